@@ -1,0 +1,263 @@
+"""A flow as the engine sees it: checked, immutable, with its expressions parsed.
+
+Durations are seconds. One that the file gives as an expression stays a `Value` until its step is
+reached.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from surefoot_server.data import Json
+from surefoot_server.expressions import Expression, Value
+
+Steps: TypeAlias = tuple["Step", ...]
+Place: TypeAlias = Literal["top", "loop", "branch"]
+
+
+@dataclass(frozen=True, slots=True)
+class Declarations:
+    """What is safe to repeat. None leaves the matter to the executor."""
+
+    idempotent: bool | None = None
+    safe_to_retry: bool | None = None
+    risk: str | None = None
+    recovery: Literal["suspend", "fail", "ask", "rerun"] | None = None
+
+    def over(self, defaults: "Declarations") -> "Declarations":
+        """These declarations, with every gap filled."""
+        idempotent = bool(defaults.idempotent if self.idempotent is None else self.idempotent)
+        safe = defaults.safe_to_retry if self.safe_to_retry is None else self.safe_to_retry
+        if self.idempotent is False and self.safe_to_retry is None and defaults.idempotent:
+            safe = False  # The executor's word rested on the idempotence that the step denies.
+        recovery = self.recovery or defaults.recovery
+        if recovery is None or (recovery == "rerun" and not idempotent):
+            recovery = "rerun" if idempotent else "suspend"
+        return Declarations(
+            idempotent, bool(safe), self.risk or defaults.risk or "unknown", recovery
+        )
+
+    @property
+    def repeatable(self) -> bool:
+        return bool(self.idempotent or self.safe_to_retry)
+
+
+@dataclass(frozen=True, slots=True)
+class Retry:
+    extra_attempts: int = 2
+    delay: float = 30
+    backoff: Literal["constant", "exponential"] = "exponential"
+    only_if: Expression | None = None
+    jitter: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class StopIf:
+    when: Expression
+    outcome: Literal["success", "skipped", "error"] = "success"
+
+
+@dataclass(frozen=True, slots=True)
+class Until:
+    time: Value
+
+
+@dataclass(frozen=True, slots=True)
+class ErrorPath:
+    steps: Steps
+    rejoins: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Ask:
+    step: "Step"
+    took_effect: Expression
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    """Work for an executor."""
+
+    # The kind that an executor must serve: the step's own, or the one that a plugin names.
+    kind: str
+    # Works out to the object that the executor receives.
+    config: Value
+    # What a built-in executor declares for this config. None for a plugin, whose executor says.
+    defaults: Declarations | None
+    # The config keys and the `with` keys that may not be left unset.
+    required_config: frozenset[str] = frozenset()
+    required_inputs: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class Transform:
+    value: Value
+
+
+@dataclass(frozen=True, slots=True)
+class Subflow:
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    steps: Steps
+
+
+@dataclass(frozen=True, slots=True)
+class If:
+    when: Expression
+    then: Steps
+    otherwise: Steps = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Parallel:
+    branches: Mapping[str, Steps]
+
+
+@dataclass(frozen=True, slots=True)
+class Loop:
+    steps: Steps
+    mode: Literal["sequential", "parallel", "while"]
+    items: Value | None
+    # The size of a wave: already capped, and 1 unless the mode is parallel.
+    at_once: int
+    stop_when: Expression | None = None
+    max_iterations: int = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Approval:
+    message: Value
+    timeout: float | Value | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Fail:
+    code: Value
+    message: Value
+
+
+Body: TypeAlias = Action | Transform | Subflow | Scope | If | Parallel | Loop | Approval | Fail
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    id: str
+    name: str
+    # The key that the file uses: `http`, `plugin`, `loop` and so on.
+    kind: str
+    body: Body
+    line: int | None = None
+    # A digest of all that the file says of this step, its code included.
+    fingerprint: str = ""
+    inputs: Mapping[str, Value] = field(default_factory=dict)
+    skip_if: Expression | None = None
+    cache: float | None = None
+    timeout: float | Value | None = None
+    # None is the default policy, and False turns that off.
+    retry: Retry | Literal[False] | None = None
+    total_timeout: float | Value | None = None
+    continue_on_error: bool | Expression = False
+    on_error: Literal["propagate", "stop", "other_branches"] | ErrorPath = "propagate"
+    sets: Mapping[str, Value] = field(default_factory=dict)
+    stop_if: StopIf | None = None
+    wait_after: float | Value | Until | None = None
+    declarations: Declarations = Declarations()
+    ask: Ask | None = None
+
+    def blocks(self) -> Iterator[tuple[str, str, Steps]]:
+        """The role, name and steps of each list directly inside this step."""
+        match self.body:
+            case Scope(steps) | Loop(steps):
+                yield "body", "", steps
+            case If(_, then, otherwise):
+                yield "then", "", then
+                yield "else", "", otherwise
+            case Parallel(branches):
+                for name, steps in branches.items():
+                    yield "branch", name, steps
+        if self.ask:
+            yield "ask", "", (self.ask.step,)
+        if isinstance(self.on_error, ErrorPath):
+            yield "on_error", "", self.on_error.steps
+
+
+def descend(steps: Steps) -> Iterator[Step]:
+    """These steps and all inside them, in written order."""
+    for step in steps:
+        yield step
+        for _, _, inner in step.blocks():
+            yield from descend(inner)
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    # None accepts any value.
+    type: str | None
+    required: bool
+    default: Json = None
+    description: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Handler:
+    steps: Steps
+    retry_if: Expression | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    cron: str
+    timezone: str = "UTC"
+    inputs: Mapping[str, Json] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Webhook:
+    name: str
+    # The name of the server's secret that a delivery must prove.
+    secret: str
+    # Sees `inputs`, `body` and `headers`.
+    dedupe: Value | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CircuitBreaker:
+    failures: int
+    cooldown: float
+
+
+@dataclass(frozen=True, slots=True)
+class Flow:
+    name: str
+    steps: Steps
+    # The file as plain data, with its script files read in. It is what a version stores.
+    document: Json
+    file: str | None = None
+    description: str = ""
+    # None accepts any inputs.
+    inputs: Mapping[str, Input] | None = None
+    vars: Mapping[str, Json] = field(default_factory=dict)
+    output: Value | None = None
+    timeout: float = 30 * 60
+    handler: Handler | None = None
+    schedules: tuple[Schedule, ...] = ()
+    webhooks: tuple[Webhook, ...] = ()
+    circuit_breaker: CircuitBreaker | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    def all_steps(self) -> Iterator[Step]:
+        return descend(self.steps + (self.handler.steps if self.handler else ()))
+
+    def subflows(self) -> set[str]:
+        return {step.body.name for step in self.all_steps() if isinstance(step.body, Subflow)}
+
+
+@dataclass(frozen=True, slots=True)
+class PluginKind:
+    """What a connected executor says of a kind that it serves."""
+
+    config_schema: Json
+    declarations: Declarations
