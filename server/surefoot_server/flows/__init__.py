@@ -1,0 +1,1 @@
+"""From a flow file to a checked, immutable Flow. `reader` is the way in."""
