@@ -1,0 +1,186 @@
+"""Runs one attempt to its one outcome, whatever becomes of the calls that ask for it."""
+
+import asyncio
+import inspect
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, NamedTuple
+
+from surefoot.v1 import executor_pb2 as pb
+from surefoot_executors.kit import outcome
+from surefoot_executors.kit.attempt import Attempt
+from surefoot_executors.kit.failure import Failure
+from surefoot_executors.kit.kind import Kind
+from surefoot_executors.kit.rows import Rows
+from surefoot_executors.kit.settings import Settings
+from surefoot_executors.kit.values import UnusableOutput, parse_json
+
+DEFAULT_LEASE = 60.0
+
+
+class Stop(NamedTuple):
+    """A reason to stop an attempt, as it will be reported."""
+
+    code: str
+    message: str
+    retryable: bool
+
+
+TIMEOUT = Stop("timeout", "the attempt ran out of time", True)
+CANCELLED = Stop("cancelled", "the attempt was cancelled", False)
+LEASE_EXPIRED = Stop("lease_expired", "the executor lost contact with the orchestrator", True)
+SHUTDOWN = Stop("executor_stopped", "the executor was shut down", True)
+
+
+class Execution:
+    def __init__(
+        self,
+        request: pb.ExecuteRequest,
+        kind: Kind | None,
+        settings: Settings,
+        last_heard: Callable[[], float],
+        on_end: Callable[[], None],
+    ) -> None:
+        allowed = seconds(request, "time_allowed")
+        lease = seconds(request, "lease")
+        attempt = Attempt(
+            step_key=request.step_key,
+            run_id=request.run_id,
+            path=request.step_path,
+            number=request.attempt_number,
+            traceparent=request.traceparent,
+            settings=settings,
+            deadline=None if allowed is None else time.monotonic() + allowed,
+        )
+        self.log = attempt.lines
+        self.response: pb.ExecuteResponse | None = None
+        self.pages: Rows | None = None
+        self._attempt = attempt
+        self._lease = DEFAULT_LEASE if lease is None else lease
+        self._last_heard = last_heard
+        self._on_end = on_end
+        self._stop: Stop | None = None
+        self._began = False
+        self._ended = asyncio.Event()
+        self._timer: asyncio.TimerHandle | None = None
+        self._task = asyncio.create_task(self._run(request, kind))
+        self._watch_the_time()
+
+    async def outcome(self) -> pb.ExecuteResponse:
+        """Waits for the end. Cancelling the wait does not touch the work."""
+        while self.response is None:
+            await self._ended.wait()
+        return self.response
+
+    def stop(self, reason: Stop) -> None:
+        """Only the first stop counts: a second would interrupt the clean-up after the first."""
+        if self._stop is None and self.response is None:
+            self._stop = reason
+            self._attempt.stopping.set()
+            if self._began:
+                self._task.cancel()
+
+    def _watch_the_time(self) -> None:
+        time_left = self._attempt.time_left()
+        lease_left = self._last_heard() + self._lease - time.monotonic()
+        if time_left == 0:
+            self.stop(TIMEOUT)
+        elif lease_left <= 0:
+            self.stop(LEASE_EXPIRED)
+        else:
+            delay = min(lease_left, time_left or lease_left)
+            self._timer = self._task.get_loop().call_later(delay, self._watch_the_time)
+
+    async def _run(self, request: pb.ExecuteRequest, kind: Kind | None) -> None:
+        try:
+            response = await self._respond(request, kind)
+        except BaseException as error:  # Even SystemExit ends only this attempt.
+            response = outcome.failure(self._explain(error))
+        if self._timer is not None:
+            self._timer.cancel()
+        response.log.extend(self.log.close())
+        self._attempt.inputs = {}  # The outcome may be kept for long.
+        self.response = response
+        self._ended.set()
+        self._on_end()
+
+    async def _respond(self, request: pb.ExecuteRequest, kind: Kind | None) -> pb.ExecuteResponse:
+        try:
+            response, self.pages = outcome.success(await self._work(request, kind))
+        except Failure as failure:
+            return outcome.failure(failure)
+        except UnusableOutput as error:
+            return outcome.unusable(error)
+        return response
+
+    async def _work(self, request: pb.ExecuteRequest, kind: Kind | None) -> object:
+        self._attempt.raise_if_stopping()
+        if kind is None:
+            message = f"this executor does not serve the kind {request.kind!r}"
+            raise Failure("invalid_config", message, effect="none")
+        config = kind.check(_parse(request.config_json, "invalid_config", "config_json"))
+        inputs = _parse(request.inputs_json, "invalid_input", "inputs_json")
+        if not isinstance(inputs, dict):
+            raise Failure("invalid_input", "inputs_json is not an object", effect="none")
+        self._attempt.inputs = inputs
+        self._began = True
+        if inspect.iscoroutinefunction(kind.run):
+            return await kind.run(config, self._attempt)
+        output = await _in_thread(kind.run, config, self._attempt)
+        if inspect.iscoroutine(output):  # From a lambda, or an object with an async __call__.
+            self._attempt.raise_if_stopping()
+            return await output
+        return output
+
+    def _explain(self, error: BaseException) -> Failure:
+        effect = self._attempt.effect if self._began else "none"
+        if self._stop is None or not isinstance(error, asyncio.CancelledError):
+            self._attempt.log("".join(traceback.format_exception(error)).rstrip(), "error")
+        if self._stop is not None:
+            code, message, retryable = self._stop
+            return Failure(code, message, retryable=retryable, effect=effect)
+        message = "".join(traceback.format_exception_only(error)).strip()
+        return Failure("executor_error", message, effect=effect)
+
+
+def seconds(request: pb.ExecuteRequest, field: Any) -> float | None:
+    """A duration of the request, or None if it is unset."""
+    if not request.HasField(field):
+        return None
+    duration = getattr(request, field)
+    return float(duration.seconds + duration.nanos / 1e9)
+
+
+def _parse(text: str, code: str, field: str) -> object:
+    try:
+        return parse_json(text or "{}")
+    except ValueError as error:
+        raise Failure(code, f"{field} is not valid JSON: {error}", effect="none") from None
+
+
+async def _in_thread(
+    run: Callable[[Any, Attempt], object], config: object, attempt: Attempt
+) -> object:
+    """A thread cannot be cancelled, so this outlasts a cancellation and gives its real result."""
+    loop = asyncio.get_running_loop()
+    result: Future[object] = Future()
+    ended = asyncio.Event()
+
+    def work() -> None:
+        try:
+            result.set_result(run(config, attempt))
+        except BaseException as error:
+            result.set_exception(error)
+        if not loop.is_closed():
+            loop.call_soon_threadsafe(ended.set)
+
+    # Not a pool, whose size would be a hidden capacity and whose threads hold up the exit.
+    threading.Thread(target=work, daemon=True).start()
+    try:
+        await ended.wait()
+    except asyncio.CancelledError:
+        await ended.wait()
+    return result.result()

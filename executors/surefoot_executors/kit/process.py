@@ -1,0 +1,71 @@
+"""An executor as a process: its start, its signals and its exit."""
+
+import asyncio
+import gc
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import uvloop
+
+from surefoot_executors.kit import options
+from surefoot_executors.kit.kind import Kind
+from surefoot_executors.kit.server import Server
+from surefoot_executors.kit.settings import Settings
+
+# How long an executor whose supervisor has gone may take to end its work in good order.
+_ORPHAN_SECONDS = 1.0
+
+
+def serve(*kinds: Kind) -> None:
+    """The `main` of a plug-in: reads the command line and serves until told to stop."""
+    try:
+        arguments = options.parser().parse_args()
+        run(kinds, options.settings(arguments), supervised=arguments.supervised)
+    except ValueError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+def run(kinds: Sequence[Kind], settings: Settings, supervised: bool) -> None:
+    uvloop.run(_serve(kinds, settings, supervised))
+
+
+async def _serve(kinds: Sequence[Kind], settings: Settings, supervised: bool) -> None:
+    loop = asyncio.get_running_loop()
+    server = Server(kinds, settings)
+    drain, stop = asyncio.Event(), asyncio.Event()
+
+    async def drain_when_asked() -> None:
+        await drain.wait()
+        await server.drain()
+        stop.set()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, lambda: (stop if drain.is_set() else drain).set())
+    if supervised:
+        notify = [lambda: loop.call_soon_threadsafe(stop.set)]
+        threading.Thread(target=_exit_with_supervisor, args=notify, daemon=True).start()
+
+    await server.start()
+    print(f"listening on {server.address}", flush=True)
+    gc.freeze()  # What was imported lives for good, so collections need not walk it.
+    draining = asyncio.create_task(drain_when_asked())
+    await stop.wait()
+    draining.cancel()
+    await server.stop()
+
+
+def _exit_with_supervisor(stop: Callable[[], object]) -> None:
+    """Runs in a thread, so that it works even if a kind has blocked the event loop."""
+    with suppress(OSError):
+        while os.read(0, 4096):
+            pass
+    with suppress(RuntimeError):  # The loop has closed already.
+        stop()
+    time.sleep(_ORPHAN_SECONDS)
+    os._exit(0)

@@ -1,0 +1,98 @@
+"""The `surefoot.v1.Executor` service."""
+
+import logging
+import uuid
+from collections.abc import AsyncIterator, Sequence
+from typing import Any, TypeAlias
+
+import grpc
+
+from surefoot.transport import has_token
+from surefoot.v1 import executor_pb2 as pb
+from surefoot.v1 import executor_pb2_grpc as rpc
+from surefoot_executors.kit.kind import Kind
+from surefoot_executors.kit.ledger import Ledger
+from surefoot_executors.kit.settings import Settings
+
+Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
+
+logger = logging.getLogger(__name__)
+
+
+class Service(rpc.ExecutorServicer):
+    def __init__(self, kinds: Sequence[Kind], settings: Settings, ledger: Ledger) -> None:
+        self._token = settings.token
+        self._ledger = ledger
+        self._instance_id = uuid.uuid4().hex
+        self._description = pb.DescribeResponse(
+            instance_id=self._instance_id,
+            capacity=settings.capacity,
+            kinds=[kind.describe() for kind in kinds],
+        )
+
+    async def Describe(self, request: pb.DescribeRequest, context: Context) -> pb.DescribeResponse:
+        await self._admit(context)
+        return self._description
+
+    async def Heartbeat(
+        self, request: pb.HeartbeatRequest, context: Context
+    ) -> pb.HeartbeatResponse:
+        await self._admit(context)
+        for attempt_id in request.recorded_attempt_ids:
+            self._ledger.acknowledge(attempt_id)
+        response = pb.HeartbeatResponse(
+            instance_id=self._instance_id, draining=self._ledger.draining
+        )
+        response.uptime.FromNanoseconds(int(self._ledger.uptime() * 1e9))
+        return response
+
+    async def Execute(self, request: pb.ExecuteRequest, context: Context) -> pb.ExecuteResponse:
+        await self._admit(context)
+        if not request.attempt_id:
+            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, "attempt_id is empty")
+        if request.instance_id != self._instance_id:
+            return pb.ExecuteResponse(declined=pb.DECLINED_OTHER_INSTANCE)
+        try:
+            return await self._ledger.execute(request)
+        except Exception:
+            await _fail(context)
+            raise
+
+    async def Cancel(self, request: pb.CancelRequest, context: Context) -> pb.CancelResponse:
+        await self._admit(context)
+        self._ledger.cancel(request.attempt_id)
+        return pb.CancelResponse()
+
+    async def ReadLog(
+        self, request: pb.ReadLogRequest, context: Context
+    ) -> AsyncIterator[pb.ReadLogResponse]:
+        await self._admit(context)
+        execution = self._ledger.find(request.attempt_id)
+        if execution is None:
+            await context.abort(grpc.StatusCode.NOT_FOUND, "this attempt is not held here")
+        async for lines in execution.log.follow():
+            yield pb.ReadLogResponse(lines=lines)
+
+    async def ReadPages(
+        self, request: pb.ReadPagesRequest, context: Context
+    ) -> AsyncIterator[pb.ReadPagesResponse]:
+        await self._admit(context)
+        execution = self._ledger.find(request.attempt_id)
+        if execution is None or execution.pages is None:
+            await context.abort(grpc.StatusCode.NOT_FOUND, "no pages are held for this attempt")
+        try:
+            for items_json, count in execution.pages.pages():
+                yield pb.ReadPagesResponse(items_json=items_json, count=count)
+        except OSError:
+            await _fail(context)
+
+    async def _admit(self, context: Context) -> None:
+        if not has_token(context.invocation_metadata(), self._token):
+            await context.abort(grpc.StatusCode.UNAUTHENTICATED, "the token is missing or wrong")
+        self._ledger.renew_lease()
+
+
+async def _fail(context: Context) -> None:
+    """Left to itself, gRPC would send the exception's text to the caller."""
+    logger.exception("a call failed")
+    await context.abort(grpc.StatusCode.INTERNAL, "the executor failed; its own log says why")

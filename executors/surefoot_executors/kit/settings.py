@@ -1,0 +1,19 @@
+"""The settings of an executor process."""
+
+from dataclasses import dataclass, field
+from ipaddress import IPv4Network, IPv6Network
+
+from surefoot.transport import Tls
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    token: str = field(default="", repr=False)
+    listen: str = "127.0.0.1:0"
+    # Advice to the orchestrator. No attempt is declined for exceeding it.
+    capacity: int = 64
+    # Networks that the operator put off limits, for kinds that connect to users' addresses.
+    deny: tuple[IPv4Network | IPv6Network, ...] = ()
+    tls: Tls | None = None
+    insecure: bool = False
+    script_memory_mib: int = 2048
