@@ -1,0 +1,117 @@
+"""What statuses, waits and counts are called, on the command line and in the console alike."""
+
+from datetime import datetime
+
+# Of runs, steps and iterations.
+STATUSES = {
+    "queued": "Queued",
+    "running": "Running",
+    "waiting": "Waiting",
+    "success": "Succeeded",
+    "ok": "Succeeded",
+    "completed_with_errors": "Completed with errors",
+    "cached": "From cache",
+    "skipped": "Skipped",
+    "failed": "Failed",
+    "failed_continued": "Failed, the flow went on",
+    "failed_handled": "Failed, handled by its error path",
+    "stopped_flow": "Stopped the flow",
+    "outcome_unknown": "Outcome unknown (to reconcile)",
+    "cancelling": "Cancelling",
+    "cancelled": "Cancelled",
+    "dropped": "Dropped by stop_when",
+}
+
+RETRY_ENDED = {
+    "attempts_exhausted": "No attempts left",
+    "condition_false": "Not retried: only_if was false",
+    "not_retryable": "Not retried: another attempt would fail the same way",
+    "not_safe_to_repeat": "Not retried: the step is not declared safe to repeat",
+    "outcome_unknown": "Not retried: the last attempt may have taken effect",
+    "total_timeout": "Not retried: total_timeout ran out",
+    "disabled": "Not retried: retry is turned off",
+}
+
+EFFECTS = {
+    "none": "Nothing happened",
+    "possible": "It failed, perhaps part way",
+    "unknown": "It may have succeeded",
+}
+
+# `{}` stands for the end of the wait, in the second wording.
+_WAITS = {
+    "wait_after": ("Waiting", "Waiting until {}"),
+    "retry": ("Waiting to retry", "Waiting until {} to retry"),
+    "approval": ("Waiting for approval", "Waiting for approval until {}"),
+    "reconcile": (STATUSES["outcome_unknown"], STATUSES["outcome_unknown"]),
+    "ask": ("Waiting to ask what happened", "Waiting until {} to ask what happened"),
+    "executor": ("Waiting for an executor", "Waiting for an executor"),
+    "cache": ("Waiting for the same work elsewhere", "Waiting for the same work elsewhere"),
+    "circuit_breaker": ("Held by the circuit breaker", "Held by the circuit breaker until {}"),
+    "previous_run": ("Waiting for the previous run", "Waiting for the previous run"),
+    "backup": ("Held: restored from a backup", "Held: restored from a backup"),
+}
+
+
+def status(code: str) -> str:
+    return STATUSES.get(code, code)
+
+
+def retry_ended(code: str) -> str:
+    return RETRY_ENDED.get(code, code)
+
+
+def waiting(reason: str, until: datetime | None, now: datetime) -> str:
+    """Such as `Waiting until 14:30`, in the time zone of `now`."""
+    open_ended, timed = _WAITS.get(reason, _WAITS["wait_after"])
+    return open_ended if until is None else timed.format(moment(until, now))
+
+
+def moment(time: datetime, now: datetime) -> str:
+    """A time in the zone of `now`, with as much of the date as differs from it."""
+    time = time.astimezone(now.tzinfo)
+    if time.date() == now.date():
+        return f"{time:%H:%M}"
+    year = "" if time.year == now.year else f" {time.year}"
+    return f"{time.day} {time:%b}{year} {time:%H:%M}"
+
+
+def duration(seconds: float) -> str:
+    """Such as `250 ms`, `1.5 s` or `2 min 5 s`."""
+    if (milliseconds := round(max(seconds, 0) * 1000)) < 1000:
+        return f"{milliseconds} ms"
+    if (tenths := round(seconds, 1)) < 10:
+        return f"{tenths:g} s"
+    whole = round(seconds)
+    for size, unit, lesser_size, lesser_unit in (
+        (86_400, "d", 3_600, "h"),
+        (3_600, "h", 60, "min"),
+        (60, "min", 1, "s"),
+    ):
+        if whole >= size:
+            rest = whole % size // lesser_size
+            return f"{whole // size} {unit}" + (f" {rest} {lesser_unit}" if rest else "")
+    return f"{whole} s"
+
+
+def count(number: int, noun: str) -> str:
+    """Such as `1 item` or `1,200 items`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def loop_size(total: int | None, at_once: int) -> str:
+    """Such as `120 items, 5 at a time`. A `while` loop has no total."""
+    if total is None:
+        return "Repeats until its condition holds"
+    return count(total, "item") + (f", {at_once} at a time" if at_once > 1 else "")
+
+
+def loop_progress(done: int, total: int | None) -> str:
+    """Such as `37 of 120 done`."""
+    return f"{done:,} done" if total is None else f"{done:,} of {total:,} done"
+
+
+def loop_counts(ok: int, failed: int, skipped: int, cached: int) -> str:
+    """Such as `118 ok, 2 failed`."""
+    others = {"failed": failed, "skipped": skipped, "from cache": cached}
+    return ", ".join([f"{ok:,} ok", *(f"{n:,} {word}" for word, n in others.items() if n)])
