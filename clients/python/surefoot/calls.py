@@ -1,0 +1,272 @@
+"""Each method of the clients, as a request and a way to read the answer. Nothing here sends."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Generic, Literal, TypeVar
+
+from surefoot import decoding, publishing, values
+from surefoot.errors import SurefootError
+from surefoot.records import (
+    ExecutorInfo,
+    Flow,
+    Iteration,
+    Json,
+    LogEntry,
+    PublishedFlow,
+    Run,
+    Step,
+    Update,
+)
+from surefoot.v1 import orchestrator_pb2 as api
+
+T = TypeVar("T")
+
+PAGE_SIZE = 1000
+
+
+@dataclass(slots=True)
+class Call(Generic[T]):
+    request: Any
+    read: Callable[[Any], T]
+    # By `time.monotonic`.
+    deadline: float | None = None
+    # Changes the request after a refusal, and says whether to send it again.
+    mend: Callable[[SurefootError], bool] | None = None
+
+    @property
+    def method(self) -> str:
+        return type(self.request).__name__.removesuffix("Request")
+
+    def time_left(self) -> float | None:
+        return None if self.deadline is None else self.deadline - time.monotonic()
+
+
+class Calls:
+    def __init__(self, open_large: values.OpenLarge) -> None:
+        self._open_large = open_large
+
+    def publish(
+        self, file: str | os.PathLike[str], *, request_id: str | None = None
+    ) -> Call[PublishedFlow]:
+        """Publishes a flow file, with the script files that it names."""
+        path = Path(file)
+        call = self.publish_source(
+            publishing.read_file(path), file_name=str(path), request_id=request_id
+        )
+        call.mend = partial(publishing.add_missing_files, call.request, path.parent)
+        return call
+
+    def publish_source(
+        self, source: str | bytes, *, file_name: str = "", request_id: str | None = None
+    ) -> Call[PublishedFlow]:
+        """Publishes a flow given as YAML or JSON text. `file_name` is its name in problems."""
+        request = api.PublishFlowRequest(
+            source_bytes=source if isinstance(source, bytes) else source.encode(),
+            file_name=file_name.encode(errors="replace").decode(),
+            request_id=request_id or _new_id(),
+        )
+        return Call(
+            request,
+            lambda answer: PublishedFlow(**vars(self._record(answer.flow)), created=answer.created),
+        )
+
+    def get_flow(self, name: str, version: int | None = None) -> Call[Flow]:
+        """Reads a flow with its steps: the latest version, unless one is given."""
+        request = api.GetFlowRequest(name=name, version=version or 0)
+        return Call(request, lambda answer: self._record(answer.flow))
+
+    def flows(self, name: str | None = None) -> Call[Iterable[Flow]]:
+        """Lists the latest version of each flow, or all versions of the one named."""
+        request = api.ListFlowsRequest(name=name or "", page_size=PAGE_SIZE)
+        return Call(request, lambda page: map(self._record, page.flows))
+
+    def start(
+        self,
+        flow: str,
+        inputs: Mapping[str, Json] | None = None,
+        *,
+        vars: Mapping[str, Json] | None = None,
+        no_cache: bool = False,
+        request_id: str | None = None,
+    ) -> Call[Run]:
+        """Starts a run, and returns once it is on the server's disk."""
+        request = api.StartRunRequest(
+            flow=flow,
+            inputs_json=values.dump(dict(inputs), "the inputs") if inputs else "",
+            vars_json=values.dump(dict(vars), "the variables") if vars else "",
+            no_cache=no_cache,
+            request_id=request_id or _new_id(),
+        )
+        return Call(request, self._run)
+
+    def run(
+        self,
+        flow: str,
+        inputs: Mapping[str, Json] | None = None,
+        *,
+        vars: Mapping[str, Json] | None = None,
+        no_cache: bool = False,
+        request_id: str | None = None,
+    ) -> Call[Run]:
+        """Starts a run, and returns once it has ended or needs a person."""
+        call = self.start(flow, inputs, vars=vars, no_cache=no_cache, request_id=request_id)
+        call.request.wait = True
+        return call
+
+    def get_run(self, run_id: str) -> Call[Run]:
+        """Reads a run as it is now."""
+        return Call(api.GetRunRequest(run_id=run_id, omit_steps=True), self._run)
+
+    def wait(self, run_id: str, *, timeout: float | None = None) -> Call[Run]:
+        """Returns once a run has ended or needs a person. `timeout` leaves the run going."""
+        request = api.GetRunRequest(run_id=run_id, omit_steps=True, wait=True)
+        return Call(request, self._run, None if timeout is None else time.monotonic() + timeout)
+
+    def runs(
+        self,
+        *,
+        flow: str | None = None,
+        status: str | None = None,
+        to_reconcile: bool = False,
+        to_approve: bool = False,
+    ) -> Call[Iterable[Run]]:
+        """Lists runs, newest first, without their inputs and outputs."""
+        request = api.ListRunsRequest(
+            flow=flow or "", status=status or "", to_reconcile=to_reconcile, to_approve=to_approve
+        )
+        return Call(request, lambda page: map(self._record, page.runs))
+
+    def steps(
+        self,
+        run_id: str,
+        *,
+        paths: Iterable[str] = (),
+        to_reconcile: bool = False,
+        brief: bool = False,
+    ) -> Call[Iterable[Step]]:
+        """Lists a run's steps in the order reached. `brief` leaves out inputs and outputs."""
+        request = api.ListStepsRequest(
+            run_id=run_id,
+            paths=[paths] if isinstance(paths, str) else paths,
+            to_reconcile=to_reconcile,
+            brief=brief,
+            page_size=PAGE_SIZE,
+        )
+        return Call(request, lambda page: map(self._record, page.steps))
+
+    def iterations(
+        self, run_id: str, path: str, *, failed_only: bool = False, from_index: int = 0
+    ) -> Call[Iterable[Iteration]]:
+        """Lists the iterations of the loop at `path`."""
+        request = api.ListIterationsRequest(
+            run_id=run_id,
+            path=path,
+            failed_only=failed_only,
+            from_index=from_index,
+            page_size=PAGE_SIZE,
+        )
+        return Call(request, lambda page: map(self._record, page.iterations))
+
+    def logs(self, run_id: str, path: str | None = None) -> Call[Iterable[LogEntry]]:
+        """Lists a run's log, or one step's, oldest first."""
+        request = api.ListLogsRequest(run_id=run_id, path=path or "", page_size=PAGE_SIZE)
+        return Call(request, lambda page: map(self._record, page.entries))
+
+    def watch(
+        self, run_id: str, *, cursor: int = 0, brief: bool = False, logs: bool = False
+    ) -> Call[Update]:
+        """Yields a run's changes until it ends, and misses none across a server restart."""
+        request = api.WatchRunRequest(run_id=run_id, cursor=cursor, brief=brief, logs=logs)
+        return Call(request, self._record)
+
+    def cancel(self, run_id: str, *, request_id: str | None = None) -> Call[Run]:
+        """Stops a run. It is `cancelling` until its attempts have stopped."""
+        request = api.CancelRunRequest(run_id=run_id, request_id=request_id or _new_id())
+        return Call(request, self._run)
+
+    def resume(self, run_id: str, *, request_id: str | None = None) -> Call[Run]:
+        """Goes on with a failed run from the steps that failed, or releases a held one."""
+        request = api.ResumeRunRequest(run_id=run_id, request_id=request_id or _new_id())
+        return Call(request, self._run)
+
+    def replay(self, run_id: str, *, request_id: str | None = None) -> Call[Run]:
+        """Starts a new run of the flow's latest version, with the same inputs."""
+        request = api.ReplayRunRequest(run_id=run_id, request_id=request_id or _new_id())
+        return Call(request, self._run)
+
+    def approve(
+        self,
+        run_id: str,
+        path: str,
+        *,
+        reject: bool = False,
+        by: str = "",
+        comment: str = "",
+        request_id: str | None = None,
+    ) -> Call[Run]:
+        """Answers the approval step at `path`."""
+        request = api.ApproveStepRequest(
+            run_id=run_id,
+            path=path,
+            reject=reject,
+            by=by,
+            comment=comment,
+            request_id=request_id or _new_id(),
+        )
+        return Call(request, self._run)
+
+    def reconcile(
+        self,
+        run_id: str,
+        path: str,
+        verdict: Literal["succeeded", "failed", "retry"],
+        *,
+        attempt: int,
+        output: Json = None,
+        note: str = "",
+        request_id: str | None = None,
+    ) -> Call[Run]:
+        """Says what became of an attempt whose outcome is unknown."""
+        request = api.ReconcileStepRequest(
+            run_id=run_id,
+            path=path,
+            attempt=attempt,
+            verdict=verdict,
+            output_json="" if output is None else values.dump(output, "the output"),
+            note=note,
+            request_id=request_id or _new_id(),
+        )
+        return Call(request, self._run)
+
+    def executors(self) -> Call[Iterable[ExecutorInfo]]:
+        """Lists the executors, with how busy they are."""
+        request = api.ListExecutorsRequest(page_size=PAGE_SIZE)
+        return Call(request, lambda page: map(self._record, page.executors))
+
+    def queued(self) -> Call[dict[str, int]]:
+        """Counts the steps that wait for an executor, by kind."""
+        return Call(api.ListExecutorsRequest(page_size=1), lambda page: dict(page.queued))
+
+    def result_page(self, result_id: str, token: str) -> Call[tuple[list[Json], str]]:
+        """Reads the items on one page of a large list, and the token of the next."""
+
+        def read(page: api.ReadResultResponse) -> tuple[list[Json], str]:
+            items = values.load(page.items_json, set(page.large_results), self._open_large)
+            return items, page.next_page_token
+
+        return Call(api.ReadResultRequest(result_id=result_id, page_token=token), read)
+
+    def _run(self, answer: Any) -> Run:
+        run: Run = self._record(answer.run)
+        return run
+
+    def _record(self, message: Any) -> Any:
+        return decoding.record(message, self._open_large)
+
+
+def _new_id() -> str:
+    return os.urandom(16).hex()

@@ -1,0 +1,30 @@
+"""Where a client connects and how it proves itself, with the environment filling the gaps."""
+
+import os
+
+from surefoot import transport
+from surefoot.errors import InvalidRequest, Unauthenticated
+from surefoot.records import Problem
+
+DEFAULT_ADDRESS = "127.0.0.1:7700"
+
+# Despite its name this bounds one try to connect, which is otherwise 20 s at a silent address.
+OPTIONS: transport.Options = (("grpc.min_reconnect_backoff_ms", 5_000),)
+
+
+def address(given: str | None) -> str:
+    chosen = given or os.environ.get("SUREFOOT_SERVER") or DEFAULT_ADDRESS
+    host, _, port = chosen.rpartition(":")
+    if not (host and "/" not in host and port.isdecimal() and 0 < int(port) < 2**16):
+        message = f"{chosen!r} is not an address: write HOST:PORT, such as {DEFAULT_ADDRESS}"
+        raise InvalidRequest(Problem(code="invalid_argument", message=message))
+    return chosen
+
+
+def metadata(token: str | None) -> tuple[tuple[str, str], ...]:
+    # A token that was read from its file ends with a line break.
+    token = (token or os.environ.get("SUREFOOT_TOKEN", "")).strip()
+    if not (token.isascii() and token.isprintable()):
+        message = "the token must be printable ASCII on one line"
+        raise Unauthenticated(Problem(code="unauthenticated", message=message))
+    return transport.bearer(token) if token else ()

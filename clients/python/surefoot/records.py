@@ -1,0 +1,254 @@
+"""What the client returns. Each record mirrors the message of its name in proto/surefoot/v1/.
+
+A `*_json` field arrives parsed and without its suffix. What the server left unset is None.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, TypeAlias
+
+# None, bool, int, float, str, a list, a dict with text keys, or a large list.
+Json: TypeAlias = Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem:
+    """One reason for a refusal."""
+
+    code: str
+    message: str = ""
+    hint: str | None = None
+    file: str | None = None
+    line: int | None = None
+    step: str | None = None
+    missing_file: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Error:
+    """Why a step or a run failed. It names the step where it arose."""
+
+    code: str = ""
+    message: str = ""
+    step_id: str | None = None
+    step_name: str | None = None
+    attempt: int | None = None
+    details: Json = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wait:
+    reason: str
+    path: str | None = None
+    until: datetime | None = None
+    message: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    id: str
+    flow: str
+    version: int
+    status: str
+    inputs: Json = None
+    output: Json = None
+    error: Error | None = None
+    created_at: datetime
+    ended_at: datetime | None = None
+    waits: tuple[Wait, ...] = ()
+    needs_person: bool = False
+    undecided: int = 0
+    parent_run_id: str | None = None
+    started_by: str | None = None
+    cancelling: bool = False
+    subflow_versions: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def ended(self) -> bool:
+        return self.status in ("success", "completed_with_errors", "skipped", "failed", "cancelled")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decision:
+    """How an unknown outcome was settled."""
+
+    verdict: str
+    source: str = ""
+    note: str | None = None
+    time: datetime | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt:
+    number: int
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    error: Error | None = None
+    effect: str | None = None
+    retry_at: datetime | None = None
+    executor: str | None = None
+    child_run_id: str | None = None
+    decision: Decision | None = None
+    late_result: Json = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Declarations:
+    """What is safe to repeat."""
+
+    idempotent: bool = False
+    safe_to_retry: bool = False
+    risk: str = "unknown"
+    recovery: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoopProgress:
+    total: int | None = None
+    at_once: int = 1
+    ok: int = 0
+    failed: int = 0
+    skipped: int = 0
+    cached: int = 0
+
+    @property
+    def done(self) -> int:
+        return self.ok + self.failed + self.skipped + self.cached
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    """What one step did. `path` and `tries` together name it within its run."""
+
+    path: str
+    tries: str | None = None
+    id: str = ""
+    name: str = ""
+    kind: str = ""
+    status: str
+    parent_path: str | None = None
+    inputs: Json = None
+    output: Json = None
+    error: Error | None = None
+    attempts: tuple[Attempt, ...] = ()
+    retry_ended: str | None = None
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    wait: Wait | None = None
+    declarations: Declarations | None = None
+    loop: LoopProgress | None = None
+    undecided: bool = False
+    position: int = 0
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "running", "waiting", "outcome_unknown")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Iteration:
+    index: int = 0
+    status: str
+    item: str = ""
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogEntry:
+    time: datetime
+    level: str = "info"
+    path: str | None = None
+    attempt: int | None = None
+    text: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Update:
+    """What changed in a run that is being watched. `run` is set once the watcher has caught up."""
+
+    run: Run | None = None
+    steps: tuple[Step, ...] = ()
+    logs: tuple[LogEntry, ...] = ()
+    cursor: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Input:
+    name: str
+    type: str | None = None
+    required: bool
+    default: Json = None
+    description: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trigger:
+    schedule: str | None = None
+    timezone: str | None = None
+    next_due: datetime | None = None
+    webhook: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setting:
+    name: str
+    summary: str = ""
+    implied: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Block:
+    role: str
+    name: str | None = None
+    steps: tuple["Outline", ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outline:
+    """A step as it is written, put into words."""
+
+    id: str
+    name: str = ""
+    kind: str
+    summary: str = ""
+    settings: tuple[Setting, ...] = ()
+    declarations: Declarations | None = None
+    blocks: tuple[Block, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flow:
+    """One published version. Only `get_flow` fills `steps`, `handler` and `definition`."""
+
+    name: str
+    version: int
+    description: str = ""
+    published_at: datetime | None = None
+    latest_version: int = 0
+    inputs: tuple[Input, ...] = ()
+    accepts_any_inputs: bool = False
+    triggers: tuple[Trigger, ...] = ()
+    steps: tuple[Outline, ...] = ()
+    handler: tuple[Outline, ...] = ()
+    definition: Json = None
+    breaker_open_until: datetime | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PublishedFlow(Flow):
+    # False if the latest version already had this content.
+    created: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExecutorInfo:
+    address: str
+    instance_id: str | None = None
+    status: str
+    kinds: tuple[str, ...] = ()
+    capacity: int = 0
+    running: int = 0
+    last_heard: datetime | None = None
+    problem: str | None = None
