@@ -1,0 +1,52 @@
+"""The `script` kind: calls a Python script's `main` in a warm worker process."""
+
+import json
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from surefoot_executors.kit import Attempt, Failure, Kind, UnusableOutput, parse_json
+from surefoot_executors.kit.outcome import Encoded
+from surefoot_executors.script.pool import Pools
+from surefoot_executors.script.worker import NeverStarted, Script
+
+
+class Config(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    code: str = Field(description="Python source that defines `main`.")
+    file: str | None = Field(None, description="The name that tracebacks give the source.")
+
+
+_pools = Pools()
+
+
+async def run(config: Config, attempt: Attempt) -> Encoded:
+    attempt.effect = "none"
+    script = Script(config.code, config.file or "<script>", attempt.settings.script_memory_mib)
+    arguments = json.dumps(attempt.inputs)
+    while True:
+        pool = await _pools.get(script, attempt)
+        worker = await pool.acquire()
+        attempt.effect = "possible"
+        try:
+            return _read(await worker.call(arguments, attempt.log), attempt)
+        except NeverStarted:
+            attempt.effect = "none"  # It died while idle, so taking another repeats nothing.
+        finally:
+            pool.release(worker)
+
+
+def _read(reply: str, attempt: Attempt) -> Encoded:
+    tag, _, body = reply.partition(" ")
+    if tag == "output":
+        return Encoded(body)
+    fields: dict[str, Any] = parse_json(body)
+    if tag == "unusable":
+        raise UnusableOutput(**fields)
+    if traceback := fields["details"].get("traceback"):
+        attempt.log(traceback, "error")
+    raise Failure(**fields)
+
+
+KIND = Kind("script", run, config=Config, close=_pools.close)

@@ -1,0 +1,107 @@
+"""An environment for each PEP 723 block, installed once with uv."""
+
+import asyncio
+import fcntl
+import hashlib
+import json
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+from typing import IO
+
+import uv
+
+from surefoot_executors.kit import Attempt, Failure
+from surefoot_executors.script.worker import NeverStarted, Script, Worker
+
+_LOCK_POLL_SECONDS = 0.05
+_NO_MEMORY_LIMIT = 2**31
+
+# uv runs under a worker like any script, so it is logged, and ended, in the same way.
+_RUN_UV = """
+import os, subprocess
+def main(command, environment):
+    return subprocess.call(command, env=os.environ | environment)
+"""
+
+
+async def python_for(code: str, attempt: Attempt) -> Path:
+    """The interpreter that runs `code`: the executor's own, unless it has a PEP 723 block."""
+    block = find_block(code)
+    if block is None:
+        return Path(sys.executable)
+    key = hashlib.sha256(ascii((sys.base_prefix, sys.version, block)).encode()).hexdigest()
+    folder = _cache() / key[:32]
+    python, complete = folder / "venv/bin/python", folder / "complete"
+    try:
+        if not (complete.exists() and python.exists()):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with (folder / "lock").open("w") as lock:
+                await _take(lock)
+                if not (complete.exists() and python.exists()):
+                    complete.unlink(missing_ok=True)
+                    await _install(block, folder, attempt)
+                    complete.touch()
+    except OSError as error:
+        message = f"cannot install the script's dependencies: {error}"
+        raise Failure("script_failed", message, retryable=True, effect="none") from None
+    return python
+
+
+def find_block(code: str) -> str | None:
+    """The `# /// script` comment block. Spaces at the ends of its lines are forgiven."""
+    lines = [line.rstrip() for line in re.split(r"\r\n?|\n", code.removeprefix("\ufeff"))]
+    if "# /// script" not in lines:
+        return None
+    start = end = lines.index("# /// script")
+    for number in range(start + 1, len(lines)):
+        if not lines[number].startswith("#"):
+            break
+        if lines[number] == "# ///":
+            end = number
+    if end == start:
+        message = "the script's `# /// script` block has no closing `# ///` line"
+        raise Failure("script_failed", message, effect="none")
+    return "\n".join(lines[start : end + 1]) + "\n"
+
+
+def _cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "surefoot/scripts"
+
+
+async def _take(lock: IO[str]) -> None:
+    """Other executors may share the cache. Polling keeps the wait for them cancellable."""
+    while True:
+        try:
+            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            await asyncio.sleep(_LOCK_POLL_SECONDS)
+
+
+async def _install(block: str, folder: Path, attempt: Attempt) -> None:
+    shutil.rmtree(folder / "venv", ignore_errors=True)  # Left by an install that was cut short.
+    declaration = folder / "dependencies.py"
+    declaration.write_text(block, encoding="utf-8", errors="replace")
+    command = [uv.find_uv_bin(), "sync", "--script", str(declaration), "--active"]
+    command += ["--python", sys.executable, "--color", "never", "--no-progress"]
+    arguments = {"command": command, "environment": {"VIRTUAL_ENV": str(folder / "venv")}}
+    said: list[str] = []
+
+    def log(line: str) -> None:
+        said.append(line.strip())
+        attempt.log(line)
+
+    worker = Worker(Path(sys.executable), Script(_RUN_UV, "<uv>", _NO_MEMORY_LIMIT))
+    try:
+        await worker.connect()
+        reply = await worker.call(json.dumps(arguments), log)
+    except (Failure, NeverStarted):
+        reply = None
+    finally:
+        worker.end()
+    attempt.raise_if_stopping()
+    if reply != "output 0":
+        message = f"cannot install the script's dependencies: {' '.join(said[-20:])}"
+        raise Failure("script_failed", message, retryable=True, effect="none")
