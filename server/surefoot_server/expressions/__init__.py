@@ -2,6 +2,7 @@
 
 from surefoot_server.expressions.errors import ExpressionError, ExpressionSyntaxError
 from surefoot_server.expressions.parsing import parse_condition, parse_value
+from surefoot_server.expressions.sandbox import Sandbox
 from surefoot_server.expressions.values import (
     UNSET,
     Constant,
@@ -22,6 +23,7 @@ __all__ = [
     "ExpressionSyntaxError",
     "ListOf",
     "ObjectOf",
+    "Sandbox",
     "Text",
     "Value",
     "is_identifier",

@@ -37,13 +37,13 @@ def find_routes(source: str) -> list[Route]:
         return [(word,) for word in re.findall(r"[\w$]+", source) if is_identifier(word)]
     routes, writes = _walk(root)
     # A key is worth working out beforehand only if the expression cannot change it.
-    used = {written_part(route) for route in routes if route == written_part(route)}
+    used = set(routes)
     return [
         written_part(route) if writes or _has_open_key(route, used) else route for route in routes
     ]
 
 
-def _has_open_key(route: Route, used: set[Path]) -> bool:
+def _has_open_key(route: Route, used: set[Route]) -> bool:
     """Whether something that holds one of the route's keys is itself handed to the expression."""
     keys = (key for key in route if isinstance(key, tuple))
     return any(key[:size] in used for key in keys for size in range(1, len(key)))
@@ -144,9 +144,8 @@ def _hoisted(function: Node) -> Iterator[str]:
         node = pending.pop()
         if node.type == "variable_declaration":
             yield from _bound(node)
-        elif node.type == "for_in_statement":
-            if any(kind.type == "var" for kind in node.children_by_field_name("kind")):
-                yield from _bound_in(node, "left")
+        elif node.type == "for_in_statement" and any(part.type == "var" for part in node.children):
+            yield from _bound_in(node, "left")
         if node.type not in _FUNCTIONS:
             pending.extend(node.named_children)
 
