@@ -55,5 +55,7 @@ def _decode(content: bytes | str, max_bytes: int) -> str:
         text = raw.decode(json.detect_encoding(raw))
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
-        raise Unreadable("the file is not UTF-8 or UTF-16 text", "Save it as UTF-8.", line) from None
+        raise Unreadable(
+            "the file is not UTF-8 or UTF-16 text", "Save it as UTF-8.", line
+        ) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -26,7 +26,9 @@ class _Suspect(Exception):
 def read_json(text: str) -> tuple[Json, Callable[[Location], int | None]]:
     """The data and its lines. Raises JSONDecodeError if the text is not JSON at all."""
     try:
-        data = json.loads(text, object_pairs_hook=_object, parse_float=finite, parse_constant=finite)
+        data = json.loads(
+            text, object_pairs_hook=_object, parse_float=finite, parse_constant=finite
+        )
     except (_Suspect, Unreadable):
         _index(text)  # Meets the same fault, and raises it with its line.
         raise

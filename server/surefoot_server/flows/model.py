@@ -13,6 +13,7 @@ from surefoot_server.expressions import Expression, Value
 
 Steps: TypeAlias = tuple["Step", ...]
 Place: TypeAlias = Literal["top", "loop", "branch"]
+OnError: TypeAlias = "Literal['propagate', 'stop', 'other_branches'] | ErrorPath"
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,7 +161,7 @@ class Step:
     retry: Retry | Literal[False] | None = None
     total_timeout: float | Value | None = None
     continue_on_error: bool | Expression = False
-    on_error: Literal["propagate", "stop", "other_branches"] | ErrorPath = "propagate"
+    on_error: OnError = "propagate"
     sets: Mapping[str, Value] = field(default_factory=dict)
     stop_if: StopIf | None = None
     wait_after: float | Value | Until | None = None

@@ -1,0 +1,165 @@
+"""Turns a flow file into a Flow, or refuses it with all of its problems."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from surefoot_server import data as user_data
+from surefoot_server.data import Json
+from surefoot_server.flows import shapes
+from surefoot_server.flows.documents import MAX_FLOW_BYTES, read_document
+from surefoot_server.flows.durations import parse_duration
+from surefoot_server.flows.inputs import has_type, mistyped
+from surefoot_server.flows.model import CircuitBreaker, Flow, Handler, Input
+from surefoot_server.flows.parts import Part, Report, plain
+from surefoot_server.flows.references import References
+from surefoot_server.flows.repeats import check_repeats
+from surefoot_server.flows.sight import Sight
+from surefoot_server.flows.steps import StepReader
+from surefoot_server.flows.text import Location, too_deep
+from surefoot_server.flows.triggers import read_triggers
+from surefoot_server.problems import Problem, Refused
+
+
+def read_flow(
+    content: bytes | str, file: str | None = None, read_file: Callable[[str], bytes] | None = None
+) -> Flow:
+    """`read_file` gives a script file by the path that the flow writes, or raises OSError."""
+    document = read_document(content, file)
+    return flow_from_data(document.data, file, read_file, document.line)
+
+
+def read_flow_file(path: Path) -> Flow:
+    try:
+        content = _read_bytes(path)
+    except OSError as error:
+        message = f"the file cannot be read: {error.strerror or error}"
+        raise Refused(Problem("invalid_flow", message, "Check the path.", str(path))) from None
+    return read_flow(content, str(path), lambda script: _read_bytes(path.parent / script))
+
+
+def read_with_subflows(path: Path) -> list[Flow]:
+    """The file's flow, then every flow that it calls, directly or not, with a file beside it."""
+    flows = [read_flow_file(path)]
+    seen = {flows[0].name}
+    problems: list[Problem] = []
+    for flow in flows:  # The list grows as subflows are found.
+        for name in sorted(flow.subflows() - seen):
+            seen.add(name)
+            try:
+                flows.extend(_read_beside(path, name))
+            except Refused as refused:
+                problems.extend(refused.problems)
+    if problems:
+        raise Refused(*problems)
+    return flows
+
+
+def restore_flow(document: Json) -> Flow:
+    """The flow of a stored `Flow.document`."""
+    return flow_from_data(document)
+
+
+def flow_from_data(
+    data: Json,
+    file: str | None = None,
+    read_file: Callable[[str], bytes] | None = None,
+    line: Callable[[Location], int | None] | None = None,
+) -> Flow:
+    """`line` gives the line of a location within `data`."""
+    report = Report(file, line or (lambda _: None))
+    try:
+        # A copy in which aliases share nothing, since script files are written into it.
+        flow = _flow(Part(json.loads(json.dumps(data)), report), read_file)
+    except RecursionError:
+        fault = too_deep()
+        raise Refused(Problem("invalid_flow", fault.message, fault.hint, file)) from None
+    if problems := [*report.problems, *check_repeats(flow, None)]:
+        raise Refused(*sorted(dict.fromkeys(problems), key=lambda problem: problem.line or 0))
+    return flow
+
+
+def _flow(part: Part, read_file: Callable[[str], bytes] | None) -> Flow:
+    fields = part.fields(shapes.Flow)
+    variables = _fixed(fields["vars"]) if "vars" in fields else {}
+    sight, reader = Sight(References()), StepReader(read_file)
+    sight.set_variables(variables)
+    steps = reader.steps(fields.get("steps"), sight)
+    handler = _handler(fields["on_error"], sight, reader) if "on_error" in fields else None
+    output = sight.value(fields["output"]) if "output" in fields else None
+    sight.references.finish()
+    inputs = _inputs(fields["inputs"]) if "inputs" in fields else None
+    schedules, webhooks = read_triggers(fields.get("triggers"), inputs)
+    flow = Flow(
+        name=plain(fields, "name").get("name", ""),
+        steps=steps,
+        document=part.data,
+        file=part.report.file,
+        inputs=inputs,
+        vars=variables,
+        output=output,
+        handler=handler,
+        schedules=schedules,
+        webhooks=webhooks,
+        circuit_breaker=_circuit_breaker(fields.get("circuit_breaker")),
+        **plain(fields, "description", "log_level"),
+    )
+    if "timeout" in fields:
+        return replace(flow, timeout=parse_duration(fields["timeout"].data))
+    return flow
+
+
+def _handler(part: Part, sight: Sight, reader: StepReader) -> Handler:
+    reader.in_handler = True
+    sight = sight.seeing("error")
+    if not isinstance(part.data, dict):
+        return Handler(reader.steps(part, sight))
+    fields = part.fields(shapes.Handler)
+    steps = reader.steps(fields.get("steps"), sight)
+    return Handler(steps, sight.optional_condition(fields.get("retry_if")))
+
+
+def _inputs(part: Part) -> dict[str, Input]:
+    inputs = {}
+    hint = "Such as `days: {type: integer, default: 30}`."
+    for name, written in part.members("an object with a key for each input", hint).items():
+        fields = {} if written.data is None else written.fields(shapes.Input)
+        type_name, default = plain(fields, "type").get("type"), fields.get("default")
+        value = _fixed(default) if default else None
+        if default and type_name and value is not None and not has_type(value, type_name):
+            problem = mistyped(f"the default of {written.label}", type_name, value)
+            default.refuse(problem.message, problem.hint or hint)
+        inputs[name] = Input(type_name, default is None, value, **plain(fields, "description"))
+    return inputs
+
+
+def _circuit_breaker(part: Part | None) -> CircuitBreaker | None:
+    match plain(part.fields(shapes.CircuitBreaker), "failures", "cooldown") if part else None:
+        case {"failures": failures, "cooldown": cooldown}:
+            return CircuitBreaker(failures, parse_duration(cooldown))
+    return None
+
+
+def _fixed(part: Part) -> Json:
+    """Data that a run is given as it stands."""
+    try:
+        user_data.check(part.data)
+    except user_data.TooLarge as error:
+        part.refuse(f"{part.label}: {error}", "Flatten it.")
+    return part.data
+
+
+def _read_beside(path: Path, name: str) -> list[Flow]:
+    files = [path.with_name(name + suffix) for suffix in (".yaml", ".yml", ".json")]
+    flows = [read_flow_file(file) for file in [file for file in files if file.is_file()][:1]]
+    if flows and flows[0].name != name:
+        message = f"the file is where `flow: {name}` is looked for, but holds `{flows[0].name}`"
+        raise Refused(Problem("invalid_flow", message, "Make the names agree.", flows[0].file))
+    return flows
+
+
+def _read_bytes(path: Path) -> bytes:
+    """Reads no more than it takes to tell that a file is too large."""
+    with path.open("rb") as file:
+        return file.read(MAX_FLOW_BYTES + 1)

@@ -1,0 +1,87 @@
+"""Explains why an expression cannot read what it names."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from surefoot_server.flows.parts import Part
+from surefoot_server.flows.wording import listed, shortened
+
+_CODE = "unknown_reference"
+_IN_A_LOOP = "It exists only inside a loop."
+_WHERE_SEEN = {
+    **dict.fromkeys(("item", "index", "iter", "loops"), _IN_A_LOOP),
+    **dict.fromkeys(("yes", "no", "on", "off", "True", "False"), "Write true or false."),
+    "previous": "It exists only inside a loop that is not parallel.",
+    "result": "Only `set`, `stop_if`, `wait_after`, `stop_when` and `took_effect` see it.",
+    "error": "Only `only_if`, `continue_on_error`, an `ask` step and error paths see it.",
+    "step": "It exists only inside a step.",
+    "env": "Use `vars` or `secrets`.",
+    "steps": "Another step's output is `nodes.ID.output`.",
+}
+
+
+@dataclass(slots=True)
+class References:
+    """Some reads can be judged only when the whole flow is known, so they wait for `finish`."""
+
+    # Each step's id, with the innermost loop around it.
+    steps: dict[str, str | None] = field(default_factory=dict)
+    # Variables that an iteration or a branch sets for itself.
+    private_variables: set[str] = field(default_factory=set)
+    _unseen_steps: list[tuple[Part, str]] = field(default_factory=list)
+    _unset_variables: list[tuple[Part, str]] = field(default_factory=list)
+
+    def unknown_name(self, part: Part, name: str, visible: Collection[str]) -> None:
+        if name in self.steps:
+            hint = f"That step's output is `nodes.{name}.output`."
+        else:
+            hint = (
+                _WHERE_SEEN.get(name)
+                or part.report.suggest(name, visible)
+                or f"The names here are {listed(sorted(visible)[:30], 'and')}."
+            )
+        part.refuse(
+            f"{part.label} reads `{shortened(name)}`, which is not defined here", hint, _CODE
+        )
+
+    def unknown_loop(self, part: Part, name: str, around: Collection[str]) -> None:
+        part.refuse(
+            f"{part.label} reads `loops.{shortened(name)}`, but is not inside such a loop",
+            f"It is inside {listed(around, 'and')}.",
+            _CODE,
+        )
+
+    def unseen_step(self, part: Part, name: str) -> None:
+        self._unseen_steps.append((part, name))
+
+    def unset_variable(self, part: Part, name: str) -> None:
+        self._unset_variables.append((part, name))
+
+    def finish(self) -> None:
+        for part, name in self._unseen_steps:
+            why, hint = self._why_unseen(part, name)
+            part.refuse(f"{part.label} reads `nodes.{shortened(name)}`, {why}", hint, _CODE)
+        for part, name in self._unset_variables:
+            if name in self.private_variables:
+                part.refuse(
+                    f"{part.label} reads `vars.{shortened(name)}`, "
+                    "which only another iteration or branch sets",
+                    "Each has its own copy of `vars`. Pass the value on as its output.",
+                    _CODE,
+                )
+
+    def _why_unseen(self, part: Part, name: str) -> tuple[str, str]:
+        if name not in self.steps:
+            hint = part.report.suggest(name, self.steps)
+            return "but no step has that id", hint or "Use the id of an earlier step."
+        if name == part.step:
+            return "the step's own output", "After a success, that is `result`."
+        if loop := self.steps[name]:
+            return (
+                f"which is in the loop `{loop}` and not earlier in the same iteration",
+                f"After the loop, `nodes.{loop}.output` lists each iteration's last output.",
+            )
+        return (
+            "which does not finish before this point",
+            "A step can read only earlier steps, and none of a sibling branch.",
+        )

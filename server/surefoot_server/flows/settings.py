@@ -1,0 +1,136 @@
+"""The settings of a step that hold no steps themselves."""
+
+from typing import Literal
+
+from surefoot_server.expressions import Expression, Value
+from surefoot_server.flows import shapes
+from surefoot_server.flows.durations import parse_duration, parse_time
+from surefoot_server.flows.kinds import ASK_SETTINGS, KINDS, SETTINGS
+from surefoot_server.flows.model import Retry, StopIf, Until
+from surefoot_server.flows.parts import Fields, Part, plain
+from surefoot_server.flows.ranges import check_wait
+from surefoot_server.flows.shape_types import is_expression
+from surefoot_server.flows.sight import Sight
+from surefoot_server.flows.wording import listed
+
+SETTING_CODE = "invalid_run_setting"
+
+
+def drop_misplaced(fields: Fields, kind: str, asks: bool, in_handler: bool) -> None:
+    """Refuses the settings that this step may not have, and takes them out of `fields`."""
+    for key in [key for key in fields if key in SETTINGS]:
+        if fault := _misplaced(key, fields, kind, asks, in_handler):
+            fields.pop(key).refuse(*fault, SETTING_CODE)
+
+
+def _misplaced(
+    key: str, fields: Fields, kind: str, asks: bool, in_handler: bool
+) -> tuple[str, str] | None:
+    value = fields[key].data
+    if asks and key not in ASK_SETTINGS:
+        return f"an `ask` step cannot have `{key}`", f"It takes {listed(sorted(ASK_SETTINGS))}."
+    if key not in KINDS[kind]:
+        message = f"`{key}` is not allowed on `{kind}`"
+        if (kind, key) == ("approval", "timeout"):
+            return message, "Write it inside `approval`, beside `message`."
+        if kind != "scope":
+            message += "; to give it settings, wrap it in a `scope`"
+        if key in KINDS["scope"] - {"with"}:
+            return message, f"Put `{key}` on the scope."
+        return message, f"`{key}` belongs on the action that needs it."
+    if kind == "email" and key == "cache":
+        return "`cache` is not allowed on `email`: a hit would send nothing", "Use `skip_if`."
+    if kind == "email" and key == "idempotent" and value:
+        return (
+            "an email is never `idempotent`",
+            "If a second copy is harmless, use `safe_to_retry`.",
+        )
+    if key == "continue_on_error" and in_handler and value is not False:
+        return (
+            "a step of the flow's `on_error` cannot use `continue_on_error`",
+            "Give the step an `on_error` with `then: continue`.",
+        )
+    if key == "on_error" and plain(fields, "continue_on_error").get("continue_on_error") is True:
+        return (
+            "`on_error` would never apply, because `continue_on_error: true` comes first",
+            "Keep one of them, or make `continue_on_error` a condition.",
+        )
+    if key == "recovery" and isinstance(value, dict) and (asks or kind == "flow"):
+        return (
+            f"{'an `ask`' if asks else 'a subflow'} step cannot have `recovery: {{ask}}`",
+            "Remove it." if asks else "Put it on the action inside the subflow.",
+        )
+    return None
+
+
+def read_retry(part: Part | None, sight: Sight) -> Retry | Literal[False] | None:
+    if part is None:
+        return None
+    if isinstance(part.data, bool):
+        return Retry() if part.data else False
+    if not isinstance(part.data, dict):
+        part.expected(
+            "an object, true or false", "Such as `retry: {extra_attempts: 3, delay: 2s}`."
+        )
+        return None
+    fields = part.fields(shapes.Retry)
+    written = plain(fields, "extra_attempts", "backoff", "jitter")
+    if "delay" in fields:
+        written["delay"] = parse_duration(fields["delay"].data)
+    return Retry(only_if=sight.optional_condition(fields.get("only_if")), **written)
+
+
+def read_continue_on_error(part: Part | None, sight: Sight) -> bool | Expression:
+    if part is None:
+        return False
+    return part.data if isinstance(part.data, bool) else sight.condition(part)
+
+
+def read_values(part: Part | None, sight: Sight) -> dict[str, Value]:
+    return {key: sight.value(part[key]) for key in part.data} if part else {}
+
+
+def read_stop_if(part: Part | None, sight: Sight) -> StopIf | None:
+    if part is None:
+        return None
+    if isinstance(part.data, str | bool):
+        return StopIf(sight.condition(part))
+    if not isinstance(part.data, dict):
+        part.expected("a condition, or `{when, as}`", "Such as `stop_if: result.done`.")
+        return None
+    fields = part.fields(shapes.StopIf)
+    return StopIf(sight.condition(fields.get("when")), *plain(fields, "as").values())
+
+
+def read_wait(part: Part | None, sight: Sight) -> float | Value | Until | None:
+    if part is None:
+        return None
+    if is_expression(part.data):
+        return sight.value(part)
+    try:
+        if isinstance(part.data, dict):
+            return _read_until(part, sight)
+        seconds = parse_duration(part.data)
+    except ValueError as error:
+        part.refuse(f"`wait_after`: {error}", "It takes a duration, or `{until: TIME}`.")
+        return None
+    if seconds < 1:
+        part.expected("from 1s to 30d", "Remove it if the flow need not wait.")
+    elif problem := check_wait(seconds, sight.place):
+        part.refuse(problem.message, problem.hint or "", problem.code)
+    return seconds
+
+
+def _read_until(part: Part, sight: Sight) -> Until | None:
+    time = part.fields(shapes.Until).get("until")
+    if time and not is_expression(time.data):
+        parse_time(time.data)
+    return Until(sight.value(time)) if time else None
+
+
+def read_choice(part: Part, choices: tuple[str, ...], otherwise: str) -> bool:
+    """Whether the part is one of the words. `otherwise` says what else it could have been."""
+    if part.data not in choices:
+        hint = part.report.suggest(str(part.data), choices) or "Choose one of these."
+        part.expected(f"{', '.join(f'`{word}`' for word in choices)} or {otherwise}", hint)
+    return part.data in choices

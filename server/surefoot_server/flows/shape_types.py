@@ -1,0 +1,71 @@
+"""The building blocks of a flow file's shapes: each can say in words what it expects."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema
+
+from surefoot_server.data import Json
+from surefoot_server.flows.durations import DAY, HOUR, parse_duration
+from surefoot_server.flows.wording import shown
+
+T = TypeVar("T")
+
+
+class Shape(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", defer_build=True)
+
+
+@dataclass(frozen=True)
+class Expects:
+    """The words that complete "it must be …"."""
+
+    words: str
+
+
+def optional(description: str, alias: str | None = None) -> Any:
+    """A key that may be left out. Defaults belong to the model, so the schema gives none."""
+    return Field(default_factory=lambda: None, description=description, alias=alias)
+
+
+def required(description: str, alias: str | None = None) -> Any:
+    return Field(description=description, alias=alias)
+
+
+def is_expression(value: Json) -> bool:
+    return isinstance(value, str) and "${{" in value
+
+
+def _duration(low: float, high: float, words: str, may_be_expression: bool) -> PlainValidator:
+    def check(value: Json) -> Json:
+        if is_expression(value):
+            if not may_be_expression:
+                raise ValueError("it takes a fixed duration, not an expression")
+        elif not (seconds := parse_duration(value)) or not low <= seconds <= high:
+            raise ValueError(f"it must be {words}, not {shown(value)}")
+        return value
+
+    return PlainValidator(check)
+
+
+_DURATION = WithJsonSchema({"type": ["number", "string"]})
+_ENDLESS = float("inf")
+
+Duration: TypeAlias = Annotated[Any, _duration(0, _ENDLESS, "more than 0", False), _DURATION]
+Timeout: TypeAlias = Annotated[Any, _duration(0, _ENDLESS, "more than 0", True), _DURATION]
+Wait: TypeAlias = Annotated[Any, _duration(1, _ENDLESS, "from 1s to 30d", True), _DURATION]
+CacheTime: TypeAlias = Annotated[Any, _duration(60, 7 * DAY, "from 1m to 7d", False), _DURATION]
+RetryDelay: TypeAlias = Annotated[Any, _duration(1, HOUR, "from 1s to 1h", False), _DURATION]
+
+Text: TypeAlias = Annotated[str, Expects("text")]
+Filled: TypeAlias = Annotated[str, Field(pattern=r"\S"), Expects("text that is not empty")]
+Flag: TypeAlias = Annotated[bool, Expects("true or false")]
+Count: TypeAlias = Annotated[int, Field(ge=1), Expects("a whole number, 1 or more")]
+Object: TypeAlias = Annotated[dict[str, Any], Expects("an object, with `name: value` pairs")]
+Condition: TypeAlias = Annotated[str | bool, Expects("a JavaScript condition")]
+Name: TypeAlias = Annotated[
+    str,
+    Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$", max_length=128),
+    Expects("up to 128 of A-Z, a-z, 0-9, `_`, `-` and `.`, not starting with `-` or `.`"),
+]
+OrExpression: TypeAlias = T | Annotated[str, Field(pattern=r"\$\{\{")]

@@ -1,0 +1,176 @@
+"""The shape of a flow file, which both checks it and gives its JSON Schema.
+
+The reader checks one object at a time, so that a fault in one hides nothing in another.
+`SkipValidation` marks what it descends into by itself.
+"""
+
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import Field, SkipValidation
+
+from surefoot_server.flows.action_shapes import Email, Http, Plugin, Scrape, ScriptFile, Sql
+from surefoot_server.flows.shape_types import (
+    CacheTime,
+    Condition,
+    Count,
+    Duration,
+    Expects,
+    Filled,
+    Flag,
+    Name,
+    Object,
+    RetryDelay,
+    Shape,
+    Text,
+    Timeout,
+    Wait,
+    optional,
+    required,
+)
+
+Steps: TypeAlias = SkipValidation[list["Step"]]
+
+
+class Retry(Shape):
+    extra_attempts: Annotated[int, Field(ge=1, le=10), Expects("a whole number from 1 to 10")] = (
+        optional("Attempts after the first. Default 2.")
+    )
+    delay: RetryDelay = optional("The wait before the second attempt, 1s to 1h. Default 30s.")
+    backoff: Literal["constant", "exponential"] = optional("Default: exponential, up to 1h.")
+    only_if: Condition = optional("Retries only if true. Sees `error`.")
+    jitter: Flag = optional("Varies each wait at random.")
+
+
+class StopIf(Shape):
+    when: Condition = required("Stops the flow if true. Sees `result`.")
+    outcome: Literal["success", "skipped", "error"] = optional("How the run ends.", "as")
+
+
+class Until(Shape):
+    until: Text = required("An ISO 8601 time, or an expression that gives one or a Date.")
+
+
+class ErrorPath(Shape):
+    steps: Steps = required("Run after the failure. They see `error`.")
+    then: Literal["continue"] = optional("Rejoins the flow after the failed step.")
+
+
+class Ask(Shape):
+    ask: SkipValidation["Step"] = required("An idempotent action that finds out what happened.")
+    took_effect: Condition = required("True if the step did its work. Sees `result`.")
+
+
+class If(Shape):
+    when: Condition = required("Chooses the list that runs.")
+    then: Steps = required("Run if the condition is true.")
+    otherwise: Steps = optional("Run if it is false.", "else")
+
+
+class Loop(Shape):
+    items: Any = optional("A list, or a SQL step's output.")
+    mode: Literal["sequential", "parallel", "while"] = optional("Default: sequential.")
+    at_once: Count = optional("The size of a wave in parallel mode. Default 5, capped at 20.")
+    stop_when: Condition = optional("Ends the loop after an iteration. Sees `result`.")
+    max_iterations: Annotated[
+        int, Field(ge=1, le=1000), Expects("a whole number from 1 to 1000")
+    ] = optional("A while loop fails if it has not stopped by then. Default 100.")
+    steps: Steps = required("One iteration.")
+
+
+class Approval(Shape):
+    message: Text = optional("What the person is asked.")
+    timeout: Timeout = optional("How long to wait. Default: without limit.")
+
+
+class Fail(Shape):
+    code: Filled = required("The error's code.")
+    message: Text = optional("The error's message.")
+
+
+class Step(Shape):
+    """An id, exactly one kind, and settings."""
+
+    id: Text = required("A JavaScript identifier, unique in the flow.")
+    name: Text = optional("Shown to people. Default: the id.")
+
+    script: SkipValidation[str | ScriptFile] = optional("Python code with a `main` function.")
+    sql: SkipValidation[Sql] = optional("Queries or changes a database.")
+    http: SkipValidation[Http] = optional("Sends an HTTP request.")
+    email: SkipValidation[Email] = optional("Sends an email.")
+    scrape: SkipValidation[Scrape] = optional("Extracts data from a web page.")
+    plugin: SkipValidation[Plugin] = optional("Calls an executor of your own.")
+    transform: Any = optional("Works out a value.")
+    flow: Name = optional("Runs this published flow, with `with` as its inputs.")
+    scope: Steps = optional("Steps that the settings treat as one unit.")
+    if_: SkipValidation[If] = optional("Runs one of two lists.", "if")
+    parallel: SkipValidation[dict[str, Steps]] = optional("Branches that run together.")
+    loop: SkipValidation[Loop] = optional("Repeats steps.")
+    approval: SkipValidation[Approval] = optional("Waits for a person.")
+    fail: SkipValidation[Fail] = optional("Fails on purpose.")
+
+    with_: Object = optional("The step's own inputs.", "with")
+    skip_if: Condition = optional("Skips the step if true.")
+    cache: CacheTime = optional("Reuses a success for this long, 1m to 7d.")
+    timeout: Timeout = optional("Limits each attempt.")
+    retry: SkipValidation[bool | Retry] = optional("Tries again after a failure.")
+    total_timeout: Timeout = optional("Limits all attempts and their waits together.")
+    continue_on_error: Condition = optional("Goes on after a failure. Sees `error`.")
+    on_error: SkipValidation[Literal["propagate", "stop", "other_branches"] | Steps | ErrorPath] = (
+        optional("What a failure does, or the steps that handle it.")
+    )
+    set: Object = optional("Variables to write after a success. Sees `result`.")
+    stop_if: SkipValidation[Condition | StopIf] = optional("Ends the flow after a success.")
+    wait_after: SkipValidation[Wait | Until] = optional("Waits after a success, 1s to 30d.")
+    idempotent: Flag = optional("Running it twice has the effect of running it once.")
+    safe_to_retry: Flag = optional("It may run again once the last outcome is known.")
+    risk: Literal["none", "low", "medium", "high"] = optional("Shown to people.")
+    recovery: SkipValidation[Literal["suspend", "fail", "rerun"] | Ask] = optional(
+        "What to do when nobody knows whether the step took effect."
+    )
+
+
+class Input(Shape):
+    type: Literal["string", "integer", "number", "boolean", "array", "object", "null"] = optional(
+        "Default: any value."
+    )
+    default: Any = optional("Without a default, the input is required.")
+    description: Text = optional("Shown to people.")
+
+
+class Handler(Shape):
+    steps: Steps = required("Run when the run is about to fail. They see `error`.")
+    retry_if: Condition = optional("Resumes the run if true and safe, at most three times.")
+
+
+class Schedule(Shape):
+    schedule: Text = required("A cron expression.")
+    timezone: Text = optional("An IANA name such as Europe/Berlin. Default UTC.")
+    inputs: Object = optional("The inputs of each run.")
+
+
+class Webhook(Shape):
+    webhook: Name = required("The NAME in POST /hooks/NAME.")
+    secret: SkipValidation[str] = required("Names the secret to prove: ${{ secrets.NAME }}.")
+    dedupe: Text = optional("Deliveries for which this expression agrees give one run.")
+
+
+class CircuitBreaker(Shape):
+    failures: Count = required("Failed runs in a row before new runs are held.")
+    cooldown: Duration = required("How long until one run is let through.")
+
+
+class Flow(Shape):
+    """A Surefoot flow."""
+
+    name: Name = required("The name that it is published under.")
+    description: Text = optional("Shown to people.")
+    inputs: SkipValidation[dict[str, Input | None]] = optional("Without this, any are accepted.")
+    vars: Object = optional("Default variables.")
+    steps: Steps = required("Run in order.")
+    output: Any = optional("The run's output. Default: the last step's.")
+    timeout: Duration = optional("Limits the run's working time. Default 30m.")
+    on_error: SkipValidation[Steps | Handler] = optional("The handler of last resort.")
+    triggers: SkipValidation[list[Schedule | Webhook]] = optional("Schedules and webhooks.")
+    circuit_breaker: SkipValidation[CircuitBreaker] = optional("Holds runs after many failures.")
+    log_level: Literal["debug", "info", "warning", "error"] = optional("Default: info.")
+    schema_: Text = optional("For editors: where the JSON Schema is.", "$schema")
