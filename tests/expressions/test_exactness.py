@@ -64,6 +64,7 @@ def test_long_joined_strings(js):
 def test_large_integers_are_bigints(js):
     assert js("[typeof x, x + 1n]", x=2**64) == ["bigint", 2**64 + 1]
     assert js("JSON.stringify({x})", x=2**64) == f'{{"x":{2**64}}}'
+    assert js("JSON.stringify([{x, y: 1, 0: 2}], ['x', 0])", x=2**64) == f'[{{"x":{2**64},"0":2}}]'
     assert js("JSON.parse(x)", x=f"[{2**53 + 1}, 1e30]") == [2**53 + 1, 1e30]
 
 

@@ -76,13 +76,19 @@ def _as_json(request: Request) -> str:
 def _stand_in(value: Json, at: _Keys, patches: list[_Patch]) -> Json:
     """The value as JSON.parse can read it exactly. `patches` gains what runtime.js must mend."""
     if isinstance(value, list):
-        return [_stand_in(item, (*at, index), patches) for index, item in enumerate(value)]
+        return [
+            item if _is_exact(item) else _stand_in(item, (*at, index), patches)
+            for index, item in enumerate(value)
+        ]
     if isinstance(value, dict):
-        members = {key: _stand_in(item, (*at, key), patches) for key, item in value.items()}
+        members = {
+            key: item if _is_exact(item) else _stand_in(item, (*at, key), patches)
+            for key, item in value.items()
+        }
         if len(value) > 1 and any(map(str.isdigit, value)):
             patches.append((at, "ordered", list(value)))
         return members
-    if isinstance(value, int) and abs(value) > _LARGEST_EXACT:
+    if isinstance(value, int):
         patches.append((at, "bigint", None))
         return str(value)
     if value is UNSET:
@@ -92,5 +98,11 @@ def _stand_in(value: Json, at: _Keys, patches: list[_Patch]) -> Json:
     elif isinstance(value, Unreadable):
         patches.append((at, "unreadable", value.number))
     else:
-        return value
+        raise TypeError(f"a {type(value).__name__} is not JSON")
     return None
+
+
+def _is_exact(value: Json) -> bool:
+    if isinstance(value, int):
+        return -_LARGEST_EXACT <= value <= _LARGEST_EXACT
+    return value is None or isinstance(value, (str, float))

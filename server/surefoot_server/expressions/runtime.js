@@ -2,7 +2,8 @@
 (allowedGlobals) => {
   "use strict";
   const { parse, stringify, rawJSON } = JSON;
-  const { Array, BigInt, Date, Error, Math, Number, Object, Proxy, Reflect, Set, String } = globalThis;
+  const { Array, BigInt, Date, Error, Math, Number, Object, Proxy, Reflect, Set, String } =
+    globalThis;
   const compile = eval;
   const EXACT = 2 ** 53;
 
@@ -63,8 +64,16 @@
     throw new TypeError(`JSON cannot hold ${value}`);
   }
 
-  JSON.stringify = (value, replacer, space) => {
-    if (Array.isArray(replacer)) return stringify(value, replacer, space);
+  // A list of keys, as the replacer function that it stands for.
+  const keepOnly = (keys) => (_, item) =>
+    typeof item === "object" && item !== null && !Array.isArray(item)
+      ? new Proxy(Object.fromEntries(keys.map((key) => [key, item[key]])), {
+          ownKeys: () => [...new Set(keys.map(String))],
+        })
+      : item;
+
+  JSON.stringify = (value, given, space) => {
+    const replacer = Array.isArray(given) ? keepOnly(given) : given;
     if (typeof replacer !== "function") return stringify(value, (_, v) => exactNumber(v), space);
     return stringify(value, function (key, item) {
       return exactNumber(replacer.call(this, key, item));
@@ -102,10 +111,11 @@
       case "undefined":
         return Array.isArray(this) ? refuseResult("a list with undefined in it") : value;
       case "object": {
-        if (value === null) return this[key] instanceof Date ? refuseResult("an invalid Date") : null;
-        if (Array.isArray(value)) return value;
+        if (value === null && this[key] instanceof Date) refuseResult("an invalid Date");
+        if (value === null || Array.isArray(value)) return value;
         const tag = Object.prototype.toString.call(value);
-        return tag === "[object Object]" ? value : refuseResult(`a value of type ${tag.slice(8, -1)}`);
+        if (tag !== "[object Object]") refuseResult(`a value of type ${tag.slice(8, -1)}`);
+        return value;
       }
       default:
         return refuseResult(`a ${typeof value}`);

@@ -3,6 +3,7 @@
 It ends when the socket closes, which it does however the parent ends.
 """
 
+import gc
 import pickle
 import signal
 import socket
@@ -17,6 +18,7 @@ def serve(channel: socket.socket) -> None:
     # The time limit rests on this signal, and a parent can hand it down ignored or blocked.
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGPROF])
+    gc.disable()  # JSON has no cycles, and searching large data for them is slow.
     requests = channel.makefile("rb")
     channel.sendall(frame(b"ready"))
     while True:
