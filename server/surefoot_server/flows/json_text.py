@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Callable
 from functools import cache
+from typing import NamedTuple
 
 from surefoot_server.data import Json
 from surefoot_server.flows.text import (
-    MAX_NESTING,
     Location,
     Unreadable,
     duplicate_key,
@@ -21,6 +21,13 @@ _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{},\n]|[^\s\[\]{},:"]++')
 
 class _Suspect(Exception):
     """The decoder met a fault, but cannot say on which line."""
+
+
+class _Lines(NamedTuple):
+    """Where a value starts, and the same for each value inside it."""
+
+    line: int
+    inside: dict[str | int, "_Lines"]
 
 
 def read_json(text: str) -> tuple[Json, Callable[[Location], int | None]]:
@@ -42,10 +49,12 @@ def read_json(text: str) -> tuple[Json, Callable[[Location], int | None]]:
     index = cache(lambda: _index(text))
 
     def line(location: Location) -> int | None:
-        lines = index()
-        while location not in lines:
-            location = location[:-1]
-        return lines[location]
+        nearest = index()
+        for key in location:
+            if key not in nearest.inside:
+                break
+            nearest = nearest.inside[key]
+        return nearest.line
 
     return data, line
 
@@ -57,36 +66,27 @@ def _object(pairs: list[tuple[str, Json]]) -> Json:
     return found
 
 
-def _index(text: str) -> dict[Location, int]:
-    """The line of every key and list item."""
-    lines: dict[Location, int] = {}
-    path: list[str | int] = []
-    line, key_is_next = 1, False
+def _index(text: str) -> _Lines:
+    top = current = _Lines(1, {})
+    # The lists and objects that are open, each with its opening bracket.
+    around = [("[", top)]
+    line, starts_member = 1, True
     for match in _TOKEN.finditer(text):
         token = match[0]
         if token == "\n":
             line += 1
-        elif token in "]}":
-            path.pop()
-            key_is_next = False
-        elif token == ",":
-            if isinstance(path[-1], int):
-                path[-1] += 1
-            else:
-                key_is_next = True
-        elif key_is_next:
-            path[-1] = key = json.loads(token)
-            if tuple(path) in lines:
-                raise duplicate_key(key, line, lines[tuple(path)])
-            lines[tuple(path)] = line
-            key_is_next = False
-        else:
-            lines.setdefault(tuple(path), line)
-            if token in "[{":
-                key_is_next = token == "{"
-                path.append("" if key_is_next else 0)
-                if len(path) > MAX_NESTING:
-                    raise too_deep(line)
-            elif token[0] not in '"tfn' and not token.lstrip("-").isdigit():
-                finite(token, line)
-    return lines
+            continue
+        if token in "]}":
+            around.pop()
+        elif starts_member:
+            bracket, parent = around[-1]
+            key = json.loads(token) if bracket == "{" else len(parent.inside)
+            if key in parent.inside:
+                raise duplicate_key(str(key), line, parent.inside[key].line)
+            parent.inside[key] = current = _Lines(line, {})
+        if token in "[{":
+            around.append((token, current))
+        elif token[0] in "-0123456789IN" and not token.lstrip("-").isdigit():
+            finite(token, line)
+        starts_member = token in "[{,"
+    return top.inside[0]

@@ -143,6 +143,8 @@ class Part:
     def _refuse_key(self, key: str, known: Mapping[str, FieldInfo]) -> None:
         meant = [name for name in _SYNONYMS.get(key, ()) if name in known]
         hint = f"Did you mean `{meant[0]}`?" if meant else self.report.suggest(key, known)
+        if hint is None and self.data is None:
+            hint = "Inside { }, put quotes around a value that holds a comma."
         self.refuse(f"unknown key `{shortened(key)}`", hint or _keys_hint(known))
 
     def _refuse_value(self, error: ErrorDetails, info: FieldInfo, hint: str) -> None:

@@ -103,7 +103,8 @@ def _flow(part: Part, read_file: Callable[[str], bytes] | None) -> Flow:
         schedules=schedules,
         webhooks=webhooks,
         circuit_breaker=_circuit_breaker(fields.get("circuit_breaker")),
-        **plain(fields, "description", "log_level"),
+        description=user_data.printable(plain(fields, "description").get("description", "")),
+        **plain(fields, "log_level"),
     )
     if "timeout" in fields:
         return replace(flow, timeout=parse_duration(fields["timeout"].data))

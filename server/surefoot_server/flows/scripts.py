@@ -13,6 +13,7 @@ from surefoot_server.flows.documents import MAX_FLOW_BYTES
 from surefoot_server.flows.model import Action, Declarations
 from surefoot_server.flows.parts import Part, plain
 from surefoot_server.flows.wording import shortened
+from surefoot_server.problems import Refused
 
 
 class Scripts:
@@ -20,7 +21,6 @@ class Scripts:
 
     def __init__(self, read_file: Callable[[str], bytes] | None) -> None:
         self._read_file = read_file
-        self._files: dict[str, str] = {}
         self._size = 0
 
     def action(self, part: Part) -> Action:
@@ -39,33 +39,26 @@ class Scripts:
         return Action("script", Constant(config), Declarations(), frozenset(), frozenset(needed))
 
     def _load(self, part: Part) -> str | None:
-        path = part.data
+        name = f"the script file `{shortened(part.data)}`"
         try:
-            if path not in self._files:
-                self._files[path] = self._read(path)
+            if self._read_file is None:
+                raise OSError("it did not come with the flow")
+            content = self._read_file(part.data)
+            self._size += len(content)
+            if self._size <= MAX_FLOW_BYTES:
+                return decode_source(content)
         except OSError as error:
-            part.refuse(
-                f"the script file `{shortened(path)}` cannot be read: {error.strerror or error}",
-                "The path is relative to the flow file.",
-                missing_file=path,
-            )
+            message = f"{name} cannot be read: {error.strerror or error}"
+            part.refuse(message, "The path is relative to the flow file.", missing_file=part.data)
             return None
         except (SyntaxError, ValueError):
-            part.refuse(f"`{shortened(path)}` is not a UTF-8 text file", "Save it as UTF-8.")
+            part.refuse(f"{name} is not UTF-8 text", "Save it as UTF-8.")
             return None
-        self._size += len(self._files[path])
-        if self._size > MAX_FLOW_BYTES:
-            part.refuse(
-                "the flow's script files come to more than the limit of 4 MiB",
-                "Move shared code to a package, and declare it as a dependency.",
-            )
-            return None
-        return self._files[path]
-
-    def _read(self, path: str) -> str:
-        if self._read_file is None:
-            raise OSError("it did not come with the flow")
-        return decode_source(self._read_file(path))
+        part.refuse(
+            f"with {name}, the flow's script files pass the limit of 4 MiB",
+            "Move shared code to a package, and declare it as a dependency.",
+        )
+        raise Refused(*part.report.problems)
 
 
 def _check(part: Part, code: str, file: str | None) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ from collections import ChainMap
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
+from surefoot_server.data import MAX_DEPTH
 from surefoot_server.expressions import (
     JS_GLOBALS,
     Constant,
@@ -96,22 +97,22 @@ class Sight:
             return None
         return self.value(part) if is_expression(part.data) else parse_duration(part.data)
 
-    def _check_inside(self, whole: Part) -> None:
+    def _check_inside(self, part: Part, depth: int = 1) -> None:
         """Reads each expression on its own, so that every fault is found and has its own line."""
-        pending = [whole]
-        while pending:
-            part = pending.pop()
-            if isinstance(part.data, str):
-                self.value(part)
-                continue
-            for key in part.data if isinstance(part.data, dict) else range(len(part.data)):
-                if is_expression(key):
-                    part[key].refuse(
-                        "a key cannot hold an expression",
-                        "Write the whole object as one: ${{ {[name]: value} }}.",
-                    )
-                if isinstance(part.data[key], list | dict) or is_expression(part.data[key]):
-                    pending.append(part[key])
+        if depth > MAX_DEPTH:
+            message = f"a value is nested more than the limit of {MAX_DEPTH} levels"
+            part.refuse(message, "Flatten it.", "invalid_flow")
+            return
+        for key, inner in (
+            part.data.items() if isinstance(part.data, dict) else enumerate(part.data)
+        ):
+            if is_expression(key):
+                hint = "Write the whole object as one expression: ${{ ({[name]: value}) }}."
+                part[key].refuse("a key cannot hold an expression", hint)
+            if isinstance(inner, list | dict):
+                self._check_inside(part[key], depth + 1)
+            elif is_expression(inner):
+                self.value(part[key])
 
     def _check_reads(self, part: Part, value: Value) -> None:
         for name, *rest in sorted({tuple(map(str, path[:2])) for path in value.reads}):

@@ -5,12 +5,14 @@ import json
 from collections.abc import Callable
 from dataclasses import replace
 
+from surefoot_server.data import printable
 from surefoot_server.expressions import Constant, is_identifier
 from surefoot_server.flows import actions, settings, shapes
 from surefoot_server.flows.durations import parse_duration
 from surefoot_server.flows.flow_control import read_control
 from surefoot_server.flows.kinds import ACTIONS, DECLARATIONS, KINDS, RUN_SETTINGS
 from surefoot_server.flows.model import (
+    Action,
     Ask,
     Body,
     Declarations,
@@ -76,6 +78,9 @@ class StepReader:
         timeout = own.duration(fields.get("timeout"))
         total_timeout = own.duration(fields.get("total_timeout"))
         body = self._body(kind, fields[kind], id, own, sight) if kind in fields else _NOTHING
+        if kind == "sql" and isinstance(body, Action):
+            # Whether any other `:word` is a parameter depends on the dialect: the executor says.
+            body = replace(body, required_inputs=body.required_inputs.intersection(inputs))
 
         failed, succeeded = own.seeing("error"), own.seeing("result")
         declarations, ask = self._declarations(fields, failed)
@@ -90,7 +95,7 @@ class StepReader:
 
         return Step(
             id=id,
-            name=fields["name"].data if "name" in fields else id,
+            name=printable(fields["name"].data) if "name" in fields else id,
             kind=kind,
             body=body,
             line=part.line,

@@ -116,7 +116,7 @@ class _Builder:
             node = _Node(done.data, None, self._size - done.size_before, done.depth + 1)
             self._add(node, done.anchor, done.line)
         elif isinstance(event, yaml.AliasEvent):
-            self._alias(event.anchor, line)
+            self._alias(str(event.anchor), line)
 
     def _scalar(self, event: Any, line: int) -> None:
         text = data = event.value
@@ -235,12 +235,12 @@ def _check_not_cut(text: str, source: str, column: int, line: int) -> None:
     tight = comment[:1].strip() != ""
     if (
         text.rfind("${{") > text.rfind("}}")
-        or re.match(r"[0-9]|\S*\$\{\{", comment)
+        or re.match(r"[0-9]|(\S*|\s+)\$\{\{", comment)
         or (tight and (not text or any(text.count(q) % 2 and q in comment for q in "'\"`")))
     ):
         raise Unreadable(
             f"YAML drops `#{shortened(comment, 40)}` from this value, taking it for a comment",
-            f"{_QUOTE_IT} If it is a comment, put a space after the `#`.",
+            f"{_QUOTE_IT} If it is a comment, move it to a line of its own.",
             line,
         )
 
