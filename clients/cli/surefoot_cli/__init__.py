@@ -1,0 +1,1 @@
+"""The `surefoot` command: the one part that wires the client, server and executors together."""

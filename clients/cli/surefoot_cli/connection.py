@@ -1,0 +1,162 @@
+"""Finds the orchestrator that a command talks to, and starts one if the data folder has none."""
+
+import asyncio
+import math
+import time
+from argparse import Namespace
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from surefoot_server.folder import Owner, find_owner
+
+from surefoot import transport
+from surefoot.async_client import AsyncClient
+from surefoot_cli import settings
+from surefoot_cli.display.text import notice
+from surefoot_cli.options import UsageError
+from surefoot_server.problems import Refused, refusal
+
+# How long a folder can be locked by an owner that does not answer, as it starts or stops.
+HANDOVER_SECONDS = 30
+# How long `surefoot serve` has to come back, before a command takes the folder from under it.
+RESTART_SECONDS = 5
+
+
+@asynccontextmanager
+async def connect(args: Namespace, create: bool = False) -> AsyncIterator[AsyncClient]:
+    """A client of `--server`, or else of whoever serves `--data`."""
+    async with AsyncExitStack() as stack:
+        if not (create or has_state(args)):
+            raise refusal(
+                "not_found",
+                f"there are no flows or runs in {args.data}",
+                "Name the data folder with --data, or a server with --server.",
+            )
+        try:
+            if args.server:
+                _refuse_own_settings(args, f"the server at {args.server}")
+                client = AsyncClient(
+                    args.server, _remote_token(args), tls=_tls(args), insecure=args.insecure
+                )
+            else:
+                folder = Folder(args, stack)
+                client = FolderClient(folder, await folder.find_or_start())
+        except ValueError as error:  # From `transport`, on TLS files and plain connections.
+            raise UsageError(str(error)) from None
+        yield await stack.enter_async_context(client)
+
+
+def has_state(args: Namespace) -> bool:
+    if args.server:
+        return True
+    if args.data.exists() and not args.data.is_dir():
+        raise UsageError(f"--data must name a folder, and {args.data} is a file")
+    try:
+        (args.data / "surefoot.db").stat()
+    except FileNotFoundError:
+        return False
+    return True
+
+
+def is_solo(client: AsyncClient) -> bool:
+    """Whether the client's orchestrator advances only the runs that someone follows."""
+    return isinstance(client, FolderClient) and client.owner.solo
+
+
+class Folder:
+    def __init__(self, args: Namespace, stack: AsyncExitStack) -> None:
+        self.args = args
+        self.stack = stack
+        self.hosted: Owner | None = None
+
+    async def find_or_start(self) -> Owner:
+        deadline, announced = time.monotonic() + HANDOVER_SECONDS, False
+        while self.hosted is None:
+            if owner := find_owner(self.args.data):
+                if not (owner.solo and _own_settings(self.args)):
+                    _refuse_own_settings(self.args, f"the server that owns {self.args.data}")
+                    return owner
+                if not announced:
+                    notice(f"Waiting for another command to finish with {self.args.data}.")
+                deadline, announced = time.monotonic() + HANDOVER_SECONDS, True
+            elif await self._start(last_try=time.monotonic() > deadline):
+                continue
+            await asyncio.sleep(0.05)
+        return self.hosted
+
+    async def _start(self, last_try: bool) -> bool:
+        from surefoot_cli import hosting
+
+        try:
+            server = await self.stack.enter_async_context(
+                hosting.host(hosting.solo_settings(self.args))
+            )
+        except Refused as refused:
+            if last_try or not hosting.is_in_use(refused):
+                raise
+            return False
+        self.hosted = Owner(address=server.address, token=server.token, solo=True)
+        return True
+
+
+class FolderClient(AsyncClient):
+    """Follows a data folder from one owner to the next, and owns it when nobody else does."""
+
+    def __init__(self, folder: Folder, owner: Owner) -> None:
+        self.owner = owner
+        self._folder = folder
+        self._moving = asyncio.Lock()
+        super().__init__(
+            owner.address,
+            owner.token or folder.args.token,
+            tls=self._owner_tls(),
+            insecure=folder.args.insecure,
+            connect_timeout=HANDOVER_SECONDS,
+            # An owner that drains holds the folder for as long as its attempts take.
+            restart_timeout=math.inf,
+        )
+
+    async def _before_retry(self, pause: float) -> None:
+        await asyncio.sleep(pause)
+        args = self._folder.args
+        async with self._moving:
+            deadline = time.monotonic() + (0 if self.owner.solo else RESTART_SECONDS)
+            while time.monotonic() < deadline and not find_owner(args.data):
+                await asyncio.sleep(0.1)
+            owner = await self._folder.find_or_start()
+            if owner != self.owner:
+                self.owner = owner
+                # Closing the old channel now would cancel other calls that are about to move.
+                self._folder.stack.push_async_callback(self._channel.close)
+                token = owner.token or args.token
+                self._connect(owner.address, token, self._owner_tls(), args.insecure)
+
+    def _owner_tls(self) -> transport.Tls | None:
+        return None if self.owner.solo else _tls(self._folder.args)
+
+
+def _own_settings(args: Namespace) -> list[str]:
+    """The typed options that only take effect in an orchestrator that this command starts."""
+    return [setting.flag for setting in settings.EXECUTION if setting.name in args.given]
+
+
+def _refuse_own_settings(args: Namespace, server: str) -> None:
+    if flags := _own_settings(args):
+        raise UsageError(
+            f"{flags[0]} would have no effect, since {server} runs the steps",
+            "Give it to `surefoot serve` instead.",
+        )
+
+
+def _remote_token(args: Namespace) -> str | None:
+    """The token given, or else the folder's own if `--server` is the folder's owner."""
+    if args.token or not args.data.is_dir():
+        return args.token or None
+    owner = find_owner(args.data)
+    is_owner = owner and owner.address == args.server.replace("localhost:", "127.0.0.1:")
+    return owner.token if owner and is_owner else None
+
+
+def _tls(args: Namespace) -> transport.Tls | None:
+    files = (args.tls_cert, args.tls_key, args.tls_ca)
+    return transport.Tls(*files) if any(files) else None

@@ -1,0 +1,1 @@
+"""What people see: a live tree on a terminal, and plain lines anywhere else."""

@@ -1,0 +1,98 @@
+"""Runs, steps and log lines in words, for both the tree and the plain lines."""
+
+import math
+from datetime import datetime
+
+from surefoot import words
+from surefoot.records import Attempt, Error, LogEntry, LoopProgress, Run, Step, Wait
+from surefoot_cli.display.text import line, lines
+
+# A longer wait is told by the time at which it ends.
+COUNTDOWN_SECONDS = 600
+
+
+def now() -> datetime:
+    return datetime.now().astimezone()
+
+
+def run_status(run: Run) -> str:
+    if run.cancelling and not run.ended:
+        return words.status("cancelling")
+    if run.waits and run.status in ("queued", "waiting"):
+        return words.waiting(run.waits[0].reason, run.waits[0].until, now())
+    return words.status(run.status)
+
+
+def step_status(step: Step) -> str:
+    if step.wait and not step.ended:
+        return _wait(step, step.wait)
+    status = words.status(step.status)
+    if step.status == "running" and len(step.attempts) > 1:
+        return f"{status}, {_attempt_word(step)} {step.attempts[-1].number}"
+    if step.status == "success" and len(step.attempts) > 1:
+        return f"{status} on {_attempt_word(step)} {step.attempts[-1].number}"
+    return status
+
+
+def step_label(step: Step) -> str:
+    name = f" ({step.name})" if step.name not in ("", step.id) else ""
+    return line(step.path + name + (f" [try {step.tries}]" if step.tries else ""), 200)
+
+
+def elapsed(start: datetime | None, end: datetime | None) -> str:
+    """How long something took, or has taken so far."""
+    if start is None:
+        return ""
+    if end is None:
+        seconds = int((now() - start).total_seconds())
+        return words.duration(seconds) if seconds > 0 else ""
+    return words.duration((end - start).total_seconds())
+
+
+def loop(progress: LoopProgress) -> list[str]:
+    parts = [words.loop_progress(progress.done, progress.total)]
+    if progress.done != progress.ok:
+        parts.append(
+            words.loop_counts(progress.ok, progress.failed, progress.skipped, progress.cached)
+        )
+    return [*parts, words.loop_size(progress.total, progress.at_once)]
+
+
+def error(failure: Error) -> str:
+    return f"{line(failure.message, 500)} [{line(failure.code, 100)}]"
+
+
+def failed_attempt(step: Step, attempt: Attempt) -> str | None:
+    if attempt.error is None:
+        return None
+    settled = f" (reconciled as {attempt.decision.verdict})" if attempt.decision else ""
+    return f"{_attempt_word(step)} {attempt.number}: {error(attempt.error)}{settled}"
+
+
+def ending(step: Step) -> list[str]:
+    """What its attempts do not tell of why a step failed."""
+    if step.error is None:
+        return []
+    told = any(each.error and each.error.message == step.error.message for each in step.attempts)
+    notes = [error(step.error)] if step.error.step_id in (None, step.id) and not told else []
+    return [*notes, words.retry_ended(step.retry_ended)] if step.retry_ended else notes
+
+
+def log_lines(entry: LogEntry) -> list[str]:
+    source = line(entry.path or "run", 200)
+    level = "" if entry.level == "info" else f"{entry.level}: "
+    return [f"{source} | {level}{text}" for text in lines(entry.text)]
+
+
+def _wait(step: Step, wait: Wait) -> str:
+    left = math.inf if wait.until is None else (wait.until - now()).total_seconds()
+    if left > COUNTDOWN_SECONDS or wait.reason not in ("retry", "wait_after"):
+        return words.waiting(wait.reason, wait.until, now())
+    countdown = words.duration(max(1, math.ceil(left)))
+    if wait.reason == "retry":
+        return f"Waiting to retry, {_attempt_word(step)} {len(step.attempts) + 1} in {countdown}"
+    return f"{words.waiting(wait.reason, wait.until, now())}, {countdown} left"
+
+
+def _attempt_word(step: Step) -> str:
+    return "try" if step.kind in ("scope", "flow") else "attempt"

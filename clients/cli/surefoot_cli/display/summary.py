@@ -1,0 +1,99 @@
+"""How a run stands, and the commands that a person can type next."""
+
+import shlex
+import sys
+from argparse import Namespace
+from collections.abc import AsyncIterator
+
+from surefoot import words
+from surefoot.async_client import AsyncClient
+from surefoot.records import Json, Run, Step
+from surefoot_cli import reports
+from surefoot_cli.display import phrases
+from surefoot_cli.display.text import line, lines
+
+OUTPUT_CHARACTERS = 4000
+LISTED_STEPS = 20
+
+
+def command(args: Namespace, *parts: str) -> str:
+    """A command to copy, aimed at the same place as the present one."""
+    place = []
+    for name in ("data", "server", "tls_ca", "tls_cert", "tls_key", "insecure", "secrets"):
+        if name in args.given:
+            value = getattr(args, name)
+            place += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
+    return shlex.join(["surefoot", *parts, *place])
+
+
+def print_outcome(run: Run, args: Namespace) -> None:
+    took = f" in {phrases.elapsed(run.created_at, run.ended_at)}" if run.ended_at else ""
+    print(f"Run {run.id}: {phrases.run_status(run)}{took}")
+    if run.error:
+        step = f"step {line(run.error.step_id)}: " if run.error.step_id else ""
+        print(f"Error: {step}{phrases.error(run.error)}")
+        _print_traceback(run.error.details)
+    if run.output is not None:
+        text = reports.to_text(run.output, indent=2)
+        print("Output:", "\n".join(lines(text[:OUTPUT_CHARACTERS])))
+        if len(text) > OUTPUT_CHARACTERS or '"$large"' in text:
+            print(f"… for all of it: {command(args, 'show', run.id, '--json')}")
+
+
+def print_step(step: Step) -> None:
+    took = phrases.elapsed(step.started_at, step.ended_at)
+    print(f"{phrases.step_label(step)}: {phrases.step_status(step)}  {took}".rstrip())
+    for attempt in step.attempts:
+        place = f" on {line(attempt.executor)}" if attempt.executor else ""
+        start = f", {attempt.started_at.astimezone():%F %T}" if attempt.started_at else ""
+        print(f"  Attempt {attempt.number}{start}{place}")
+        if attempt.error:
+            effect = words.EFFECTS.get(attempt.effect or "")
+            print(f"    {phrases.error(attempt.error)}" + (f" {effect}." if effect else ""))
+        if attempt.decision:
+            note = f": {line(attempt.decision.note)}" if attempt.decision.note else ""
+            print(f"    Reconciled as {attempt.decision.verdict}{note}")
+        _print_value("    Late result", attempt.late_result)
+    for note in phrases.ending(step):
+        print(f"  {note}")
+    _print_value("Inputs", step.inputs)
+    _print_value("Output", step.output)
+    _print_value("Error details", step.error and step.error.details)
+
+
+async def print_next_steps(client: AsyncClient, run: Run, args: Namespace) -> None:
+    async for text in _next_steps(client, run, args):
+        print(line(text), file=sys.stderr if args.json else sys.stdout)
+
+
+async def _next_steps(client: AsyncClient, run: Run, args: Namespace) -> AsyncIterator[str]:
+    for wait in run.waits[:LISTED_STEPS]:
+        if wait.reason == "approval" and wait.path:
+            yield f"{wait.path} needs an approval" + (f": {wait.message}" if wait.message else ".")
+            yield f"  {command(args, 'approve', run.id, wait.path)}"
+            yield f"  {command(args, 'approve', run.id, wait.path, '--reject')}"
+        elif wait.reason == "backup":
+            yield "The run may have gone further since the backup. If it is safe to go on:"
+            yield f"  {command(args, 'resume', run.id)}"
+    if not run.undecided:
+        return
+    listed = 0
+    async for step in client.steps(run.id, to_reconcile=True, brief=True):
+        if (listed := listed + 1) > LISTED_STEPS:
+            yield f"… and {run.undecided - LISTED_STEPS:,} more to reconcile."
+            return
+        number = str(step.attempts[-1].number)
+        yield f"Find out whether attempt {number} of {step.path} took effect, then type one of:"
+        for verdict in ("succeeded", "failed", *([] if run.ended or step.ended else ["retry"])):
+            yield f"  {command(args, 'reconcile', run.id, step.path, verdict, '--attempt', number)}"
+
+
+def _print_traceback(details: Json) -> None:
+    if isinstance(details, dict) and isinstance(details.get("traceback"), str):
+        for text in lines(details["traceback"][-OUTPUT_CHARACTERS:]):
+            print(f"  {text}")
+
+
+def _print_value(title: str, value: Json) -> None:
+    if value is not None:
+        print(f"{title}:", "\n".join(lines(reports.to_text(value, indent=2))))
