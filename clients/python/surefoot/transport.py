@@ -9,6 +9,8 @@ from pathlib import Path
 
 # gRPC reads this when it is imported. Its fork handlers crash subprocesses at random.
 os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+# Its own log repeats, less clearly, the errors that it raises.
+os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
 import grpc
 

@@ -40,6 +40,10 @@ class Ledger:
         self._tombstones = Tombstones()
         self._changed = asyncio.Event()
 
+    @property
+    def busy(self) -> bool:
+        return bool(self._running)
+
     def uptime(self) -> float:
         return time.monotonic() - self._started
 

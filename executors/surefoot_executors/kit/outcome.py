@@ -29,9 +29,15 @@ def success(output: object) -> tuple[pb.ExecuteResponse, Rows | None]:
     """The response, and the list that it leaves to ReadPages, if any."""
     if isinstance(output, Encoded):
         return pb.ExecuteResponse(success=pb.Success(output_json=output.json)), None
-    if isinstance(output, dict) and any(isinstance(value, Rows) for value in output.values()):
-        return _success_with_rows(output)
-    return pb.ExecuteResponse(success=pb.Success(output_json=to_json(output))), None
+    try:
+        if isinstance(output, dict) and any(isinstance(value, Rows) for value in output.values()):
+            return _success_with_rows(output)
+        return pb.ExecuteResponse(success=pb.Success(output_json=to_json(output))), None
+    except UnusableOutput as error:
+        return unusable(error), None
+    except Exception as error:  # The work is done, so this must not look like its failure.
+        message = f"reading the output raised {type(error).__name__}: {error}"
+        return unusable(UnusableOutput("invalid_output", message)), None
 
 
 def _success_with_rows(output: dict[str, object]) -> tuple[pb.ExecuteResponse, Rows | None]:
@@ -40,7 +46,7 @@ def _success_with_rows(output: dict[str, object]) -> tuple[pb.ExecuteResponse, R
     for key, value in output.items():
         if not isinstance(value, Rows):
             members.append(to_json({key: value})[1:-1])
-        elif value.size > LARGE_BYTES and paged is None:
+        elif value.size > LARGE_BYTES and key and paged is None:
             paged_key, paged = key, value
         else:
             check_size(value.size)

@@ -6,9 +6,9 @@ import os
 import signal
 import sys
 import threading
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 import uvloop
 
@@ -47,9 +47,12 @@ async def _serve(kinds: Sequence[Kind], settings: Settings, supervised: bool) ->
 
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, lambda: (stop if drain.is_set() else drain).set())
+    stopped = threading.Event()
     if supervised:
-        notify = [lambda: loop.call_soon_threadsafe(stop.set)]
-        threading.Thread(target=_exit_with_supervisor, args=notify, daemon=True).start()
+        ask_to_stop = partial(loop.call_soon_threadsafe, stop.set)
+        threading.Thread(
+            target=_exit_with_supervisor, args=(ask_to_stop, stopped), daemon=True
+        ).start()
 
     await server.start()
     print(f"listening on {server.address}", flush=True)
@@ -58,14 +61,15 @@ async def _serve(kinds: Sequence[Kind], settings: Settings, supervised: bool) ->
     await stop.wait()
     draining.cancel()
     await server.stop()
+    stopped.set()
 
 
-def _exit_with_supervisor(stop: Callable[[], object]) -> None:
+def _exit_with_supervisor(ask_to_stop: Callable[[], object], stopped: threading.Event) -> None:
     """Runs in a thread, so that it works even if a kind has blocked the event loop."""
     with suppress(OSError):
         while os.read(0, 4096):
             pass
     with suppress(RuntimeError):  # The loop has closed already.
-        stop()
-    time.sleep(_ORPHAN_SECONDS)
+        ask_to_stop()
+    stopped.wait(_ORPHAN_SECONDS)
     os._exit(0)

@@ -61,11 +61,13 @@ class Server:
 
     async def stop(self) -> None:
         """Stops what is running, reports that to the calls still open, and closes the kinds."""
+        # A graceful stop waits for every connected peer, so it is used only if a reply may be due.
+        replies_due = self._ledger.draining or self._ledger.busy
         self._ledger.draining = True
         self._ledger.stop_all(SHUTDOWN)
         with suppress(TimeoutError):
             await asyncio.wait_for(self._ledger.all_ended(), GRACE_SECONDS)
-        await self._grpc.stop(grace=0.5)
+        await self._grpc.stop(grace=0.5 if replies_due else None)
         for kind in self._kinds:
             if kind.close is not None:
                 try:

@@ -1,6 +1,7 @@
 """The `script` kind: calls a Python script's `main` in a warm worker process."""
 
 import json
+import time
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -25,6 +26,7 @@ async def run(config: Config, attempt: Attempt) -> Encoded:
     attempt.effect = "none"
     script = Script(config.code, config.file or "<script>", attempt.settings.script_memory_mib)
     arguments = json.dumps(attempt.inputs)
+    began = time.monotonic()
     while True:
         pool = await _pools.get(script, attempt)
         worker = await pool.acquire()
@@ -33,6 +35,9 @@ async def run(config: Config, attempt: Attempt) -> Encoded:
             return _read(await worker.call(arguments, attempt.log), attempt)
         except NeverStarted:
             attempt.effect = "none"  # It died while idle, so taking another repeats nothing.
+            if worker.started_at > began:  # It was new, so the next would fare no better.
+                message = "a new worker died before it had read the inputs"
+                raise Failure("script_failed", message, retryable=True, effect="none") from None
         finally:
             pool.release(worker)
 

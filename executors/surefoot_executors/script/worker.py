@@ -7,6 +7,7 @@ import os
 import signal
 import socket
 import subprocess
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -38,6 +39,7 @@ class Worker(asyncio.Protocol):
     def __init__(self, python: Path, script: Script) -> None:
         """Starts the process. Raises OSError."""
         self._loop = asyncio.get_running_loop()
+        self.started_at = time.monotonic()
         self._script = script
         self._transport: asyncio.Transport | None = None
         self._received = bytearray()
