@@ -3,7 +3,7 @@
 import json
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeAlias
 
@@ -55,14 +55,21 @@ def dump(value: Json) -> str:
     return printable(_ENCODER.encode(value))
 
 
+def dump_checked(value: Json) -> str:
+    """As `dump`, holding the value to the limits."""
+    text = _write_within_depth(dump, value)
+    _check_size(text)
+    return text
+
+
 def check(value: Json) -> int:
     """Holds a value to the limits and returns its size. A large list in it counts for nothing."""
-    try:
-        text = printable(_MEASURER.encode(value))
-    except RecursionError:
-        raise TooLarge(_TOO_DEEP) from None
-    _check_depth(value, text)
-    return _check_size(text)
+    return _check_size(_write_within_depth(sketch, value))
+
+
+def sketch(value: Json) -> str:
+    """Writes JSON for people to glance at, with null for a large list."""
+    return printable(_MEASURER.encode(value))
 
 
 def printable(text: str) -> str:
@@ -83,8 +90,21 @@ def type_name(value: Json) -> str:
     return _TYPE_NAMES[type(value)]
 
 
+def _write_within_depth(write: Callable[[Json], str], value: Json) -> str:
+    try:
+        text = write(value)
+    except RecursionError:
+        raise TooLarge(_TOO_DEEP) from None
+    _check_depth(value, text)
+    return text
+
+
 def _check_size(text: str | bytes) -> int:
-    size = len(text) if isinstance(text, bytes) or text.isascii() else len(text.encode())
+    size = (
+        len(text)
+        if isinstance(text, bytes) or text.isascii()
+        else len(text.encode(errors="replace"))
+    )
     if size > MAX_BYTES:
         raise TooLarge(f"the value is {size / 2**20:.1f} MiB, and the limit is 32 MiB")
     return size

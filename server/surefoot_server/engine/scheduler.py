@@ -1,0 +1,215 @@
+"""Which runs are in memory. A run that waits is dropped, and walked again when it is due."""
+
+import asyncio
+import logging
+import math
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+
+from surefoot_server.engine import actions, unknown
+from surefoot_server.engine.damage import fail_damaged_run
+from surefoot_server.engine.records import Attempt, RunRecord, StepRecord
+from surefoot_server.engine.runs import run_flow
+from surefoot_server.engine.steps import run_step
+from surefoot_server.engine.walks import Walk
+from surefoot_server.engine.world import World
+
+logger = logging.getLogger(__name__)
+
+MOST_WALKS = 1000
+# A shorter wait costs less than walking the run again.
+_SHORT_WAIT = 2.0
+_LATE_RESULT_PATIENCE = 24 * 3600
+
+# Steps nest 64 deep, and each level is about a dozen frames.
+sys.setrecursionlimit(max(sys.getrecursionlimit(), 3000))
+
+
+class Scheduler:
+    def __init__(self, world: World, solo: bool = False, most_walks: int = MOST_WALKS) -> None:
+        self.world = world
+        self.solo = solo
+        # Told of each top-level run that ends, before that is committed.
+        self.on_end: Callable[[RunRecord], None] = lambda _: None
+        self._most_walks = most_walks
+        self._walks: dict[str, tuple[Walk, asyncio.Task[None]]] = {}
+        self._adopted: set[str] = set()
+        self._listeners: defaultdict[str, set[str]] = defaultdict(set)
+        self._tasks: set[asyncio.Task[None]] = set()
+        # Runs are due for which there was no room.
+        self._behind = False
+        self._look_again = asyncio.Event()
+        world.executors.on_serving = lambda kind: self.announce(actions.topic(kind))
+
+    def start(self) -> None:
+        if not self.solo:
+            self.spawn(self._keep_time())
+            self._collect_late_of(None)
+
+    async def close(self) -> None:
+        """Drops every walk, just as a crash would."""
+        for walk, _ in self._walks.values():
+            walk.dropped = True
+        self._most_walks = 0
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def spawn(self, work: Coroutine[object, object, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    @property
+    def walking(self) -> int:
+        return len(self._walks)
+
+    def is_walking(self, root: str) -> bool:
+        return root in self._walks
+
+    def wake(self, run: RunRecord, first: bool = False) -> None:
+        """Has a top-level run look at its records again: now, or when there is room."""
+        if run.id in self._walks:
+            self._walks[run.id][0].poke()
+        elif run.ended_at is not None or (run.held and not run.cancelling):
+            return
+        elif self._has_room_for(run):
+            self._begin(run, first)
+        else:
+            now = self.world.clock.now()
+            run.needs_person = False
+            self._behind = True
+            self.wake_at(run, min(now, run.wake_at or now))
+
+    def wake_at(self, run: RunRecord, time: float | None) -> None:
+        run.wake_at = time
+        self.world.records.save_run(run)
+        if time is not None:
+            self._look_again.set()
+            if run.id in self._adopted:
+                self.world.clock.call_at(time, lambda: self._wake_if_due(run))
+
+    def adopt(self, run: RunRecord) -> None:
+        """Tells a solo scheduler to advance this top-level run."""
+        if self.solo and run.id not in self._adopted:
+            self._adopted.add(run.id)
+            self._collect_late_of(run.id)
+            if run.status == "queued" and run.wake_at is not None:
+                self.wake_at(run, run.wake_at)
+            else:
+                self.wake(run)
+
+    def listen(self, topic: str, root: str) -> None:
+        self._listeners[topic].add(root)
+
+    def announce(self, topic: str) -> None:
+        for root in sorted(self._listeners.pop(topic, ())):
+            if run := self.world.records.run(root):
+                self.wake(run)
+
+    def on_idle(self, walk: Walk) -> None:
+        """Every strand of the walk is paused."""
+        root, pauses = walk.root, walk.top.pauses
+        due = min(pause.due for pause in pauses)
+        crowded = len(self._walks) > self._most_walks / 2
+        if self.solo or (due - self.world.clock.now() <= _SHORT_WAIT and not crowded):
+            return
+        walk.dropped = True
+        self._walks[root.id][1].cancel()
+        root.live = any(pause.topic for pause in pauses)
+        self.wake_at(root, None if due == math.inf else due)
+        self._forget(root)
+
+    def collect_late(self, step: StepRecord, attempt: Attempt) -> None:
+        async def collect() -> None:
+            left = attempt.started_at + _LATE_RESULT_PATIENCE - self.world.clock.now()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(max(left, 60)):
+                    outcome = await self.world.executors.late_outcome(step, attempt)
+                unknown.take_late_outcome(self, step, attempt, outcome)
+                if root := self.world.records.run(step.root):
+                    self.wake(root)
+
+        self.spawn(collect())
+
+    def _collect_late_of(self, root: str | None) -> None:
+        for step in self.world.records.undecided_steps(root):
+            if step.attempts[-1].may_report:
+                self.collect_late(step, step.attempts[-1])
+
+    def _has_room_for(self, run: RunRecord) -> bool:
+        if self.solo:
+            return run.id in self._adopted and self._most_walks > 0
+        if run.cancelling:  # It will not stay, and its user is waiting.
+            return self._most_walks > 0
+        return len(self._walks) < self._most_walks and not self._behind
+
+    def _wake_if_due(self, run: RunRecord) -> None:
+        if run.wake_at is not None and run.wake_at <= self.world.clock.now():
+            self.wake(run)
+
+    def _begin(self, run: RunRecord, first: bool = False) -> None:
+        run.live, run.wake_at, run.held = True, None, None
+        run.status, run.waits, run.needs_person = "running", [], False
+        self.world.records.save_run(run)
+        try:
+            walk = Walk(self, run, self.world.records.arguments(run.id), run_step)
+        except Exception as error:
+            self.spawn(self._give_up(run, error))
+            return
+        walk.first = first
+        self._walks[run.id] = walk, self.spawn(self._drive(walk))
+
+    async def _drive(self, walk: Walk) -> None:
+        try:
+            await run_flow(walk.top)
+        except Exception as error:
+            walk.dropped = True
+            await self._give_up(walk.root, error)
+        else:
+            self.on_end(walk.root)
+        self._forget(walk.root)
+        await self.world.records.commit()
+
+    async def _give_up(self, run: RunRecord, error: Exception) -> None:
+        logger.error("a run cannot go on", extra={"run": run.id}, exc_info=error)
+        await fail_damaged_run(self, run, error)
+        self.on_end(run)
+
+    def withdraw(self, run: RunRecord) -> None:
+        """Drops a new run that could not be recorded. It has sent nothing."""
+        if run.id in self._walks:
+            walk, task = self._walks[run.id]
+            walk.dropped = True
+            task.cancel()
+            self._forget(run)
+
+    def _forget(self, run: RunRecord) -> None:
+        del self._walks[run.id]
+        if self._behind:
+            self._look_again.set()
+
+    async def _keep_time(self) -> None:
+        records, clock = self.world.records, self.world.clock
+        while True:
+            self._look_again.clear()
+            await records.commit()
+            room = max(0, self._most_walks - len(self._walks))
+            due = records.due_runs(clock.now(), room)
+            self._behind = len(due) == room
+            for run_id in due:
+                run = records.run(run_id)
+                if run is None or run.damaged:
+                    records.set_aside(run_id)
+                elif run.wake_at is not None and run.wake_at <= clock.now():
+                    self._begin(run)
+            if due:
+                continue
+            next_due = None if self._behind else records.next_due()
+            timer = None if next_due is None else clock.call_at(next_due, self._look_again.set)
+            await self._look_again.wait()
+            if timer:
+                timer.cancel()
