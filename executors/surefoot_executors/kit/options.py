@@ -41,7 +41,7 @@ def parser(prog: str | None = None) -> Parser:
         action="append",
         default=[os.environ.get(_variable("--deny"), "")],
         metavar="CIDR",
-        help="a network that steps must not connect to; repeatable",
+        help="a network that http and scrape steps must not connect to; repeatable",
     )
     add_tls(made)
     made.add_argument("--supervised", action="store_true", help="exit when standard input ends")

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import os
+import resource
 import signal
 import sys
 import threading
@@ -32,6 +33,10 @@ def serve(*kinds: Kind) -> None:
 
 
 def run(kinds: Sequence[Kind], settings: Settings, supervised: bool) -> None:
+    # A few hundred workers or connections would pass the usual soft limit of 1,024 files.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 2**16)), hard))
     uvloop.run(_serve(kinds, settings, supervised))
 
 

@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import sys
+import tomllib
 from pathlib import Path
 from typing import IO
 
@@ -22,8 +23,9 @@ _NO_MEMORY_LIMIT = 2**31
 # uv runs under a worker like any script, so it is logged, and ended, in the same way.
 _RUN_UV = """
 import os, subprocess
-def main(command, environment):
-    return subprocess.call(command, env=os.environ | environment)
+def main(create, install, venv):
+    if not subprocess.call(create):
+        return subprocess.call(install, env=os.environ | {"VIRTUAL_ENV": venv})
 """
 
 
@@ -67,6 +69,17 @@ def find_block(code: str) -> str | None:
     return "\n".join(lines[start : end + 1]) + "\n"
 
 
+def _python_request(block: str) -> str:
+    """The executor's Python is first on uv's PATH, so it is chosen whenever it fits."""
+    try:
+        metadata = tomllib.loads("\n".join(line[2:] for line in block.split("\n")[1:-2]))
+    except tomllib.TOMLDecodeError as error:
+        message = f"the script's `# /// script` block is not valid TOML: {error}"
+        raise Failure("script_failed", message, effect="none") from None
+    required = metadata.get("requires-python")
+    return f">=3.11,{required}" if required else sys.executable  # Workers need 3.11.
+
+
 def _cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "surefoot/scripts"
 
@@ -84,9 +97,13 @@ async def _install(block: str, folder: Path, attempt: Attempt) -> None:
     shutil.rmtree(folder / "venv", ignore_errors=True)  # Left by an install that was cut short.
     declaration = folder / "dependencies.py"
     declaration.write_text(block, encoding="utf-8", errors="replace")
-    command = [uv.find_uv_bin(), "sync", "--script", str(declaration), "--active"]
-    command += ["--python", sys.executable, "--color", "never", "--no-progress"]
-    arguments = {"command": command, "environment": {"VIRTUAL_ENV": str(folder / "venv")}}
+    venv, request = str(folder / "venv"), _python_request(block)
+    program = [uv.find_uv_bin(), "--no-python-downloads", "--color", "never", "--no-progress"]
+    python = ["--python", request, "--python-preference", "system"]
+    # `sync` could make the environment too, but its error would not show that no Python fits.
+    create = [*program, "venv", venv, "--no-project", "--quiet", *python]
+    install = [*program, "sync", "--script", str(declaration), "--active", "--python", venv]
+    arguments = {"create": create, "install": install, "venv": venv}
     said: list[str] = []
 
     def log(line: str) -> None:
@@ -103,5 +120,6 @@ async def _install(block: str, folder: Path, attempt: Attempt) -> None:
         worker.end()
     attempt.raise_if_stopping()
     if reply != "output 0":
-        message = f"cannot install the script's dependencies: {' '.join(said[-20:])}"
+        cause = f"no environment with Python {request} was made: " if reply == "output null" else ""
+        message = f"cannot install the script's dependencies: {cause}{' '.join(said[-20:])}"
         raise Failure("script_failed", message, retryable=True, effect="none")

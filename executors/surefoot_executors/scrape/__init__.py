@@ -1,0 +1,60 @@
+"""The `scrape` step: fetches a page, and extracts data with CSS selectors or a language model."""
+
+import asyncio
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from surefoot_executors.http.client import close_sessions, fetch
+from surefoot_executors.http.messages import Headers, Request, parse_url
+from surefoot_executors.kit import Attempt, Kind
+from surefoot_executors.scrape.model import Model, Question
+from surefoot_executors.scrape.page import Page
+from surefoot_executors.scrape.selectors import Selection
+
+BY_SELECTORS = {"fields", "each", "allow_empty"}
+BY_MODEL = {"prompt", "answer_schema", "model", "max_chars"}
+
+
+class ScrapeConfig(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    url: str
+    headers: Headers = {}
+    fields: dict[str, str] = {}
+    each: str | None = None
+    allow_empty: bool = False
+    prompt: str = ""
+    answer_schema: dict[str, Any] = Field({}, alias="schema")
+    model: Model | None = None
+    max_chars: int = Field(100_000, gt=0)
+
+    @model_validator(mode="after")
+    def _extracts_in_one_way(self) -> Self:
+        given = self.model_fields_set
+        by_selectors = self.fields and not given & BY_MODEL
+        by_model = self.prompt and self.model and "answer_schema" in given
+        if not (by_selectors or (by_model and not given & BY_SELECTORS)):
+            raise ValueError(
+                "give either fields (with each and allow_empty), "
+                "or prompt, schema and model (with max_chars)"
+            )
+        return self
+
+
+async def run(config: ScrapeConfig, attempt: Attempt) -> Any:
+    attempt.effect = "none"
+    if config.model:
+        question = Question(config.prompt, config.answer_schema, config.model, config.max_chars)
+        return await question.ask(await _fetch_page(config, attempt), attempt)
+    selection = Selection(config.fields, config.each, config.allow_empty)
+    return await asyncio.to_thread(selection.extract, await _fetch_page(config, attempt))
+
+
+async def _fetch_page(config: ScrapeConfig, attempt: Attempt) -> Page:
+    request = Request("GET", parse_url(config.url, code="scrape_failed"), config.headers)
+    response = await fetch(request, attempt, code="scrape_failed")
+    return await asyncio.to_thread(Page, response)
+
+
+KIND = Kind("scrape", run, config=ScrapeConfig, idempotent=True, risk="none", close=close_sessions)
