@@ -35,4 +35,4 @@ def test_dots_are_fine_elsewhere(evaluate, path):
 def test_html(evaluate):
     names = {"x": "<b>\"'&"}
     assert evaluate("<p>${{ x }}", names, escape="html") == "<p>&lt;b&gt;&quot;&#x27;&amp;"
-    assert evaluate("${{ x }}", names, escape="html") == names["x"]
+    assert evaluate("${{ x }}", names, escape="html") == "&lt;b&gt;&quot;&#x27;&amp;"

@@ -24,7 +24,7 @@ MAX_SOURCE_LENGTH = 65_536
 
 
 def parse_value(data: Json, escape: Escape | None = None) -> Value:
-    """`escape` says how expressions inside longer text are kept from becoming more than text."""
+    """`escape` says how expressions inside text are kept from becoming more than text."""
     return _value(data, escape, ())
 
 
@@ -66,7 +66,9 @@ def _text(text: str, escape: Escape | None, at: Path) -> Expression | Text:
         for index, (piece, is_source) in enumerate(split(text))
     )
     expressions = [part for part in parts if isinstance(part, Expression)]
-    return expressions[0] if len(parts) == 1 else Text(parts, escape, reads=_reads(expressions))
+    if len(parts) == 1 and escape != "html":  # Standing alone does not make data into markup.
+        return expressions[0]
+    return Text(parts, escape, reads=_reads(expressions))
 
 
 def _expression(source: str, position: Path) -> Expression:

@@ -67,6 +67,10 @@ class Attachment(Shape):
     base64: Text = optional("The content, as base64.")
 
 
+class RawHtml(Shape):
+    raw: Text = required("Markup that is sent as it is. Nothing in it is escaped.")
+
+
 class Email(Shape):
     server: Filled = required("smtp://user:password@host:port, or smtps://…")
     from_: Filled = required("The sender.", "from")
@@ -76,7 +80,9 @@ class Email(Shape):
     reply_to: Addresses = optional("Where replies go.")
     subject: Text = optional("The subject.")
     text: Text = optional("The body, as plain text.")
-    html: Text = optional("The body, as HTML. Expressions in it are escaped.")
+    html: Annotated[str | RawHtml, Expects("text or `{raw: TEXT}`")] = optional(
+        "The body, as HTML. Expressions in it are escaped, except under `raw`."
+    )
     attachments: SkipValidation[OrExpression[list[OrExpression[Attachment]]]] = optional(
         "Files to attach."
     )

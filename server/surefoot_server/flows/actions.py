@@ -72,7 +72,10 @@ def _email(part: Part, sight: Sight) -> Action:
                 attachment.fields(shapes.Attachment)
                 attachment.one_of("text", "base64")
     needed = frozenset(fields) - {"cc", "bcc", "reply_to", "attachments"}
-    return Action("email", _config(fields, sight), _SENDS, needed)
+    escapes = _ESCAPES
+    if "html" in fields and fields["html"].has("raw"):
+        fields["html"], escapes = fields["html"]["raw"], {}
+    return Action("email", _config(fields, sight, escapes), _SENDS, needed)
 
 
 def _scrape(part: Part, sight: Sight) -> Action:
@@ -105,8 +108,8 @@ def _plugin(part: Part, sight: Sight) -> Action:
     return Action(kind, sight.value(fields["config"]) if "config" in fields else Constant({}), None)
 
 
-def _config(fields: Fields, sight: Sight) -> Value:
-    return _object({key: sight.value(part, _ESCAPES.get(key)) for key, part in fields.items()})
+def _config(fields: Fields, sight: Sight, escapes: Mapping[str, Escape] = _ESCAPES) -> Value:
+    return _object({key: sight.value(part, escapes.get(key)) for key, part in fields.items()})
 
 
 def _object(values: Mapping[str, Value]) -> Value:
