@@ -36,12 +36,20 @@ def read_document(
             if file and file.lower().endswith(".json"):
                 raise Unreadable(
                     f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}",
-                    "JSON needs double quotes, and allows no comments and no trailing commas.",
+                    _json_hint(text),
                     error.lineno,
                 ) from None
         return Document(*read_yaml(text, max_bytes))
     except Unreadable as fault:
         raise Refused(Problem(code, fault.message, fault.hint, file, fault.line)) from None
+
+
+def _json_hint(text: str) -> str:
+    if not text.strip():
+        return "The file is empty."
+    if text.lstrip().startswith("```"):
+        return "Remove the lines of ``` around the text."
+    return "JSON needs double quotes, and allows no comments and no trailing commas."
 
 
 def _decode(content: bytes | str, max_bytes: int) -> str:

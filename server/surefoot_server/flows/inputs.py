@@ -31,7 +31,14 @@ def bind_inputs(flow: Flow, given: Json) -> dict[str, Json]:
         return given
     if problems := list(input_problems(flow.inputs, given)):
         raise Refused(*problems)
-    return given | {name: it.default for name, it in flow.inputs.items() if name not in given}
+    defaults = {name: it.default for name, it in flow.inputs.items() if name not in given}
+    return {name: _as_declared(it, flow.inputs[name]) for name, it in (given | defaults).items()}
+
+
+def _as_declared(value: Json, input: Input) -> Json:
+    """JSON Schema counts 12.0 as an integer, but a script's `range` does not."""
+    is_exact = isinstance(value, float) and abs(value) <= 2**53
+    return int(value) if input.type == "integer" and is_exact else value
 
 
 def input_problems(

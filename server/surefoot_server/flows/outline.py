@@ -96,6 +96,9 @@ def _attempts(step: Step, plugins: Mapping[str, PluginKind]) -> Iterator[Setting
         if implied and unheard and step.declarations.idempotent is None:
             words += ", unless its executor declares otherwise"
         yield Setting("recovery", words, implied)
+    elif step.kind == "flow" and step.declarations.recovery in ("suspend", "fail"):
+        whose = "an action inside that is not idempotent and has no `recovery`"
+        yield Setting("recovery", f"Unknown outcome of {whose}: {_recovery(step, declarations)}")
 
 
 def _written_retry(step: Step, retry: Retry, declarations: Declarations) -> str:
@@ -130,12 +133,13 @@ def _policy(retry: Retry) -> str:
 
 
 def _recovery(step: Step, declarations: Declarations) -> str:
-    if declarations.idempotent:
+    if declarations.recovery == "rerun":
         return "it is idempotent, so that is an ordinary failure, and a lost attempt runs again"
     if step.ask:
+        took_effect = written(step.ask.took_effect, bare=True)
         return (
-            f"runs `{step.ask.step.id}`, then succeeds if {written(step.ask.took_effect, bare=True)}"
-            ", runs again if not (at most three times), and waits for a person if that cannot tell"
+            f"runs `{step.ask.step.id}`, then succeeds if {took_effect}, runs again if not "
+            "(at most three times), and waits for a person if that cannot tell"
         )
     if declarations.recovery == "fail":
         return "fails with `outcome_unknown`, and is never retried"

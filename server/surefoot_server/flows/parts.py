@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import TypeAlias
+from typing import Literal, TypeAlias, get_args, get_origin
 
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
@@ -148,13 +148,11 @@ class Part:
         self.refuse(f"unknown key `{shortened(key)}`", hint or _keys_hint(known))
 
     def _refuse_value(self, error: ErrorDetails, info: FieldInfo, hint: str) -> None:
-        context = error.get("ctx", {})
         if error["type"] == "value_error":
-            self.refuse(f"{self.label}: {context['error']}", hint)
-        elif error["type"] == "literal_error":
-            choices = str(context["expected"])
-            nearest = self.report.suggest(str(self.data), choices.split("'")[1::2])
-            self.expected(choices.replace("'", "`"), nearest or hint)
+            self.refuse(f"{self.label}: {error['ctx']['error']}", hint)
+        elif get_origin(info.annotation) is Literal:
+            choices = get_args(info.annotation)
+            self.expected(listed(choices), self.report.suggest(str(self.data), choices) or hint)
         else:
             self.expected([it.words for it in info.metadata if isinstance(it, Expects)][-1], hint)
 

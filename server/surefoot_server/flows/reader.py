@@ -12,7 +12,7 @@ from surefoot_server.flows.documents import MAX_FLOW_BYTES, read_document
 from surefoot_server.flows.durations import parse_duration
 from surefoot_server.flows.inputs import has_type, mistyped
 from surefoot_server.flows.model import CircuitBreaker, Flow, Handler, Input
-from surefoot_server.flows.parts import Part, Report, plain
+from surefoot_server.flows.parts import Fields, Part, Report, plain
 from surefoot_server.flows.references import References
 from surefoot_server.flows.repeats import check_repeats
 from surefoot_server.flows.sight import Sight
@@ -103,7 +103,7 @@ def _flow(part: Part, read_file: Callable[[str], bytes] | None) -> Flow:
         schedules=schedules,
         webhooks=webhooks,
         circuit_breaker=_circuit_breaker(fields.get("circuit_breaker")),
-        description=user_data.printable(plain(fields, "description").get("description", "")),
+        description=_description(fields),
         **plain(fields, "log_level"),
     )
     if "timeout" in fields:
@@ -131,7 +131,7 @@ def _inputs(part: Part) -> dict[str, Input]:
         if default and type_name and value is not None and not has_type(value, type_name):
             problem = mistyped(f"the default of {written.label}", type_name, value)
             default.refuse(problem.message, problem.hint or hint)
-        inputs[name] = Input(type_name, default is None, value, **plain(fields, "description"))
+        inputs[name] = Input(type_name, default is None, value, _description(fields))
     return inputs
 
 
@@ -140,6 +140,10 @@ def _circuit_breaker(part: Part | None) -> CircuitBreaker | None:
         case {"failures": failures, "cooldown": cooldown}:
             return CircuitBreaker(failures, parse_duration(cooldown))
     return None
+
+
+def _description(fields: Fields) -> str:
+    return user_data.printable(plain(fields, "description").get("description") or "")
 
 
 def _fixed(part: Part) -> Json:

@@ -29,6 +29,7 @@ from surefoot_server.flows.shape_types import (
 )
 
 Steps: TypeAlias = SkipValidation[list["Step"]]
+Description: TypeAlias = Annotated[str | None, Expects("text")]
 
 
 class Retry(Shape):
@@ -134,7 +135,7 @@ class Input(Shape):
         "Default: any value."
     )
     default: Any = optional("Without a default, the input is required.")
-    description: Text = optional("Shown to people.")
+    description: Description = optional("Shown to people.")
 
 
 class Handler(Shape):
@@ -163,7 +164,7 @@ class Flow(Shape):
     """A Surefoot flow."""
 
     name: Name = required("The name that it is published under.")
-    description: Text = optional("Shown to people.")
+    description: Description = optional("Shown to people.")
     inputs: SkipValidation[dict[str, Input | None]] = optional("Without this, any are accepted.")
     vars: Object = optional("Default variables.")
     steps: Steps = required("Run in order.")

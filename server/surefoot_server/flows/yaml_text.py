@@ -37,6 +37,8 @@ _FLOAT = re.compile(
 # Control characters, and three that libyaml would take for line breaks.
 _INVISIBLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 _COMMENT = re.compile(r"[ \t]+#")
+# Text copied from a web page has no-break spaces where YAML needs plain ones.
+_NO_BREAK = re.compile(r" *(-|[\w-]+:)?\u00a0")
 _TEXT_TAG = "tag:yaml.org,2002:str"
 
 
@@ -121,6 +123,8 @@ class _Builder:
     def _scalar(self, event: Any, line: int) -> None:
         text = data = event.value
         plain = not event.style and not event.tag
+        if plain and _NO_BREAK.match(text):
+            raise Unreadable("the line has a no-break space", "Type a plain space there.", line)
         parent = self._open[-1] if self._open else None
         if parent and parent.key is None and isinstance(parent.data, dict):
             parent.merging = plain and text == "<<"
@@ -250,9 +254,13 @@ def _explain(error: yaml.MarkedYAMLError, source: list[str]) -> Unreadable:
     if error.context_mark and re.search("quoted scalar|simple key", error.context or ""):
         mark = error.context_mark  # The parser notices these only further down.
     number = min(mark.line if mark else 0, len(source) - 1)
+    if "nesting depth" in f"{error.problem}":  # libyaml reads ahead, and may meet its limit first.
+        return too_deep(number + 1)
     text = source[number]
     if "\t" in text[: len(text) - len(text.lstrip())]:
         hint = "Indent with spaces: YAML allows no tabs there."
+    elif text.startswith("```"):
+        hint = "Remove the lines of ``` around the text."
     elif "escape" in f"{error.problem}" or "hexdecimal" in f"{error.problem}":
         hint = "Inside double quotes a backslash starts an escape. Double it, or use single quotes."
     elif "${{" in text or re.search(r""":\s+(["'\[!@`%*&]|.*:(\s|$))""", text):
