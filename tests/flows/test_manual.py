@@ -1,0 +1,19 @@
+"""The manual's examples are flows that can be published."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from surefoot_server.flows.reader import read_flow
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@pytest.mark.parametrize("page", ["flows.md", "steps.md"])
+def test_every_example_is_valid(page):
+    examples = re.findall(r"(?s)```yaml\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"))
+    assert examples
+    for example in examples:
+        whole = f"name: example\nsteps:\n{example}" if example.startswith("-") else example
+        assert read_flow(whole, page).steps
