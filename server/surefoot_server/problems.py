@@ -12,6 +12,8 @@ class Problem:
     line: int | None = None
     step: str | None = None
     missing_file: str | None = None
+    # The field of the request that is at fault.
+    field: str | None = None
 
 
 class Refused(Exception):

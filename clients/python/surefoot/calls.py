@@ -91,6 +91,7 @@ class Calls:
         *,
         vars: Mapping[str, Json] | None = None,
         no_cache: bool = False,
+        version: int | None = None,
         request_id: str | None = None,
     ) -> Call[Run]:
         """Starts a run, and returns once it is on the server's disk."""
@@ -99,6 +100,7 @@ class Calls:
             inputs_json=values.dump(dict(inputs), "the inputs") if inputs else "",
             vars_json=values.dump(dict(vars), "the variables") if vars else "",
             no_cache=no_cache,
+            version=version or 0,
             request_id=request_id or _new_id(),
         )
         return Call(request, self._run)
@@ -110,10 +112,13 @@ class Calls:
         *,
         vars: Mapping[str, Json] | None = None,
         no_cache: bool = False,
+        version: int | None = None,
         request_id: str | None = None,
     ) -> Call[Run]:
         """Starts a run, and returns once it has ended or needs a person."""
-        call = self.start(flow, inputs, vars=vars, no_cache=no_cache, request_id=request_id)
+        call = self.start(
+            flow, inputs, vars=vars, no_cache=no_cache, version=version, request_id=request_id
+        )
         call.request.wait = True
         return call
 

@@ -92,8 +92,8 @@ def is_loopback(address: str) -> bool:
         return host.lower() == "localhost"
 
 
-def listen(server: grpc.aio.Server, address: str, tls: Tls | None, insecure: bool) -> str:
-    """Binds `server` and returns HOST:PORT, with the real port in place of 0."""
+def check_listen_address(address: str, tls: Tls | None, insecure: bool) -> tuple[str, int]:
+    """The host and port, if it is safe to listen there."""
     host, _, port = address.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 2**16):
         raise ValueError(f"cannot listen on {address!r}: write HOST:PORT, such as 127.0.0.1:7700")
@@ -102,6 +102,12 @@ def listen(server: grpc.aio.Server, address: str, tls: Tls | None, insecure: boo
             f"refusing to listen on {address} without TLS: "
             "give --tls-cert and --tls-key, or --insecure on a network that you trust"
         )
+    return host, int(port)
+
+
+def listen(server: grpc.aio.Server, address: str, tls: Tls | None, insecure: bool) -> str:
+    """Binds `server` and returns HOST:PORT, with the real port in place of 0."""
+    host, _ = check_listen_address(address, tls, insecure)
     try:
         if tls is None:
             return f"{host}:{server.add_insecure_port(address)}"

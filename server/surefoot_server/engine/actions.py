@@ -152,8 +152,8 @@ def _begin(visit: Visit, ticket: Ticket, timeout: float | None) -> Attempt:
 def _declarations(visit: Visit) -> Declarations:
     action, written = visit.step.body, visit.step.declarations
     assert isinstance(action, Action)
-    defaults = action.defaults or visit.world.executors.kinds()[action.kind].declarations
-    declared = written.over(defaults)
+    plugin = visit.world.executors.kinds().get(action.kind)
+    declared = written.over(action.defaults or (plugin.declarations if plugin else Declarations()))
     if visit.frame.recovery and not (written.recovery or declared.idempotent):
         return replace(declared, recovery=visit.frame.recovery)
     return declared

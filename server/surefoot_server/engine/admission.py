@@ -37,7 +37,7 @@ class Admission:
     def review(self, flow: str) -> None:
         """Lets go of the flow's runs that need no longer be held. Safe to call at any time."""
         self._holding.add(flow)
-        self._scheduler.spawn(self._review(flow))
+        self._scheduler.tasks.spawn(self._review(flow))
 
     async def _review(self, flow: str) -> None:
         while True:
@@ -100,7 +100,6 @@ class Admission:
 
     def _hold(self, run: RunRecord, hold: Hold, why: str) -> None:
         # A solo scheduler would never advance the run that this one waits for.
-        run.held, run.needs_person = hold, self._scheduler.solo
-        run.waits = [Wait(hold, message=why)]
+        run.hold(hold, Wait(hold, message=why, needs_person=self._scheduler.solo))
         self._holding.add(run.flow)
         self._records.save_run(run)

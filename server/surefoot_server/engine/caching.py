@@ -55,7 +55,7 @@ async def _find_or_claim(visit: Visit) -> CacheEntry | None:
     if visit.run.walk.root.no_cache:
         return None
     while wait := _wait_for_claim(visit):
-        await visit.wait(wait, lambda: _wait_for_claim(visit) != wait, topic=topic(key))  # noqa: B023
+        await visit.wait(wait, lambda: _wait_for_claim(visit) != wait, topic=topic(key))
     entry = world.records.cache_entry(key)
     if entry and entry.expires_at is not None and entry.expires_at > world.clock.now():
         return entry

@@ -10,7 +10,7 @@ from surefoot_server.data import Json
 from surefoot_server.engine import unknown
 from surefoot_server.engine.admission import Admission
 from surefoot_server.engine.links import Linker
-from surefoot_server.engine.records import Arguments, Decision, RunRecord, StepRecord, Verdict
+from surefoot_server.engine.records import Arguments, Decision, RunRecord, StepRecord, Verdict, Wait
 from surefoot_server.engine.runs import new_run_id
 from surefoot_server.engine.scheduler import Scheduler
 from surefoot_server.flows.inputs import bind_inputs
@@ -40,27 +40,30 @@ class Commands:
         *,
         started_by: str = "api",
         no_cache: bool = False,
+        version: int = 0,
         previous_run: str = "",
+        hold: Wait | None = None,
     ) -> RunRecord:
-        flow, version, subflow_versions = self.linker.link(name)
+        """`hold` keeps the run for a person to release, as after a restore from a backup."""
+        flow, version, subflow_versions = self.linker.link(name, version)
         arguments = Arguments(bind_inputs(flow, inputs), variables, self._server_vars)
         now = self._clock.now()
         run_id = new_run_id(now)
         run = RunRecord(run_id, run_id, name, version, now, started_by)
-        run.subflow_versions, run.no_cache, run.previous_run = (
-            subflow_versions,
-            no_cache,
-            previous_run,
-        )
+        run.subflow_versions = subflow_versions
+        run.no_cache, run.previous_run = no_cache, previous_run
         self._records.save_run(run)
         self._records.save_arguments(run, arguments)
-        self.admission.admit(run, first=True)
+        if hold:
+            run.hold("backup", hold)
+        else:
+            self.admission.admit(run, first=True)
         return run
 
     def replay(self, run_id: str) -> RunRecord:
         run = self._whole(run_id)
         self._refuse_undecided(run, [s for s in self._undecided(run) if _is_unknown(s)], "replayed")
-        arguments = self._records.arguments(run_id)
+        arguments = self._records.arguments(run)
         if arguments.masked:
             message = "this subflow's inputs held a secret, which was not stored"
             raise refusal("not_replayable", message, f"Replay run {run.root} instead.")

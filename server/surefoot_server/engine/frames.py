@@ -21,8 +21,8 @@ class Frame:
     run: ActiveRun
     halt: Halt
     parent: "Frame | None" = None
-    # The path of the enclosing step, the indexes of the enclosing loops, the tries of the scopes.
-    enclosing: str = ""
+    # The enclosing step, the indexes of the enclosing loops, the tries of the scopes.
+    enclosing: StepRecord | None = None
     indexes: str = ""
     tries: str = ""
     place: Place = "top"

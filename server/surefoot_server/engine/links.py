@@ -15,11 +15,18 @@ class Linker:
         self._needs = lru_cache(maxsize=1024)(self._find_needs)
         self._check = lru_cache(maxsize=1024)(self._check_versions)
 
-    def link(self, name: str) -> tuple[Flow, int, dict[str, int]]:
-        """The latest version of a flow, with those of all the subflows that it can reach."""
-        version = self._records.latest_version(name)
-        if version is None:
+    def find(self, name: str, version: int) -> int:
+        """The number of a published version. 0 stands for the latest."""
+        latest = self._records.latest_version(name)
+        if latest is None:
             raise refusal("unknown_flow", f"no flow named '{name}' is published")
+        if version > latest:
+            raise refusal("unknown_flow", f"flow '{name}' has no version {version}")
+        return version or latest
+
+    def link(self, name: str, version: int) -> tuple[Flow, int, dict[str, int]]:
+        """A version of a flow, with the latest of all the subflows that it can reach."""
+        version = self.find(name, version)
         called, has_plugins = self._needs(name, version)
         versions, missing = self._reach(called)
         if missing:

@@ -83,7 +83,7 @@ class _Waves:
         visit, progress = self.visit, self.progress
         visit.save()
         if progress.done and self.loop.mode != "parallel":
-            self.previous = (await self._outputs())[progress.done - 1]
+            self.previous = self.records.items(await self._outputs(), progress.done - 1)[0]
         while self.length < self.items.length and not (self.stopped or self.broken):
             await self._wave(range(self.length, self.items.length)[: self.loop.at_once])
             if not (self.exits or self.stopped):
@@ -96,14 +96,15 @@ class _Waves:
         if self.loop.mode == "while" and not self.stopped:
             message = f"stop_when was still false after {self.length:,} iterations"
             raise visit.failure("loop_limit_reached", message)
-        if self.size > data.LARGE_BYTES:
-            return self.records.loop_output(visit.record, self.length)
         outputs = await self._outputs()
-        return [outputs[index] for index in range(self.length)]
+        if self.size > data.LARGE_BYTES:
+            return outputs
+        items = _Items(self.records, outputs)
+        return [items[index] for index in range(self.length)]
 
-    async def _outputs(self) -> _Items:
+    async def _outputs(self) -> LargeList:
         await self.records.commit()
-        return _Items(self.records, self.records.loop_output(self.visit.record, self.length))
+        return self.records.loop_output(self.visit.record, self.length)
 
     async def _wave(self, indexes: range) -> None:
         """Runs iterations together, then judges them in order, so that timing changes nothing."""

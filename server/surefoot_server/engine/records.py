@@ -105,7 +105,10 @@ class Attempt:
     id: str = ""
     executor: str = ""
     instance: str = ""
+    # It may start this long after `started_at`, which is `start_before` on the executor's clock.
+    start_within: float = 0
     start_before: float = 0
+    lease: float = 0
     # What came back.
     effect: Effect | None = None
     retryable: bool = False
@@ -184,11 +187,13 @@ class StepRecord:
     id: str
     name: str
     kind: str
-    parent_path: str
     # The step's values see this as the present, so they come out the same on every walk.
     started_at: float
     position: int = 0
     status: StepStatus = "running"
+    # The enclosing step, and its position if it is in the same run.
+    parent_path: str = ""
+    parent_position: int = 0
     ended_at: float | None = None
     # For people to read: JSON text with secrets masked. The engine works the values out again.
     shown_inputs: str = ""
@@ -276,7 +281,9 @@ class RunRecord:
     created_at: float
     started_by: str
     position: int = 0
+    # For a subflow: the run that called it, and the position of the step that did.
     parent: str = ""
+    parent_position: int = 0
     # What the paths of its steps begin with: `child/` in a subflow.
     prefix: str = ""
     subflow_versions: dict[str, int] = field(default_factory=dict)
@@ -307,6 +314,10 @@ class RunRecord:
     handler_retries: int = 0
     # The stored record could not be read, and this one stands in for it.
     damaged: bool = False
+
+    def hold(self, hold: Hold, why: Wait) -> None:
+        self.status, self.held, self.wake_at, self.live = "queued", hold, None, False
+        self.waits, self.needs_person = [why], why.needs_person
 
     def reopen(self) -> None:
         """Makes the next walk go on from the steps that failed."""

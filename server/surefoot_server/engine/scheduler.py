@@ -5,7 +5,7 @@ import logging
 import math
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from contextlib import suppress
 
 from surefoot_server.engine import actions, unknown
@@ -15,6 +15,7 @@ from surefoot_server.engine.runs import run_flow
 from surefoot_server.engine.steps import run_step
 from surefoot_server.engine.walks import Walk
 from surefoot_server.engine.world import World
+from surefoot_server.tasks import Tasks
 
 logger = logging.getLogger(__name__)
 
@@ -31,13 +32,13 @@ class Scheduler:
     def __init__(self, world: World, solo: bool = False, most_walks: int = MOST_WALKS) -> None:
         self.world = world
         self.solo = solo
+        self.tasks = Tasks()
         # Told of each top-level run that ends, before that is committed.
         self.on_end: Callable[[RunRecord], None] = lambda _: None
         self._most_walks = most_walks
         self._walks: dict[str, tuple[Walk, asyncio.Task[None]]] = {}
         self._adopted: set[str] = set()
         self._listeners: defaultdict[str, set[str]] = defaultdict(set)
-        self._tasks: set[asyncio.Task[None]] = set()
         # Runs are due for which there was no room.
         self._behind = False
         self._look_again = asyncio.Event()
@@ -45,7 +46,7 @@ class Scheduler:
 
     def start(self) -> None:
         if not self.solo:
-            self.spawn(self._keep_time())
+            self.tasks.spawn(self._keep_time())
             self._collect_late_of(None)
 
     async def close(self) -> None:
@@ -53,15 +54,7 @@ class Scheduler:
         for walk, _ in self._walks.values():
             walk.dropped = True
         self._most_walks = 0
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
-
-    def spawn(self, work: Coroutine[object, object, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
+        await self.tasks.close()
 
     @property
     def walking(self) -> int:
@@ -133,7 +126,7 @@ class Scheduler:
                 if root := self.world.records.run(step.root):
                     self.wake(root)
 
-        self.spawn(collect())
+        self.tasks.spawn(collect())
 
     def _collect_late_of(self, root: str | None) -> None:
         for step in self.world.records.undecided_steps(root):
@@ -156,12 +149,12 @@ class Scheduler:
         run.status, run.waits, run.needs_person = "running", [], False
         self.world.records.save_run(run)
         try:
-            walk = Walk(self, run, self.world.records.arguments(run.id), run_step)
+            walk = Walk(self, run, self.world.records.arguments(run), run_step)
         except Exception as error:
-            self.spawn(self._give_up(run, error))
+            self.tasks.spawn(self._give_up(run, error))
             return
         walk.first = first
-        self._walks[run.id] = walk, self.spawn(self._drive(walk))
+        self._walks[run.id] = walk, self.tasks.spawn(self._drive(walk))
 
     async def _drive(self, walk: Walk) -> None:
         try:

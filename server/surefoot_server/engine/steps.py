@@ -76,9 +76,10 @@ def _enter(step: model.Step, frame: Frame) -> Visit:
         raise Interrupted
 
     if record is None:
-        record = StepRecord(
-            run.root, path, frame.tries, run.id, step.id, step.name, step.kind, frame.enclosing, now
-        )
+        record = StepRecord(run.root, path, frame.tries, run.id, step.id, step.name, step.kind, now)
+        if around := frame.enclosing:
+            record.parent_path = around.path
+            record.parent_position = around.position if around.run == run.id else 0
         record.resumes = run.resumes
         world.records.save_step(record)
     elif resuming:

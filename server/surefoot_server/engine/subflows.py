@@ -83,7 +83,7 @@ def _create(visit: Visit, name: str, version: int, inputs: dict[str, Json]) -> R
     world, step = visit.world, visit.record
     now = world.clock.now()
     child = RunRecord(new_run_id(now), step.root, name, version, now, "subflow")
-    child.parent, child.prefix = step.run, f"{step.path}/"
+    child.parent, child.parent_position, child.prefix = step.run, step.position, f"{step.path}/"
     child.subflow_versions = visit.run.walk.root.subflow_versions
     shown = world.secrets.mask(inputs)
     world.records.save_run(child)

@@ -33,7 +33,7 @@ class Visit:
         self.outer = outer
         # Gathers what this step passes on. The steps inside it run in children of this frame.
         self.frame = outer.child()
-        self.frame.enclosing = record.path
+        self.frame.enclosing = record
         # Wakes the step if it is paused.
         self.wake: Callable[[], None] = lambda: None
         self._inputs: dict[str, Json] = {}

@@ -222,6 +222,7 @@ class StartRunRequest(_message.Message):
     VARS_JSON_FIELD_NUMBER: _builtins.int
     NO_CACHE_FIELD_NUMBER: _builtins.int
     WAIT_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
     flow: _builtins.str
     """The flow's name."""
     inputs_json: _builtins.str
@@ -233,6 +234,8 @@ class StartRunRequest(_message.Message):
     """Take no result from the cache. New results are still kept."""
     wait: _builtins.bool
     """Return only when the run has ended or needs a person."""
+    version: _builtins.int
+    """The version to run. 0 means the latest."""
     def __init__(
         self,
         *,
@@ -242,10 +245,11 @@ class StartRunRequest(_message.Message):
         vars_json: _builtins.str = ...,
         no_cache: _builtins.bool = ...,
         wait: _builtins.bool = ...,
+        version: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["flow", b"flow", "inputs_json", b"inputs_json", "no_cache", b"no_cache", "request_id", b"request_id", "vars_json", b"vars_json", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["flow", b"flow", "inputs_json", b"inputs_json", "no_cache", b"no_cache", "request_id", b"request_id", "vars_json", b"vars_json", "version", b"version", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1061,7 +1065,9 @@ class ExecutorInfo(_message.Message):
     LAST_HEARD_FIELD_NUMBER: _builtins.int
     PROBLEM_FIELD_NUMBER: _builtins.int
     address: _builtins.str
-    """`HOST:PORT`, or `local:KIND` for one that the orchestrator started."""
+    """`HOST:PORT`; `NAME:PORT@IP` for one address of a DNS name; or `local:KIND` for one that the
+    orchestrator started.
+    """
     instance_id: _builtins.str
     status: _builtins.str
     """`up`, `draining` or `down`."""

@@ -183,7 +183,7 @@ class OrchestratorServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def StartRun(self, request, context):
-        """Starts a run of a flow's latest version. Once this returns, the run is never lost.
+        """Starts a run of a flow. Once this returns, the run is never lost.
 
         INVALID_ARGUMENT: an input is missing, mistyped or undeclared.
         FAILED_PRECONDITION: a subflow is not published, or is no longer safe to retry.

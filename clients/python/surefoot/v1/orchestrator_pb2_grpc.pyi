@@ -58,7 +58,7 @@ class OrchestratorStub:
     ListFlows: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ListFlowsRequest, _orchestrator_pb2.ListFlowsResponse]
     """Lists the latest version of each flow by name, or the versions of one flow, newest first."""
     StartRun: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.StartRunRequest, _orchestrator_pb2.StartRunResponse]
-    """Starts a run of a flow's latest version. Once this returns, the run is never lost.
+    """Starts a run of a flow. Once this returns, the run is never lost.
 
     INVALID_ARGUMENT: an input is missing, mistyped or undeclared.
     FAILED_PRECONDITION: a subflow is not published, or is no longer safe to retry.
@@ -146,7 +146,7 @@ class OrchestratorAsyncStub(OrchestratorStub):
     ListFlows: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListFlowsRequest, _orchestrator_pb2.ListFlowsResponse]  # type: ignore[assignment]
     """Lists the latest version of each flow by name, or the versions of one flow, newest first."""
     StartRun: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.StartRunRequest, _orchestrator_pb2.StartRunResponse]  # type: ignore[assignment]
-    """Starts a run of a flow's latest version. Once this returns, the run is never lost.
+    """Starts a run of a flow. Once this returns, the run is never lost.
 
     INVALID_ARGUMENT: an input is missing, mistyped or undeclared.
     FAILED_PRECONDITION: a subflow is not published, or is no longer safe to retry.
@@ -255,7 +255,7 @@ class OrchestratorServicer(metaclass=_abc_1.ABCMeta):
         request: _orchestrator_pb2.StartRunRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_orchestrator_pb2.StartRunResponse, _abc.Awaitable[_orchestrator_pb2.StartRunResponse]]:
-        """Starts a run of a flow's latest version. Once this returns, the run is never lost.
+        """Starts a run of a flow. Once this returns, the run is never lost.
 
         INVALID_ARGUMENT: an input is missing, mistyped or undeclared.
         FAILED_PRECONDITION: a subflow is not published, or is no longer safe to retry.

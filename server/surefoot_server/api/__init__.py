@@ -1,0 +1,4 @@
+"""The `Orchestrator` gRPC service. proto/surefoot/v1/orchestrator.proto documents every call.
+
+A class here has a method for each of its calls, named as in the proto file. `routes` serves them.
+"""

@@ -1,0 +1,57 @@
+"""The calls for whoever looks after the orchestrator."""
+
+import asyncio
+import sqlite3
+import tempfile
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from surefoot.v1 import orchestrator_pb2 as pb
+from surefoot_server.api import fields
+from surefoot_server.api.views import timestamp
+from surefoot_server.dispatch.peers import Peer
+from surefoot_server.dispatch.pool import Pool
+from surefoot_server.problems import refusal
+from surefoot_server.store.backup import write_backup
+
+BACKUP_PREFIX = "backup-in-progress-"
+_CHUNK_BYTES = 2**20
+
+
+class Operating:
+    def __init__(self, pool: Pool, database: Path) -> None:
+        self._pool = pool
+        self._database = database
+
+    async def ListExecutors(self, request: pb.ListExecutorsRequest) -> pb.ListExecutorsResponse:
+        peers = self._pool.peers
+        found = (peers[address] for address in sorted(peers) if address > request.page_token)
+        executors, token = fields.page(request.page_size, found, _show, lambda peer: peer.address)
+        queued = {kind: len(queue) for kind, queue in self._pool.queues.items() if queue}
+        return pb.ListExecutorsResponse(executors=executors, next_page_token=token, queued=queued)
+
+    async def Backup(self, request: pb.BackupRequest) -> AsyncIterator[pb.BackupResponse]:
+        try:
+            # Beside the database, since the system's temporary folder is often in memory.
+            with tempfile.NamedTemporaryFile(
+                dir=self._database.parent, prefix=BACKUP_PREFIX
+            ) as copy:
+                await asyncio.to_thread(write_backup, self._database, Path(copy.name))
+                while chunk := await asyncio.to_thread(copy.read, _CHUNK_BYTES):
+                    yield pb.BackupResponse(chunk=chunk)
+        except (OSError, sqlite3.OperationalError) as error:
+            hint = "A backup needs room for a second copy in the server's data folder."
+            raise refusal("disk_full", f"the copy cannot be written: {error}", hint) from None
+
+
+def _show(peer: Peer) -> pb.ExecutorInfo:
+    return pb.ExecutorInfo(
+        address=peer.address,
+        instance_id=peer.instance,
+        status="draining" if peer.retired and peer.status == "up" else peer.status,
+        kinds=sorted(peer.kinds),
+        capacity=peer.capacity,
+        running=peer.running,
+        last_heard=timestamp(peer.last_heard),
+        problem=peer.problem,
+    )

@@ -1,0 +1,225 @@
+"""One attempt, from sending it until its outcome is known or it is given up on.
+
+`Execute` is idempotent, so whatever breaks, the answer is to send the same request again.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Protocol
+
+import grpc
+
+from surefoot.v1 import executor_pb2 as pb
+from surefoot_server.dispatch import messages
+from surefoot_server.dispatch.connections import Broken, Connection
+from surefoot_server.dispatch.peers import Peer
+from surefoot_server.dispatch.terms import Terms
+from surefoot_server.engine.records import Attempt, StepRecord
+from surefoot_server.engine.world import Assignment, LogLine, Outcome
+from surefoot_server.flows.durations import format_duration
+from surefoot_server.store import lists
+from surefoot_server.tasks import Tasks
+
+# A quicker attempt's log comes with its outcome, which saves a call.
+_FOLLOW_LOG_AFTER = 0.2
+# So that when an executor reports a timeout, the time has run out on our clock as well.
+_CLOCK_SLACK = 0.005
+
+
+class Owner(Protocol):
+    """The pool, as a call sees it."""
+
+    terms: Terms
+    tasks: Tasks
+
+    def release(self, peer: Peer) -> None: ...
+
+
+class Call:
+    def __init__(
+        self,
+        pool: Owner,
+        peer: Peer,
+        step: StepRecord,
+        attempt: Attempt,
+        assignment: Assignment,
+        on_log: Callable[[Sequence[LogLine]], None],
+    ) -> None:
+        self._pool = pool
+        self._terms = pool.terms
+        self._peer = peer
+        self._step = step
+        self._attempt = attempt
+        self._request = _request(pool.terms, step, attempt, assignment)
+        self._on_log = on_log
+        self._loop = asyncio.get_running_loop()
+        self._stopping = False
+        self._patience: asyncio.Timeout | None = None
+        self._helpers: list[asyncio.Task[None]] = []
+
+    def stop(self) -> None:
+        if not self._stopping:
+            self._stopping = True
+            self._helpers.append(self._pool.tasks.spawn(self._ask_to_stop()))
+
+    async def outcome(self) -> Outcome:
+        peer, attempt_id = self._peer, self._attempt.id
+        following = self._loop.call_later(_FOLLOW_LOG_AFTER, self._follow_log)
+        try:
+            outcome = await self._outcome_in_time()
+        finally:
+            following.cancel()
+            for helper in self._helpers:
+                helper.cancel()
+            self._pool.release(peer)
+        if outcome.may_report:
+            peer.to_cancel.add(attempt_id)
+            peer.look_now()
+        declared = self._step.declarations
+        if not outcome.may_report or (declared and declared.recovery == "rerun"):
+            peer.acknowledge(attempt_id)
+        return outcome
+
+    async def late_outcome(self) -> Outcome:
+        self._stopping = True
+        outcome = await self._collect(gives_up=False)
+        self._peer.acknowledge(self._attempt.id)
+        return outcome
+
+    async def _outcome_in_time(self) -> Outcome:
+        left = self._time_left()
+        self._patience = asyncio.timeout(None if left is None else left + self._terms.grace)
+        try:
+            async with self._patience:
+                return await self._collect(gives_up=True)
+        except TimeoutError:
+            code = "timeout" if self._time_left() == 0 else "cancelled"
+            grace = format_duration(self._terms.grace)
+            message = f"the attempt was abandoned, since it was not seen to stop within {grace}"
+            return Outcome("abandoned", code=code, message=message, may_report=True)
+
+    async def _collect(self, gives_up: bool) -> Outcome:
+        peer = self._peer
+        while True:
+            if connection := peer.connection:
+                if peer.instance != self._attempt.instance:
+                    return messages.restarted()
+                try:
+                    return await self._exchange(connection)
+                except Broken as broken:
+                    # Our own patience ends with the call's deadline, and decides what it means.
+                    if broken.code is not grpc.StatusCode.DEADLINE_EXCEEDED:
+                        peer.fail(connection, str(broken))
+            elif gives_up and self._is_lost():
+                return messages.lost(f"the executor cannot be reached: {peer.problem}", True)
+            else:
+                await peer.changed()
+
+    async def _exchange(self, connection: Connection) -> Outcome:
+        request, peer = self._request, self._peer
+        if self._stopping:  # First, so that work which has not begun never does.
+            await self._cancel(connection)
+        left = self._time_left()
+        if left is not None:
+            request.time_allowed.FromMicroseconds(int((left + _CLOCK_SLACK) * 1e6))
+        response = await connection.execute(
+            request, None if left is None else left + self._terms.grace
+        )
+        if response.log:
+            self._on_log(messages.log_lines(response.log))
+
+        outcome = messages.outcome(response)
+        if outcome.kind == "success" and (key := response.success.paged_key):
+            return await self._with_pages(connection, outcome, key)
+        if outcome.kind == "not_started" and not self._stopping:
+            # It is draining, or the request took too long to get there.
+            peer.start_within = min(peer.start_within * 2, self._terms.lease)
+            peer.look_now()
+            await asyncio.sleep(0.05)
+        return outcome
+
+    async def _with_pages(self, connection: Connection, outcome: Outcome, key: str) -> Outcome:
+        """The work is done, so no time limit applies to fetching its result."""
+        store, attempt_id, length = self._terms.store, self._attempt.id, 0
+        if self._patience and not self._patience.expired():
+            self._patience.reschedule(None)
+        self._patience = None
+        try:
+            async for page in connection.stream(
+                "ReadPages", pb.ReadPagesRequest(attempt_id=attempt_id)
+            ):
+                if page.count:
+                    store.save_page(
+                        self._step.root, attempt_id, length, page.count, page.items_json
+                    )
+                    length += page.count
+                    await store.commit()
+        except Broken as broken:
+            if broken.code is grpc.StatusCode.UNAVAILABLE:
+                raise
+            return messages.unusable("invalid_output", f"its pages cannot be read: {broken}")
+        outcome.output = {key: lists.of_attempt(attempt_id, length), **outcome.output}
+        return outcome
+
+    async def _ask_to_stop(self) -> None:
+        await self._terms.store.commit()
+        if (patience := self._patience) and not patience.expired():
+            limit = self._loop.time() + self._terms.grace
+            patience.reschedule(min(limit, patience.when() or limit))
+        if connection := self._peer.connection:
+            try:
+                await self._cancel(connection)
+            except Broken as broken:
+                self._peer.fail(connection, str(broken))
+
+    async def _cancel(self, connection: Connection) -> None:
+        await self._terms.store.commit()  # Why it is stopped goes on record first.
+        await connection.call("Cancel", pb.CancelRequest(attempt_id=self._attempt.id), None)
+
+    def _follow_log(self) -> None:
+        async def follow() -> None:
+            request = pb.ReadLogRequest(attempt_id=self._attempt.id)
+            while True:
+                if connection := self._peer.connection:
+                    with suppress(Broken):  # The outcome brings the whole log anyway.
+                        async for message in connection.stream("ReadLog", request):
+                            self._on_log(messages.log_lines(message.lines))
+                await self._peer.changed()
+
+        self._helpers.append(self._pool.tasks.spawn(follow()))
+
+    def _time_left(self) -> float | None:
+        deadline = self._attempt.deadline
+        return None if deadline is None else max(deadline - self._terms.clock.now(), 0)
+
+    def _is_lost(self) -> bool:
+        """Whether it is still unreachable, when it must have stopped the attempt by itself."""
+        attempt, peer = self._attempt, self._peer
+        may_arrive_for = attempt.started_at + attempt.start_within - self._terms.clock.now()
+        last_heard_us = max(peer.down_since, time.monotonic() + may_arrive_for)
+        return peer.last_tried >= last_heard_us + attempt.lease + self._terms.grace
+
+
+def _request(
+    terms: Terms, step: StepRecord, attempt: Attempt, assignment: Assignment
+) -> pb.ExecuteRequest:
+    request = pb.ExecuteRequest(
+        attempt_id=attempt.id,
+        instance_id=attempt.instance,
+        kind=assignment.kind,
+        config_json=assignment.config_json,
+        inputs_json=assignment.inputs_json,
+        step_key=assignment.step_key,
+        run_id=step.run,
+        step_path=step.path,
+        attempt_number=attempt.number,
+        traceparent=terms.traceparent(step, attempt) if terms.traceparent else "",
+    )
+    for duration, seconds in (
+        (request.lease, attempt.lease),
+        (request.start_before, attempt.start_before),
+    ):
+        duration.seconds, duration.nanos = divmod(round(seconds * 1000) * 10**6, 10**9)
+    return request

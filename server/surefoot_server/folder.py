@@ -1,0 +1,93 @@
+"""The data folder: who owns it, and its token."""
+
+import fcntl
+import json
+import os
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+
+from surefoot_server.problems import refusal
+
+_ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
+
+
+@dataclass(frozen=True)
+class Owner:
+    address: str
+    # None if it was given its token, and so did not write it down.
+    token: str | None
+    solo: bool
+
+
+class Folder:
+    """Held by a lock that the system lets go of when the process ends, however it ends."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.database = path / "surefoot.db"
+        try:
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._lock = _open_private(path / "lock")
+        except OSError as error:
+            message = f"cannot use the data folder {path}: {error.strerror}"
+            raise refusal("unusable_folder", message, "Name another with --data.") from None
+        if not _take(self._lock, fcntl.LOCK_EX):
+            os.close(self._lock)
+            hint = "Stop that one first, or name another folder with --data."
+            raise refusal("data_in_use", f"another orchestrator owns {path}", hint)
+        # A lock of its own, so that looking for the owner never keeps one from starting.
+        self._card = _open_private(path / "owner")
+
+    def token(self) -> str:
+        file = self.path / "token"
+        if not (token := _read_token(file)):
+            token = secrets.token_urlsafe(32)
+            with open(_open_private(file), "w") as written:
+                written.write(token + "\n")
+        return token
+
+    def announce(self, address: str, own_token: bool, solo: bool) -> None:
+        """Lets commands that are given this folder find the orchestrator."""
+        host, _, port = address.rpartition(":")
+        address = f"{_ANY_ADDRESS.get(host, host)}:{port}"
+        card = json.dumps({"address": address, "own_token": own_token, "solo": solo})
+        # Written over the last, which needs no room on a full disk.
+        os.pwrite(self._card, card.ljust(512).encode(), 0)
+        fcntl.flock(self._card, fcntl.LOCK_EX)
+
+    def close(self) -> None:
+        os.close(self._card)
+        os.close(self._lock)
+
+
+def find_owner(path: Path) -> Owner | None:
+    """The orchestrator that is serving the folder now."""
+    try:
+        with (path / "owner").open() as file:
+            if _take(file.fileno(), fcntl.LOCK_SH):
+                return None
+            card = json.load(file)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    token = _read_token(path / "token") if card["own_token"] else None
+    return Owner(card["address"], token, card["solo"])
+
+
+def _read_token(file: Path) -> str:
+    try:
+        return file.read_text("utf-8-sig").strip()
+    except FileNotFoundError:
+        return ""
+
+
+def _open_private(file: Path) -> int:
+    return os.open(file, os.O_RDWR | os.O_CREAT, 0o600)
+
+
+def _take(descriptor: int, lock: int) -> bool:
+    try:
+        fcntl.flock(descriptor, lock | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,81 @@
+"""The way in for every change from outside: carried out once, and on disk before it is answered."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from surefoot_server.engine.commands import Commands
+from surefoot_server.engine.records import RunRecord
+from surefoot_server.problems import Refused, refusal
+from surefoot_server.store.history import History
+from surefoot_server.store.receipts import Receipt
+from surefoot_server.store.store import Store
+from surefoot_server.store.writer import WriteFailed
+
+_RECOUNT_AFTER = 1.0
+
+
+class Intake:
+    """A request comes with blank receipts, one for each id by which it could come again."""
+
+    def __init__(self, store: Store, commands: Commands, max_queued: int) -> None:
+        self._store = store
+        self._commands = commands
+        self._max_queued = max_queued
+        self._queued = 0
+        self._counted_at = -_RECOUNT_AFTER
+
+    async def start(self, blanks: Sequence[Receipt], start: Callable[[], RunRecord]) -> RunRecord:
+        if earlier := self.find(blanks):
+            await self.commit()
+            return self._commands.run(earlier.run)
+        self._check_room()
+        run = start()
+        self._queued += run.status == "queued"
+        self.sign(blanks, run=run.id)
+        try:
+            await self._store.writer.commit(or_fail=True)
+        except WriteFailed as failure:
+            self._commands.scheduler.withdraw(run)
+            self._store.withdraw(run.id)
+            raise _disk_full(failure, "the run was not accepted") from None
+        return run
+
+    async def change(self, blanks: Sequence[Receipt], command: Callable[[], RunRecord]) -> None:
+        await self.commit()  # Commands search for steps, and a search sees only commits.
+        if not self.find(blanks):
+            self.sign(blanks, run=command().id)
+        await self.commit(made_change=True)
+
+    async def commit(self, made_change: bool = False) -> None:
+        try:
+            await self._store.writer.commit(or_fail=True)
+        except WriteFailed as failure:
+            fate = "the change takes effect only if it can be recorded before the server stops"
+            raise _disk_full(failure, fate if made_change else "nothing was changed") from None
+
+    def find(self, blanks: Sequence[Receipt]) -> Receipt | None:
+        for blank in blanks:
+            if receipt := self._store.receipts.find(blank.id):
+                if receipt.digest != blank.digest:
+                    hint = "Give each request an id of its own."
+                    message = "this request_id was used for a different request"
+                    raise refusal("request_id_reused", message, hint)
+                return receipt
+        return None
+
+    def sign(self, blanks: Sequence[Receipt], run: str = "", answer: str = "") -> None:
+        for blank in blanks:
+            self._store.receipts.save(Receipt(blank.id, blank.digest, run, answer))
+
+    def _check_room(self) -> None:
+        if time.monotonic() - self._counted_at >= _RECOUNT_AFTER:
+            self._queued = History(self._store.database).count_runs("queued")
+            self._counted_at = time.monotonic()
+        if self._queued >= self._max_queued:
+            message = f"{self._queued:,} runs are queued, and the limit is {self._max_queued:,}"
+            raise refusal("overloaded", message, "Try again later, or raise --max-queued.")
+
+
+def _disk_full(failure: WriteFailed, fate: str) -> Refused:
+    hint = "Make room on the disk that holds the data folder. Work goes on by itself."
+    return refusal("disk_full", f"the database cannot be written ({failure}), so {fate}", hint)

@@ -1,0 +1,248 @@
+"""An orchestrator: its parts put together, and taken apart again in good order."""
+
+import asyncio
+import logging
+import os
+import secrets
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack, suppress
+from typing import TYPE_CHECKING, Self, TypeAlias
+
+from grpc_health.v1 import health, health_pb2
+
+from surefoot import transport
+from surefoot_server.api import routes
+from surefoot_server.api.changing import Changing
+from surefoot_server.api.flows import Flows
+from surefoot_server.api.operating import BACKUP_PREFIX, Operating
+from surefoot_server.api.reading import Reading
+from surefoot_server.api.views import Views
+from surefoot_server.clock import SystemClock
+from surefoot_server.dispatch import discovery, local
+from surefoot_server.dispatch.pool import Pool
+from surefoot_server.dispatch.terms import Access, Terms
+from surefoot_server.engine.commands import Commands
+from surefoot_server.engine.scheduler import Scheduler
+from surefoot_server.engine.world import World
+from surefoot_server.expressions import Sandbox
+from surefoot_server.folder import Folder
+from surefoot_server.intake import Intake
+from surefoot_server.problems import refusal
+from surefoot_server.secrets import Secrets
+from surefoot_server.settings import Settings
+from surefoot_server.store import retention
+from surefoot_server.store.database import Database
+from surefoot_server.store.store import Store
+from surefoot_server.store.writer import WriteFailed
+from surefoot_server.telemetry import logs
+from surefoot_server.telemetry.observers import Observers
+from surefoot_server.triggers.triggers import Triggers
+
+if TYPE_CHECKING:
+    from aiohttp.web import Application
+
+    from surefoot_server.telemetry.traces import Tracer
+
+logger = logging.getLogger(__name__)
+
+# Given the API's address and token, and the token that people sign in with.
+Console: TypeAlias = Callable[[str, str, str], "Application"]
+
+_VAR_PREFIX = "SUREFOOT_VAR_"
+_TRACE_ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
+_TIDY_EVERY = 600.0
+
+
+class Server:
+    """Entering starts it, or raises Refused. Leaving waits for the attempts in flight."""
+
+    def __init__(
+        self, settings: Settings, executor_command: Sequence[str], console: Console | None = None
+    ) -> None:
+        self.address = self.token = ""
+        self.http_address: str | None = None
+        self._settings = settings
+        self._executor_command = executor_command
+        self._console = console
+        self._observers = Observers()
+        self._health = health.aio.HealthServicer()
+        self._stack = AsyncExitStack()
+        self._draining = False
+        self._hurry = asyncio.Event()
+
+    async def __aenter__(self) -> Self:
+        async with self._stack:
+            try:
+                await self._start()
+            except ValueError as error:
+                raise refusal("invalid_setting", str(error)) from None
+            self._stack = self._stack.pop_all()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        async with self._stack:
+            await self._drain()
+
+    @property
+    def in_flight(self) -> int:
+        return self._pool.in_flight
+
+    def hurry(self) -> None:
+        """Cuts the wait for attempts short, which leaves them as a crash would."""
+        self._hurry.set()
+
+    async def _start(self) -> None:
+        """Nothing is dispatched until all that can refuse to start has started."""
+        settings = self._settings
+        folder = self._open_folder()
+        self.token = settings.token or folder.token()
+        if not (self.token.isascii() and self.token.isprintable()):
+            raise ValueError("the token must be printable ASCII")
+        self._open_engine(folder)
+        self._triggers = Triggers(self._store, self._commands)
+        self._intake = Intake(self._store, self._commands, settings.max_queued)
+        self._parts = self._api_parts(folder)
+
+        api = routes.new_server(self._parts, self.token, self._health)
+        self.address = transport.listen(api, settings.listen, settings.tls, settings.insecure)
+        if settings.http:
+            await self._serve_http()
+        await self._start_executors()
+        self._stack.push_async_callback(self._commands.scheduler.close)
+        if not settings.solo:
+            self._take_up_all_runs()
+        await self._health.set(routes.SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
+        await api.start()
+        self._stack.push_async_callback(api.stop, None)
+        folder.announce(self.address, settings.token is None, settings.solo)
+
+    def _open_folder(self) -> Folder:
+        folder = Folder(self._settings.data)
+        self._stack.callback(folder.close)
+        for left_by_a_crash in folder.path.glob(BACKUP_PREFIX + "*"):
+            left_by_a_crash.unlink()
+        return folder
+
+    def _open_engine(self, folder: Folder) -> None:
+        settings, clock, sandbox = self._settings, SystemClock(), Sandbox()
+        self._stack.callback(sandbox.close)
+        database = Database.open(folder.database)
+        self._stack.callback(database.close)
+        self._store = store = Store(database)
+        self._stack.callback(store.writer.close)
+        if not settings.solo:
+            store.wake_live_runs()
+
+        if settings.secrets and not settings.secrets.is_dir():
+            raise ValueError(f"the secrets folder {settings.secrets} does not exist")
+        known = Secrets.from_environment(os.environ, settings.secrets or folder.path / "secrets")
+        logs.mask_with(known)
+        tracer = self._open_tracer()
+        traceparent = tracer.traceparent if tracer else None
+        terms = Terms(store, clock, settings.lease, settings.grace, traceparent)
+        self._access = Access(
+            settings.executor_token or "", settings.executor_tls, settings.insecure
+        )
+        for address in settings.executors:
+            discovery.check(address, self._access)
+        self._pool = Pool(terms, self._access)
+
+        world = World(clock, store, sandbox, self._pool, known, self._observers, settings.grace)
+        variables = {
+            name.removeprefix(_VAR_PREFIX): value
+            for name, value in os.environ.items()
+            if name.startswith(_VAR_PREFIX)
+        }
+        self._commands = Commands(Scheduler(world, settings.solo), variables)
+
+    def _open_tracer(self) -> "Tracer | None":
+        if not any(map(os.environ.get, _TRACE_ENDPOINTS)):
+            return None
+        try:
+            from surefoot_server.telemetry.traces import Tracer
+        except ImportError:
+            logger.warning("no traces are sent: install Surefoot with its `tracing` extra")
+            return None
+        tracer = Tracer()
+        self._stack.callback(tracer.close)
+        self._observers.members.append(tracer)
+        return tracer
+
+    def _api_parts(self, folder: Folder) -> list[object]:
+        store, commands, intake = self._store, self._commands, self._intake
+        views = Views(commands.scheduler.world.secrets)
+        reading = Reading(store, commands, views)
+        return [
+            reading,
+            Changing(intake, commands, reading),
+            Flows(store, intake, commands, self._triggers, views),
+            Operating(self._pool, folder.database),
+        ]
+
+    async def _serve_http(self) -> None:
+        from aiohttp.web import Application  # These are slow to load, and `run` does without.
+
+        from surefoot_server import web
+        from surefoot_server.telemetry.metrics import Metrics
+        from surefoot_server.triggers.webhooks import Webhooks
+
+        metrics = Metrics(self._store, self._pool)
+        self._observers.members.append(metrics)
+        app = Application()
+        if self._console:
+            # A listener and a token of its own, so that it needs no client certificate.
+            token = secrets.token_urlsafe(32)
+            api = routes.new_server(self._parts, token, self._health)
+            address = transport.listen(api, "127.0.0.1:0", None, False)
+            await api.start()
+            self._stack.push_async_callback(api.stop, None)
+            app = self._console(address, token, self.token)
+        webhooks = Webhooks(self._triggers, self._intake, self._commands)
+        web.Routes(webhooks, metrics, self.token, self._trouble).add_to(app)
+        self.http_address = await self._stack.enter_async_context(web.serving(app, self._settings))
+
+    async def _start_executors(self) -> None:
+        settings, pool = self._settings, self._pool
+        executors = local.LocalExecutors(pool, self._executor_command, settings.deny)
+        self._stack.push_async_callback(executors.close)
+        self._stack.push_async_callback(pool.close)
+        await discovery.join(pool, settings.executors)
+        if settings.local_executors or not settings.executors:
+            pool.on_missing = executors.start
+            for kind in () if settings.solo else local.KINDS:
+                executors.start(kind)
+
+    def _take_up_all_runs(self) -> None:
+        scheduler = self._commands.scheduler
+        self._observers.members.append(logs.LogObserver())
+        scheduler.start()
+        for flow in self._store.flows_with_held_runs():
+            self._commands.admission.review(flow)
+        self._triggers.start()
+        scheduler.tasks.spawn(self._tidy())
+
+    async def _tidy(self) -> None:
+        keep_for, clock = self._settings.retention, self._commands.scheduler.world.clock
+        while True:
+            await retention.remove_expired_cache(self._store, clock.now())
+            await retention.remove_runs(self._store, clock.now() - keep_for if keep_for else 0)
+            await asyncio.sleep(min(keep_for or _TIDY_EVERY, _TIDY_EVERY))
+
+    def _trouble(self) -> str | None:
+        if self._draining:
+            return "shutting down"
+        return self._store.writer.failure and "the database cannot be written"
+
+    async def _drain(self) -> None:
+        """The API stays up meanwhile, and a run that is accepted waits for the next start."""
+        self._draining = True
+        await self._health.enter_graceful_shutdown()
+        logger.info("shutting down", extra={"attempts_in_flight": self.in_flight})
+        waits = [asyncio.create_task(self._pool.drain()), asyncio.create_task(self._hurry.wait())]
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        for wait in waits:
+            wait.cancel()
+        await self._commands.scheduler.close()
+        with suppress(WriteFailed):
+            await self._store.writer.commit(or_fail=True)
+            await asyncio.gather(*(peer.say_goodbye() for peer in self._pool.peers.values()))

@@ -1,0 +1,1 @@
+"""What the orchestrator tells its operators: its log, metrics and traces."""

@@ -1,0 +1,92 @@
+"""Prometheus metrics. docs/operations.md lists them."""
+
+from collections.abc import Iterator
+
+import prometheus_client as prometheus
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from surefoot_server.dispatch.pool import Pool
+from surefoot_server.engine.records import Attempt, RunRecord, StepRecord
+from surefoot_server.engine.world import Observer
+from surefoot_server.store.history import History
+from surefoot_server.store.store import Store
+
+_BUCKETS = (0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300, 1800, 3 * 3600, 24 * 3600)
+
+
+class Metrics(Observer):
+    def __init__(self, store: Store, pool: Pool) -> None:
+        self._registry = registry = prometheus.CollectorRegistry()
+        registry.register(_Gauges(store, pool))
+        prometheus.ProcessCollector(registry=registry)
+        self._runs = prometheus.Histogram(
+            "surefoot_run_duration_seconds",
+            "Runs that ended, from their acceptance.",
+            ["flow", "status"],
+            buckets=_BUCKETS,
+            registry=registry,
+        )
+        self._attempts = prometheus.Histogram(
+            "surefoot_attempt_duration_seconds",
+            "Attempts at actions that ended.",
+            ["kind", "outcome"],
+            buckets=_BUCKETS,
+            registry=registry,
+        )
+        self._steps = prometheus.Counter(
+            "surefoot_steps", "Steps that ended.", ["kind", "status"], registry=registry
+        )
+
+    def render(self) -> tuple[bytes, str]:
+        """The body of a scrape, and its content type."""
+        return prometheus.generate_latest(
+            self._registry
+        ), "text/plain; version=0.0.4; charset=utf-8"
+
+    def attempt_ended(self, step: StepRecord, attempt: Attempt) -> None:
+        if attempt.id and attempt.ended_at is not None:
+            outcome = "failure" if attempt.effect else "success"
+            outcome = "unknown" if attempt.effect == "unknown" else outcome
+            self._attempts.labels(step.kind, outcome).observe(attempt.ended_at - attempt.started_at)
+
+    def step_ended(self, step: StepRecord) -> None:
+        self._steps.labels(step.kind, step.status).inc()
+
+    def run_ended(self, run: RunRecord) -> None:
+        assert run.ended_at is not None
+        self._runs.labels(run.flow, run.status).observe(run.ended_at - run.created_at)
+
+
+class _Gauges(Collector):
+    """Read at each scrape, so they are right after a restart too."""
+
+    def __init__(self, store: Store, pool: Pool) -> None:
+        self._store = store
+        self._history = History(store.database)
+        self._pool = pool
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        history, peers = self._history, self._pool.peers.items()
+        unfinished = ("queued", "running", "waiting", "outcome_unknown")
+        runs = {status: history.count_runs(status) for status in unfinished}
+        yield _gauge("runs", "Runs that have not ended.", "status", runs)
+        needs = {need: history.count_steps(need) for need in ("reconcile", "approval")}
+        yield _gauge("steps_needing_a_person", "Steps to reconcile or approve.", "need", needs)
+        queued = {kind: len(queue) for kind, queue in self._pool.queues.items()}
+        yield _gauge("steps_queued", "Steps that wait for a busy executor.", "kind", queued)
+        up = {address: int(peer.status == "up") for address, peer in peers}
+        yield _gauge("executor_up", "Whether an executor takes attempts.", "executor", up)
+        running = {address: peer.running for address, peer in peers}
+        yield _gauge("executor_running", "Attempts in flight.", "executor", running)
+        capacity = {address: peer.capacity for address, peer in peers}
+        yield _gauge("executor_capacity", "Attempts that it takes at once.", "executor", capacity)
+        writable = self._store.writer.failure is None
+        yield GaugeMetricFamily("surefoot_database_writable", "0 if the disk is full.", writable)
+
+
+def _gauge(name: str, meaning: str, label: str, values: dict[str, int]) -> GaugeMetricFamily:
+    gauge = GaugeMetricFamily(f"surefoot_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        gauge.add_metric([key], value)
+    return gauge

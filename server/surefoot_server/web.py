@@ -1,0 +1,101 @@
+"""The HTTP side: health, metrics, webhooks and the console."""
+
+import ssl
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import asdict
+
+from aiohttp import web
+
+from surefoot import transport
+from surefoot_server import data
+from surefoot_server.problems import Refused, refusal
+from surefoot_server.settings import Settings
+from surefoot_server.telemetry.metrics import Metrics
+from surefoot_server.triggers.webhooks import Webhooks
+
+_STATUSES = {
+    "unauthenticated": 401,
+    "unknown_flow": 404,
+    "unknown_subflow": 409,
+    "unsafe_retry": 409,
+    "too_large": 413,
+    "overloaded": 429,
+    "disk_full": 503,
+}
+
+
+class Routes:
+    def __init__(
+        self, webhooks: Webhooks, metrics: Metrics, token: str, trouble: Callable[[], str | None]
+    ) -> None:
+        self._webhooks = webhooks
+        self._metrics = metrics
+        self._token = token
+        self._trouble = trouble
+
+    def add_to(self, app: web.Application) -> web.Application:
+        app.router.add_get("/healthz", self._health)
+        app.router.add_get("/metrics", self._scrape)
+        app.router.add_post("/hooks/{name}", self._hook)
+        return app
+
+    async def _health(self, request: web.Request) -> web.Response:
+        trouble = self._trouble()
+        return web.Response(text=f"{trouble or 'ok'}\n", status=503 if trouble else 200)
+
+    async def _scrape(self, request: web.Request) -> web.Response:
+        if not transport.has_token(_headers(request).items(), self._token):
+            return _refuse(refusal("unauthenticated", "the token is missing or wrong"))
+        body, content_type = self._metrics.render()
+        return web.Response(body=body, headers={"Content-Type": content_type})
+
+    async def _hook(self, request: web.Request) -> web.Response:
+        try:
+            body = await request.clone(client_max_size=data.MAX_BYTES + 1).read()
+            run = await self._webhooks.deliver(request.match_info["name"], _headers(request), body)
+        except web.HTTPRequestEntityTooLarge:
+            return _refuse(refusal("too_large", "the body is above the limit of 32 MiB"))
+        except Refused as refused:
+            return _refuse(refused)
+        return web.json_response({"run_id": run.id}, status=202)
+
+
+@asynccontextmanager
+async def serving(app: web.Application, settings: Settings) -> AsyncIterator[str]:
+    """Yields HOST:PORT, with the real port in place of 0."""
+    assert settings.http
+    host, port = transport.check_listen_address(settings.http, settings.tls, settings.insecure)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5, handler_cancellation=False)
+    await runner.setup()
+    try:
+        site = web.TCPSite(runner, host.strip("[]"), port, ssl_context=_ssl_context(settings.tls))
+        try:
+            await site.start()
+        except OSError as error:
+            raise ValueError(f"cannot listen on {settings.http}: {error.strerror}") from None
+        yield f"{host}:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()
+
+
+def _ssl_context(tls: transport.Tls | None) -> ssl.SSLContext | None:
+    if tls is None or tls.cert is None:
+        return None
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tls.cert, tls.key)
+    if tls.ca:
+        context.load_verify_locations(tls.ca)
+        context.verify_mode = ssl.CERT_REQUIRED
+    return context
+
+
+def _headers(request: web.Request) -> dict[str, str]:
+    return {name.lower(): value for name, value in request.headers.items()}
+
+
+def _refuse(refused: Refused) -> web.Response:
+    status = _STATUSES.get(refused.problems[0].code, 400)
+    problems = [{key: value for key, value in asdict(p).items() if value} for p in refused.problems]
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+    return web.json_response({"problems": problems}, status=status, headers=headers)
