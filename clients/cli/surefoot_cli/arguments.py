@@ -73,7 +73,7 @@ def _parser() -> Parser:
     run.add_argument("file", type=path, metavar="FILE")
     _add_inputs(run)
     _add_files(command("validate", "checking", "check flow files and explain their steps"))
-    _add_files(command("test", "checking", "run flow tests in virtual time"))
+    _add_files(command("test", "testing", "run flow tests in virtual time"))
     _add_files(command("publish", "flows", "store flows as new versions", _CLIENT))
     start = command("start", "running", "start a run of a published flow", _DRIVER)
     start.add_argument("flow", type=filled, metavar="NAME")

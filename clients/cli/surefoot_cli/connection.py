@@ -7,13 +7,12 @@ from argparse import Namespace
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from surefoot_server.folder import Owner, find_owner
-
 from surefoot import transport
 from surefoot.async_client import AsyncClient
 from surefoot_cli import settings
 from surefoot_cli.display.text import notice
 from surefoot_cli.options import UsageError
+from surefoot_server.folder import Owner, find_owner
 from surefoot_server.problems import Refused, refusal
 
 # How long a folder can be locked by an owner that does not answer, as it starts or stops.

@@ -7,14 +7,13 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-from surefoot_server.server import Server
-from surefoot_server.settings import Settings
-
 from surefoot import words
 from surefoot.transport import Tls
 from surefoot_cli import signals
 from surefoot_cli.display.text import notice
 from surefoot_server.problems import Refused
+from surefoot_server.server import Server
+from surefoot_server.settings import Settings
 
 
 def solo_settings(args: Namespace) -> Settings:

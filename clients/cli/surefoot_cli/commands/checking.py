@@ -32,12 +32,6 @@ def validate(args: Namespace) -> int:
     return 0
 
 
-def test(args: Namespace) -> int:
-    from surefoot_cli.rehearse import rehearse
-
-    return rehearse(args.files, args.json)
-
-
 def schema(args: Namespace) -> int:
     print(json.dumps(flow_schema(), indent=2))
     return 0

@@ -27,11 +27,11 @@ async def run(args: Namespace) -> int:
     values = inputs.gather(args, {name: each.type for name, each in (flow.inputs or {}).items()})
     bind_inputs(flow, values)  # Refuses them before anything is created.
     async with connect(args, create=True) as client:
-        await flow_files.publish(client, found)
+        version = (await flow_files.publish(client, found))[flow.name].version
         interrupted = asyncio.Event()
         with signals.first_ctrl_c(interrupted.set):
             started = await client.start(
-                flow.name, values, vars=dict(args.var), no_cache=args.no_cache
+                flow.name, values, vars=dict(args.var), no_cache=args.no_cache, version=version
             )
             canceller = asyncio.create_task(_cancel_on(interrupted, client, started.id))
             try:

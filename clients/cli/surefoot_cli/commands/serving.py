@@ -7,12 +7,11 @@ import time
 from argparse import Namespace
 from contextlib import suppress
 
+from surefoot_cli import hosting
+from surefoot_cli.display.text import line
 from surefoot_server.folder import find_owner
 from surefoot_server.server import Server
 from surefoot_server.telemetry import logs
-
-from surefoot_cli import hosting
-from surefoot_cli.display.text import line
 
 # A command such as `surefoot runs` holds the folder for a moment, and should not stop a start.
 COMMAND_SECONDS = 5

@@ -1,0 +1,59 @@
+"""`surefoot test`."""
+
+import json
+from argparse import Namespace
+from contextlib import closing
+
+from surefoot_cli.display.text import line
+from surefoot_server.expressions import Sandbox
+from surefoot_server.problems import Problem, Refused
+from surefoot_server.rehearsal.cases import Case, read_cases
+from surefoot_server.rehearsal.playing import Result, play
+
+
+def test(args: Namespace) -> int:
+    cases: list[Case] = []
+    problems: list[Problem] = []
+    for path in args.files:
+        try:
+            cases += read_cases(path)
+        except Refused as refused:
+            problems += refused.problems
+    if problems:
+        raise Refused(*problems)
+
+    results = []
+    with closing(Sandbox(blocking=True)) as sandbox:
+        for case in cases:
+            results.append(play(case, sandbox))
+            if not args.json:
+                _print(case, results[-1])
+    failed = sum(bool(result.failures) for result in results)
+    passed = len(results) - failed
+    if args.json:
+        reports = list(map(_describe, cases, results))
+        print(json.dumps({"passed": passed, "failed": failed, "cases": reports}))
+    else:
+        print(f"{passed} passed, {failed} failed")
+    return 1 if failed else 0
+
+
+def _print(case: Case, result: Result) -> None:
+    if not result.failures:
+        print(line(f"ok      {case.name}"), flush=True)
+        return
+    lines = [f"FAILED  {case.name} ({case.file}:{case.line})"]
+    lines += [f"        {failure}" for failure in result.failures]
+    lines += [f"        {event}" for event in ["Timeline:", *result.timeline] if result.timeline]
+    print("\n".join(map(line, lines)), flush=True)
+
+
+def _describe(case: Case, result: Result) -> dict[str, object]:
+    return {
+        "name": case.name,
+        "file": case.file,
+        "line": case.line,
+        "passed": not result.failures,
+        "failures": result.failures,
+        "timeline": [event.strip() for event in result.timeline],
+    }

@@ -1,0 +1,1 @@
+"""Flow tests: the real engine and store, with mocked actions and a virtual clock."""

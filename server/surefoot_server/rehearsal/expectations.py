@@ -1,0 +1,88 @@
+"""Comparing what a case expects with what happened."""
+
+from collections.abc import Iterator
+
+from surefoot_server import data
+from surefoot_server.data import Json, LargeList
+from surefoot_server.engine.records import RunRecord, StepRecord
+from surefoot_server.flows.durations import format_duration, parse_duration
+from surefoot_server.flows.wording import shortened
+from surefoot_server.problems import Refused
+from surefoot_server.rehearsal.stage import Stage
+
+_MOST_SHOWN = 2000
+
+
+def of_refusal(expect: dict[str, Json], refused: Refused) -> list[str]:
+    if expect.get("refused") in [problem.code for problem in refused.problems]:
+        others = [key for key in expect if key != "refused"]
+        return [f"{key}: a refused flow has none to check" for key in others]
+    wanted = f"refused: expected {expect['refused']}, but" if "refused" in expect else "the flow"
+    return [
+        f"{wanted} was refused with {problem.code}: {problem.message}"
+        + (f" ({problem.file}:{problem.line})" if problem.line else "")
+        for problem in refused.problems
+    ]
+
+
+def of_run(
+    expect: dict[str, Json], stage: Stage, run: RunRecord, steps: list[StepRecord]
+) -> list[str]:
+    return [
+        f"{what}: expected {_show(wanted)}, got {_show(found)}"
+        for what, wanted, found in _pairs(expect, stage, run, steps)
+        if not _same(wanted, found)
+    ]
+
+
+def _pairs(
+    expect: dict[str, Json], stage: Stage, run: RunRecord, steps: list[StepRecord]
+) -> Iterator[tuple[str, Json, Json]]:
+    if "refused" in expect:
+        yield "refused", expect["refused"], None
+    if "status" in expect:
+        yield "status", expect["status"], run.status
+    if "output" in expect:
+        yield "output", expect["output"], _whole(stage, run.output)
+    error = run.error.as_data() if run.error else None
+    if "error" in expect and (error is None or expect["error"] is None):
+        yield "error", expect["error"], error
+    elif error:
+        for key, wanted in expect.get("error", {}).items():
+            yield f"error.{key}", wanted, error.get(key, "no such field")
+    if "elapsed" in expect:
+        elapsed = round((run.ended_at or stage.world.clock.now()) - run.created_at, 3)
+        yield (
+            "elapsed",
+            format_duration(parse_duration(expect["elapsed"])),
+            format_duration(elapsed),
+        )
+    for name, wanted in expect.get("calls", {}).items():
+        found = sum(len(step.attempts) for step in steps if name in (step.id, step.path))
+        yield f"calls.{name}", wanted, found
+    in_order = sorted(steps, key=lambda step: step.position)
+    statuses: dict[str, str] = {step.path: step.status for step in in_order}
+    for path, wanted in expect.get("steps", {}).items():
+        yield f"steps.{path}", wanted, statuses.get(path, "not_run")
+
+
+def _same(wanted: Json, found: Json) -> bool:
+    """As JSON compares: to Python, true equals 1."""
+    if isinstance(wanted, list) and isinstance(found, list):
+        return len(wanted) == len(found) and all(map(_same, wanted, found))
+    if isinstance(wanted, dict) and isinstance(found, dict):
+        return wanted.keys() == found.keys() and all(_same(wanted[k], found[k]) for k in wanted)
+    return isinstance(wanted, bool) == isinstance(found, bool) and bool(wanted == found)
+
+
+def _whole(stage: Stage, value: Json) -> Json:
+    if not isinstance(value, LargeList):
+        return value
+    items: list[Json] = []
+    while len(items) < value.length:
+        items += stage.store.items(value, len(items))
+    return items
+
+
+def _show(value: Json) -> str:
+    return shortened(data.sketch(value), _MOST_SHOWN)
