@@ -207,7 +207,9 @@ class Server:
         self._stack.push_async_callback(executors.close)
         self._stack.push_async_callback(pool.close)
         await discovery.join(pool, settings.executors)
-        if settings.local_executors or not settings.executors:
+        if settings.local_executors or (
+            settings.local_executors is None and not settings.executors
+        ):
             pool.on_missing = executors.start
             for kind in () if settings.solo else local.KINDS:
                 executors.start(kind)

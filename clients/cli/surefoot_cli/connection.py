@@ -25,7 +25,7 @@ RESTART_SECONDS = 5
 async def connect(args: Namespace, create: bool = False) -> AsyncIterator[AsyncClient]:
     """A client of `--server`, or else of whoever serves `--data`."""
     async with AsyncExitStack() as stack:
-        if not (create or has_state(args)):
+        if not (has_state(args) or create):
             raise refusal(
                 "not_found",
                 f"there are no flows or runs in {args.data}",
