@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import secrets
+import subprocess
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -64,32 +65,26 @@ class LocalExecutors:
             for name, value in os.environ.items()
             if name in _PASSED_ON or not name.startswith("SUREFOOT_")
         }
-        process = await asyncio.create_subprocess_exec(
-            *self._command,
-            kind,
-            *self._options,
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
+        # Not asyncio's subprocesses: uvloop forks, which is slow and unsafe beside gRPC.
+        process = subprocess.Popen(
+            [*self._command, kind, *self._options],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
             env=environment | {"SUREFOOT_EXECUTOR_TOKEN": self._access.token},
             start_new_session=True,
         )
-        assert process.stdin and process.stdout
+        assert process.stdin
+        said, loop = asyncio.StreamReader(), asyncio.get_running_loop()
         try:
-            async for line in process.stdout:
+            await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(said), process.stdout)
+            async for line in said:  # It ends when the process does.
                 if line.startswith(_ANNOUNCEMENT) and peer.target is None:
                     peer.move(line.removeprefix(_ANNOUNCEMENT).decode().strip())
-            return await process.wait()
         finally:
             process.stdin.close()
-            if peer.target is None:  # It has done nothing yet, so there is nothing to wind up.
-                _kill(process)
-            try:
-                await asyncio.wait_for(process.wait(), _EXIT_WITHIN)
-            except TimeoutError:
-                _kill(process)
-                await process.wait()
-
-
-def _kill(process: asyncio.subprocess.Process) -> None:
-    with suppress(ProcessLookupError):
-        process.kill()
+            if peer.target is not None:  # Otherwise it has done nothing that needs winding up.
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(said.read(), _EXIT_WITHIN)
+            process.kill()
+            process.wait()
+        return process.returncode
