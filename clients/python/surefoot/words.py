@@ -1,6 +1,12 @@
 """What statuses, waits and counts are called, on the command line and in the console alike."""
 
+import math
 from datetime import datetime
+
+from surefoot.records import Run, Step, Wait
+
+# A longer wait is told by the time at which it ends.
+_COUNTDOWN_SECONDS = 600
 
 # Of runs, steps and iterations.
 STATUSES = {
@@ -55,6 +61,39 @@ _WAITS = {
 
 def status(code: str) -> str:
     return STATUSES.get(code, code)
+
+
+def run_status(run: Run, now: datetime) -> str:
+    if run.cancelling and not run.ended:
+        return status("cancelling")
+    if run.waits and run.status in ("queued", "waiting"):
+        return waiting(run.waits[0].reason, run.waits[0].until, now)
+    return status(run.status)
+
+
+def step_status(step: Step, now: datetime) -> str:
+    if step.wait and not step.ended:
+        return _step_wait(step, step.wait, now)
+    plain = status(step.status)
+    if step.status == "running" and len(step.attempts) > 1:
+        return f"{plain}, {attempt_word(step)} {step.attempts[-1].number}"
+    if step.status == "success" and len(step.attempts) > 1:
+        return f"{plain} on {attempt_word(step)} {step.attempts[-1].number}"
+    return plain
+
+
+def _step_wait(step: Step, wait: Wait, now: datetime) -> str:
+    left = math.inf if wait.until is None else (wait.until - now).total_seconds()
+    if left > _COUNTDOWN_SECONDS or wait.reason not in ("retry", "wait_after"):
+        return waiting(wait.reason, wait.until, now)
+    countdown = duration(max(1, math.ceil(left)))
+    if wait.reason == "retry":
+        return f"Waiting to retry, {attempt_word(step)} {len(step.attempts) + 1} in {countdown}"
+    return f"{waiting(wait.reason, wait.until, now)}, {countdown} left"
+
+
+def attempt_word(step: Step) -> str:
+    return "try" if step.kind in ("scope", "flow") else "attempt"
 
 
 def retry_ended(code: str) -> str:

@@ -1,14 +1,10 @@
 """Runs, steps and log lines in words, for both the tree and the plain lines."""
 
-import math
 from datetime import datetime
 
 from surefoot import words
-from surefoot.records import Attempt, Error, LogEntry, LoopProgress, Run, Step, Wait
+from surefoot.records import Attempt, Error, LogEntry, LoopProgress, Run, Step
 from surefoot_cli.display.text import line, lines
-
-# A longer wait is told by the time at which it ends.
-COUNTDOWN_SECONDS = 600
 
 
 def now() -> datetime:
@@ -16,22 +12,11 @@ def now() -> datetime:
 
 
 def run_status(run: Run) -> str:
-    if run.cancelling and not run.ended:
-        return words.status("cancelling")
-    if run.waits and run.status in ("queued", "waiting"):
-        return words.waiting(run.waits[0].reason, run.waits[0].until, now())
-    return words.status(run.status)
+    return words.run_status(run, now())
 
 
 def step_status(step: Step) -> str:
-    if step.wait and not step.ended:
-        return _wait(step, step.wait)
-    status = words.status(step.status)
-    if step.status == "running" and len(step.attempts) > 1:
-        return f"{status}, {_attempt_word(step)} {step.attempts[-1].number}"
-    if step.status == "success" and len(step.attempts) > 1:
-        return f"{status} on {_attempt_word(step)} {step.attempts[-1].number}"
-    return status
+    return words.step_status(step, now())
 
 
 def step_label(step: Step) -> str:
@@ -66,7 +51,7 @@ def failed_attempt(step: Step, attempt: Attempt) -> str | None:
     if attempt.error is None:
         return None
     settled = f" (reconciled as {attempt.decision.verdict})" if attempt.decision else ""
-    return f"{_attempt_word(step)} {attempt.number}: {error(attempt.error)}{settled}"
+    return f"{words.attempt_word(step)} {attempt.number}: {error(attempt.error)}{settled}"
 
 
 def ending(step: Step) -> list[str]:
@@ -82,17 +67,3 @@ def log_lines(entry: LogEntry) -> list[str]:
     source = line(entry.path or "run", 200)
     level = "" if entry.level == "info" else f"{entry.level}: "
     return [f"{source} | {level}{text}" for text in lines(entry.text)]
-
-
-def _wait(step: Step, wait: Wait) -> str:
-    left = math.inf if wait.until is None else (wait.until - now()).total_seconds()
-    if left > COUNTDOWN_SECONDS or wait.reason not in ("retry", "wait_after"):
-        return words.waiting(wait.reason, wait.until, now())
-    countdown = words.duration(max(1, math.ceil(left)))
-    if wait.reason == "retry":
-        return f"Waiting to retry, {_attempt_word(step)} {len(step.attempts) + 1} in {countdown}"
-    return f"{words.waiting(wait.reason, wait.until, now())}, {countdown} left"
-
-
-def _attempt_word(step: Step) -> str:
-    return "try" if step.kind in ("scope", "flow") else "attempt"
