@@ -162,3 +162,16 @@ async def test_calls_ride_out_a_killed_server(tmp_path):
             await approval
             seen = {step.path: step.status async for update in updates for step in update.steps}
             assert seen == {"boss": "success", "echo": "success"}
+
+
+def test_steps_that_wait_for_an_approval_are_listed_alone(client):
+    client.publish_source(source("gated", ECHO, ASK))
+    run = client.run("gated")
+    assert [step.path for step in client.steps(run.id, to_approve=True)] == ["boss"]
+
+
+def test_an_outline_says_whether_an_error_path_rejoins(client):
+    rejoining = {"steps": [{"id": "b", "transform": 1}], "then": "continue"}
+    steps = {**ECHO, "on_error": rejoining}, {**ASK, "on_error": [{"id": "c", "transform": 1}]}
+    client.publish_source(source("paths", *steps))
+    assert [step.blocks[0].rejoins for step in client.get_flow("paths").steps] == [True, False]

@@ -151,6 +151,7 @@ class Calls:
         *,
         paths: Iterable[str] = (),
         to_reconcile: bool = False,
+        to_approve: bool = False,
         brief: bool = False,
     ) -> Call[Iterable[Step]]:
         """Lists a run's steps in the order reached. `brief` leaves out inputs and outputs."""
@@ -158,6 +159,7 @@ class Calls:
             run_id=run_id,
             paths=[paths] if isinstance(paths, str) else paths,
             to_reconcile=to_reconcile,
+            to_approve=to_approve,
             brief=brief,
             page_size=PAGE_SIZE,
         )

@@ -203,6 +203,7 @@ class Block:
     role: str
     name: str | None = None
     steps: tuple["Outline", ...] = ()
+    rejoins: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -134,7 +134,9 @@ class Flows:
             )
         for block in step.blocks if depth < _DEEPEST_OUTLINE else ():
             inner = [self._outline(child, depth + 1) for child in block.steps]
-            shown.blocks.add(role=block.role, name=text(block.name), steps=inner)
+            shown.blocks.add(
+                role=block.role, name=text(block.name), steps=inner, rejoins=block.rejoins
+            )
         return shown
 
 

@@ -34,22 +34,21 @@ class Reading:
         if request.wait:
             await self.settled(self._commands.run(run_id))
         with self._history.snapshot():
-            stored = self._find(run_id)
+            stored = self._find(run_id, request.brief)
             response = pb.GetRunResponse(
                 run=self._views.run(stored), cursor=self._history.last_change(stored.record.root)
             )
             if not request.omit_steps:
-                steps = self._steps(stored.record, pb.ListStepsRequest())
+                steps = self._steps(stored.record, pb.ListStepsRequest(brief=request.brief))
                 response.steps.extend(steps.steps)
                 response.next_page_token = steps.next_page_token
         return response
 
     async def ListRuns(self, request: pb.ListRunsRequest) -> pb.ListRunsResponse:
-        needs = ["reconcile"] * request.to_reconcile + ["approval"] * request.to_approve
         found = self._history.runs(
             fields.text(request, "flow"),
             fields.choice(request, "status", get_args(RunStatus)),
-            needs,
+            _needs(request),
             before=self._run_token(request),
         )
         runs, token = fields.page(
@@ -154,7 +153,7 @@ class Reading:
 
     def _steps(self, run: RunRecord, request: pb.ListStepsRequest) -> pb.ListStepsResponse:
         after = fields.number_token(request)
-        found = self._history.steps(run, after, request.paths, request.to_reconcile, request.brief)
+        found = self._history.steps(run, after, request.paths, _needs(request), request.brief)
         steps, token = fields.page(
             request.page_size, found, partial(self._views.step, run), lambda s: s.record.position
         )
@@ -181,6 +180,10 @@ class Reading:
         if token and not token.partition(" ")[0].isdecimal():
             raise fields.invalid("page_token", "it is not one that this list gave")
         return token
+
+
+def _needs(request: pb.ListRunsRequest | pb.ListStepsRequest) -> list[str]:
+    return ["reconcile"] * request.to_reconcile + ["approval"] * request.to_approve
 
 
 def _is_settled(run: RunRecord) -> bool:

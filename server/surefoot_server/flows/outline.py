@@ -34,6 +34,7 @@ class Block:
     role: str
     name: str
     steps: tuple["Outline", ...]
+    rejoins: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,13 +59,17 @@ def outline(steps: Steps, plugins: Mapping[str, PluginKind] = {}) -> list[Outlin
             settings=(*_before(step), *_attempts(step, plugins), *_on_failure(step), *_after(step)),
             declarations=declared(step, plugins) if isinstance(step.body, Action) else None,
             blocks=tuple(
-                Block(role, printable(name), tuple(outline(inner, plugins)))
+                Block(role, printable(name), tuple(outline(inner, plugins)), _rejoins(step, role))
                 for role, name, inner in step.blocks()
                 if inner
             ),
         )
         for step in steps
     ]
+
+
+def _rejoins(step: Step, role: str) -> bool:
+    return role == "on_error" and isinstance(step.on_error, ErrorPath) and step.on_error.rejoins
 
 
 def _before(step: Step) -> Iterator[Setting]:

@@ -100,17 +100,17 @@ class History:
         run: RunRecord,
         after: int,
         paths: Sequence[str] = (),
-        undecided: bool = False,
+        needs: Sequence[str] = (),
         brief: bool = False,
     ) -> Iterator[StoredStep]:
         """By position."""
         named = {f"path{number}": run.prefix + path for number, path in enumerate(paths)}
         # The plus keeps SQLite from walking the whole run in order to find a few steps.
-        order = "+position" if paths or undecided or run.parent else "position"
+        order = "+position" if paths or needs or run.parent else "position"
         where = [
             f"{order} > :after",
             f"path IN ({', '.join(':' + name for name in named)})" if paths else "",
-            "needs = 'reconcile'" if undecided else "",
+            *(f"needs = '{need}'" for need in needs),
         ]
         return self._steps(run, where, order, brief, after=after, **named)
 

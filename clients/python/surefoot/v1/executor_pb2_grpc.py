@@ -54,6 +54,11 @@ class ExecutorStub(object):
                 request_serializer=surefoot_dot_v1_dot_executor__pb2.ExecuteRequest.SerializeToString,
                 response_deserializer=surefoot_dot_v1_dot_executor__pb2.ExecuteResponse.FromString,
                 _registered_method=True)
+        self.ExecuteBatches = channel.stream_stream(
+                '/surefoot.v1.Executor/ExecuteBatches',
+                request_serializer=surefoot_dot_v1_dot_executor__pb2.ExecuteBatchesRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_executor__pb2.ExecuteBatchesResponse.FromString,
+                _registered_method=True)
         self.Cancel = channel.unary_unary(
                 '/surefoot.v1.Executor/Cancel',
                 request_serializer=surefoot_dot_v1_dot_executor__pb2.CancelRequest.SerializeToString,
@@ -106,6 +111,20 @@ class ExecutorServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ExecuteBatches(self, request_iterator, context):
+        """Execute for many attempts on one long call, which costs far less than a call for each.
+        Optional: see `DescribeResponse.takes_batches`.
+
+        Each attempt is treated just as Execute treats it, and is answered once, whenever it ends.
+        Each message renews the lease. An attempt with a `time_allowed` never comes this way, since it
+        needs a call with a deadline of its own.
+
+        INVALID_ARGUMENT: an `attempt_id` is empty.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Cancel(self, request, context):
         """Asks an attempt to stop, and returns without waiting for it. Execute reports how it ended:
         a failure with the code `cancelled`, or its real outcome if that came first.
@@ -152,6 +171,11 @@ def add_ExecutorServicer_to_server(servicer, server):
                     servicer.Execute,
                     request_deserializer=surefoot_dot_v1_dot_executor__pb2.ExecuteRequest.FromString,
                     response_serializer=surefoot_dot_v1_dot_executor__pb2.ExecuteResponse.SerializeToString,
+            ),
+            'ExecuteBatches': grpc.stream_stream_rpc_method_handler(
+                    servicer.ExecuteBatches,
+                    request_deserializer=surefoot_dot_v1_dot_executor__pb2.ExecuteBatchesRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_executor__pb2.ExecuteBatchesResponse.SerializeToString,
             ),
             'Cancel': grpc.unary_unary_rpc_method_handler(
                     servicer.Cancel,
@@ -255,6 +279,33 @@ class Executor(object):
             '/surefoot.v1.Executor/Execute',
             surefoot_dot_v1_dot_executor__pb2.ExecuteRequest.SerializeToString,
             surefoot_dot_v1_dot_executor__pb2.ExecuteResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExecuteBatches(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/surefoot.v1.Executor/ExecuteBatches',
+            surefoot_dot_v1_dot_executor__pb2.ExecuteBatchesRequest.SerializeToString,
+            surefoot_dot_v1_dot_executor__pb2.ExecuteBatchesResponse.FromString,
             options,
             channel_credentials,
             insecure,

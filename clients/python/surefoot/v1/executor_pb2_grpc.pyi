@@ -51,6 +51,16 @@ class ExecutorStub:
 
     INVALID_ARGUMENT: `attempt_id` is empty. A failure of the work is data, never a status.
     """
+    ExecuteBatches: _grpc.StreamStreamMultiCallable[_executor_pb2.ExecuteBatchesRequest, _executor_pb2.ExecuteBatchesResponse]
+    """Execute for many attempts on one long call, which costs far less than a call for each.
+    Optional: see `DescribeResponse.takes_batches`.
+
+    Each attempt is treated just as Execute treats it, and is answered once, whenever it ends.
+    Each message renews the lease. An attempt with a `time_allowed` never comes this way, since it
+    needs a call with a deadline of its own.
+
+    INVALID_ARGUMENT: an `attempt_id` is empty.
+    """
     Cancel: _grpc.UnaryUnaryMultiCallable[_executor_pb2.CancelRequest, _executor_pb2.CancelResponse]
     """Asks an attempt to stop, and returns without waiting for it. Execute reports how it ended:
     a failure with the code `cancelled`, or its real outcome if that came first.
@@ -91,6 +101,16 @@ class ExecutorAsyncStub(ExecutorStub):
     The call's deadline is `time_allowed` plus the grace period; missing it abandons the attempt.
 
     INVALID_ARGUMENT: `attempt_id` is empty. A failure of the work is data, never a status.
+    """
+    ExecuteBatches: _aio.StreamStreamMultiCallable[_executor_pb2.ExecuteBatchesRequest, _executor_pb2.ExecuteBatchesResponse]  # type: ignore[assignment]
+    """Execute for many attempts on one long call, which costs far less than a call for each.
+    Optional: see `DescribeResponse.takes_batches`.
+
+    Each attempt is treated just as Execute treats it, and is answered once, whenever it ends.
+    Each message renews the lease. An attempt with a `time_allowed` never comes this way, since it
+    needs a call with a deadline of its own.
+
+    INVALID_ARGUMENT: an `attempt_id` is empty.
     """
     Cancel: _aio.UnaryUnaryMultiCallable[_executor_pb2.CancelRequest, _executor_pb2.CancelResponse]  # type: ignore[assignment]
     """Asks an attempt to stop, and returns without waiting for it. Execute reports how it ended:
@@ -147,6 +167,22 @@ class ExecutorServicer(metaclass=_abc_1.ABCMeta):
         The call's deadline is `time_allowed` plus the grace period; missing it abandons the attempt.
 
         INVALID_ARGUMENT: `attempt_id` is empty. A failure of the work is data, never a status.
+        """
+
+    @_abc_1.abstractmethod
+    def ExecuteBatches(
+        self,
+        request_iterator: _MaybeAsyncIterator[_executor_pb2.ExecuteBatchesRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_executor_pb2.ExecuteBatchesResponse], _abc.AsyncIterator[_executor_pb2.ExecuteBatchesResponse]]:
+        """Execute for many attempts on one long call, which costs far less than a call for each.
+        Optional: see `DescribeResponse.takes_batches`.
+
+        Each attempt is treated just as Execute treats it, and is answered once, whenever it ends.
+        Each message renews the lease. An attempt with a `time_allowed` never comes this way, since it
+        needs a call with a deadline of its own.
+
+        INVALID_ARGUMENT: an `attempt_id` is empty.
         """
 
     @_abc_1.abstractmethod

@@ -242,10 +242,13 @@ class Block(_message.Message):
     ROLE_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     STEPS_FIELD_NUMBER: _builtins.int
+    REJOINS_FIELD_NUMBER: _builtins.int
     role: _builtins.str
     """`body` (of a scope or loop), `then`, `else`, `branch`, `on_error` or `ask`."""
     name: _builtins.str
     """The name of a branch."""
+    rejoins: _builtins.bool
+    """Of an error path: the flow goes on after the step that failed."""
     @_builtins.property
     def steps(self) -> _containers.RepeatedCompositeFieldContainer[Global___Outline]: ...
     def __init__(
@@ -254,10 +257,11 @@ class Block(_message.Message):
         role: _builtins.str = ...,
         name: _builtins.str = ...,
         steps: _abc.Iterable[Global___Outline] | None = ...,
+        rejoins: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "role", b"role", "steps", b"steps"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "rejoins", b"rejoins", "role", b"role", "steps", b"steps"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -286,21 +286,25 @@ class GetRunRequest(_message.Message):
     RUN_ID_FIELD_NUMBER: _builtins.int
     WAIT_FIELD_NUMBER: _builtins.int
     OMIT_STEPS_FIELD_NUMBER: _builtins.int
+    BRIEF_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     wait: _builtins.bool
     """Return only when the run has ended or needs a person."""
     omit_steps: _builtins.bool
     """Leave the steps out."""
+    brief: _builtins.bool
+    """Leave out inputs and outputs."""
     def __init__(
         self,
         *,
         run_id: _builtins.str = ...,
         wait: _builtins.bool = ...,
         omit_steps: _builtins.bool = ...,
+        brief: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["omit_steps", b"omit_steps", "run_id", b"run_id", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["brief", b"brief", "omit_steps", b"omit_steps", "run_id", b"run_id", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -415,6 +419,7 @@ class ListStepsRequest(_message.Message):
     BRIEF_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    TO_APPROVE_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     to_reconcile: _builtins.bool
     """Only steps listed for reconciliation."""
@@ -422,6 +427,8 @@ class ListStepsRequest(_message.Message):
     """Leave out `inputs_json` and `output_json`."""
     page_size: _builtins.int
     page_token: _builtins.str
+    to_approve: _builtins.bool
+    """Only steps that wait for an approval."""
     @_builtins.property
     def paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """If set, only the steps at these paths. At most 5,000."""
@@ -435,10 +442,11 @@ class ListStepsRequest(_message.Message):
         brief: _builtins.bool = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        to_approve: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["brief", b"brief", "page_size", b"page_size", "page_token", b"page_token", "paths", b"paths", "run_id", b"run_id", "to_reconcile", b"to_reconcile"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["brief", b"brief", "page_size", b"page_size", "page_token", b"page_token", "paths", b"paths", "run_id", b"run_id", "to_approve", b"to_approve", "to_reconcile", b"to_reconcile"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
