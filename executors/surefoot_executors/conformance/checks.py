@@ -69,7 +69,9 @@ async def refuses_a_missing_or_wrong_token(it: Subject) -> None:
     for metadata in ((), bearer(f"{it.token}x"), bearer(it.token[:-1])):
         for method in pb.DESCRIPTOR.services_by_name["Executor"].methods:
             request = getattr(pb, method.input_type.name)()
-            call = getattr(stub, method.name)(request, metadata=metadata)
+            # Writing to a stream that has been refused would hide its status.
+            sent = None if method.client_streaming else request
+            call = getattr(stub, method.name)(sent, metadata=metadata, timeout=10)
             optional = [StatusCode.UNIMPLEMENTED] * method.server_streaming
             await expect_status(call, method.name, StatusCode.UNAUTHENTICATED, *optional)
 
@@ -234,6 +236,27 @@ async def heartbeats_renew_the_lease(it: Subject) -> None:
         await asyncio.sleep(0.1)
         await it.heartbeat()
     await it.expect_open(call)
+
+
+@check
+async def treats_batched_attempts_like_others_if_it_takes_them(it: Subject) -> None:
+    if not it.description.takes_batches:
+        return
+    slow, quick, foreign = map(it.request, (it.samples.slow, *[it.samples.succeeds] * 2))
+    foreign.instance_id += "-other"
+    for request in (slow, quick, foreign):
+        request.ClearField("time_allowed")
+    call = it.call("ExecuteBatches", [pb.ExecuteBatchesRequest(attempts=[slow, quick, foreign])])
+    outcomes: dict[str, pb.ExecuteResponse] = {}
+    async for batch in call:
+        outcomes.update(batch.outcomes)
+        if outcomes.keys() == {quick.attempt_id, foreign.attempt_id}:
+            await it.cancel(slow)
+    expect(len(outcomes) == 3, f"3 attempts were sent, and {len(outcomes)} answered")
+    expect_failure(outcomes[slow.attempt_id], "cancelled")
+    expect_declined(outcomes[foreign.attempt_id], pb.DECLINED_OTHER_INSTANCE)
+    again = await it.execute(it.repeat(quick, it.samples.fails))
+    expect(again == outcomes[quick.attempt_id], f"Execute gave another outcome: {show(again)}")
 
 
 @check

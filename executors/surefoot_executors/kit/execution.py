@@ -7,7 +7,7 @@ import time
 import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from surefoot.v1 import executor_pb2 as pb
 from surefoot_executors.kit import outcome
@@ -17,6 +17,8 @@ from surefoot_executors.kit.kind import Kind
 from surefoot_executors.kit.rows import Rows
 from surefoot_executors.kit.settings import Settings
 from surefoot_executors.kit.values import UnusableOutput, parse_json
+
+Answer: TypeAlias = Callable[[pb.ExecuteResponse], None]
 
 DEFAULT_LEASE = 60.0
 
@@ -64,16 +66,17 @@ class Execution:
         self._on_end = on_end
         self._stop: Stop | None = None
         self._began = False
-        self._ended = asyncio.Event()
+        self._answers: list[Answer] = []
         self._timer: asyncio.TimerHandle | None = None
         self._task = asyncio.create_task(self._run(request, kind))
         self._watch_the_time()
 
-    async def outcome(self) -> pb.ExecuteResponse:
-        """Waits for the end. Cancelling the wait does not touch the work."""
-        while self.response is None:
-            await self._ended.wait()
-        return self.response
+    def tell(self, answer: Answer) -> None:
+        """Gives the outcome, now or when there is one."""
+        if self.response is None:
+            self._answers.append(answer)
+        else:
+            answer(self.response)
 
     def stop(self, reason: Stop) -> None:
         """Only the first stop counts: a second would interrupt the clean-up after the first."""
@@ -104,8 +107,9 @@ class Execution:
         response.log.extend(self.log.close())
         self._attempt.inputs = {}  # The outcome may be kept for long.
         self.response = response
-        self._ended.set()
         self._on_end()
+        while self._answers:
+            self._answers.pop()(response)
 
     async def _respond(self, request: pb.ExecuteRequest, kind: Kind | None) -> pb.ExecuteResponse:
         try:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from surefoot.v1 import executor_pb2 as pb
-from surefoot_executors.kit.execution import CANCELLED, Execution, Stop, seconds
+from surefoot_executors.kit.execution import CANCELLED, Answer, Execution, Stop, seconds
 from surefoot_executors.kit.kind import Kind
 from surefoot_executors.kit.settings import Settings
 from surefoot_executors.kit.tombstones import Tombstones
@@ -54,8 +54,8 @@ class Ledger:
         entry = self._running.get(attempt_id) or self._ended.get(attempt_id)
         return entry.execution if entry else None
 
-    async def execute(self, request: pb.ExecuteRequest) -> pb.ExecuteResponse:
-        """Starts the attempt, joins it or declines it."""
+    def execute(self, request: pb.ExecuteRequest, answer: Answer) -> None:
+        """Starts the attempt, joins it or declines it. `answer` is called once."""
         attempt_id = request.attempt_id
         execution = self.find(attempt_id)
         if execution is None:
@@ -64,7 +64,7 @@ class Ledger:
                 attempt_id, start_before, self.uptime(), self.draining
             )
             if reason is not None:
-                return pb.ExecuteResponse(declined=reason)
+                return answer(pb.ExecuteResponse(declined=reason))
             execution = Execution(
                 request,
                 self._kinds.get(request.kind),
@@ -73,7 +73,7 @@ class Ledger:
                 on_end=partial(self._keep, attempt_id),
             )
             self._running[attempt_id] = _Entry(execution, start_before)
-        return await execution.outcome()
+        return execution.tell(answer)
 
     def cancel(self, attempt_id: str) -> None:
         if execution := self.find(attempt_id):

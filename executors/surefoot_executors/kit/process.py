@@ -62,6 +62,7 @@ async def _serve(kinds: Sequence[Kind], settings: Settings, supervised: bool) ->
     await server.start()
     print(f"listening on {server.address}", flush=True)
     gc.freeze()  # What was imported lives for good, so collections need not walk it.
+    gc.set_threshold(20_000)
     draining = asyncio.create_task(drain_when_asked())
     await stop.wait()
     draining.cancel()

@@ -1,5 +1,6 @@
 """The `surefoot.v1.Executor` service."""
 
+import asyncio
 import logging
 import uuid
 from collections.abc import AsyncIterator, Sequence
@@ -10,6 +11,8 @@ import grpc
 from surefoot.transport import has_token
 from surefoot.v1 import executor_pb2 as pb
 from surefoot.v1 import executor_pb2_grpc as rpc
+from surefoot_executors.kit.batches import Outbox
+from surefoot_executors.kit.execution import Answer
 from surefoot_executors.kit.kind import Kind
 from surefoot_executors.kit.ledger import Ledger
 from surefoot_executors.kit.settings import Settings
@@ -28,6 +31,7 @@ class Service(rpc.ExecutorServicer):
             instance_id=self._instance_id,
             capacity=settings.capacity,
             kinds=[kind.describe() for kind in kinds],
+            takes_batches=True,
         )
 
     async def Describe(self, request: pb.DescribeRequest, context: Context) -> pb.DescribeResponse:
@@ -48,15 +52,25 @@ class Service(rpc.ExecutorServicer):
 
     async def Execute(self, request: pb.ExecuteRequest, context: Context) -> pb.ExecuteResponse:
         await self._admit(context)
-        if not request.attempt_id:
-            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, "attempt_id is empty")
-        if request.instance_id != self._instance_id:
-            return pb.ExecuteResponse(declined=pb.DECLINED_OTHER_INSTANCE)
+        outcomes: asyncio.Queue[pb.ExecuteResponse] = asyncio.Queue()
+        await self._begin(request, outcomes.put_nowait, context)
+        return await outcomes.get()
+
+    async def ExecuteBatches(
+        self, batches: AsyncIterator[pb.ExecuteBatchesRequest], context: Context
+    ) -> None:
+        await self._admit(context)
+        outbox = Outbox()
+        sending = asyncio.create_task(outbox.send(context.write))
         try:
-            return await self._ledger.execute(request)
-        except Exception:
-            await _fail(context)
-            raise
+            async for batch in batches:
+                self._ledger.renew_lease()
+                for request in batch.attempts:
+                    await self._begin(request, outbox.expect(request.attempt_id), context)
+            outbox.close()
+            await sending
+        finally:
+            sending.cancel()
 
     async def Cancel(self, request: pb.CancelRequest, context: Context) -> pb.CancelResponse:
         await self._admit(context)
@@ -84,6 +98,17 @@ class Service(rpc.ExecutorServicer):
             for items_json, count in execution.pages.pages():
                 yield pb.ReadPagesResponse(items_json=items_json, count=count)
         except OSError:
+            await _fail(context)
+
+    async def _begin(self, request: pb.ExecuteRequest, answer: Answer, context: Context) -> None:
+        if not request.attempt_id:
+            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, "attempt_id is empty")
+        if request.instance_id != self._instance_id:
+            answer(pb.ExecuteResponse(declined=pb.DECLINED_OTHER_INSTANCE))
+            return
+        try:
+            self._ledger.execute(request, answer)
+        except Exception:
             await _fail(context)
 
     async def _admit(self, context: Context) -> None:

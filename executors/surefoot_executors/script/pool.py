@@ -13,7 +13,9 @@ from surefoot_executors.script.dependencies import python_for
 from surefoot_executors.script.worker import Script, Worker
 
 # A start costs as much as hundreds of quick calls, so a call first waits this long for a worker.
-PATIENCE_SECONDS = 0.01
+PATIENCE_SECONDS = 0.02
+# A queue that moves faster than this is held up by the executor, and no new worker would help.
+BRISK_CALLS_PER_SECOND = 750
 # Starting more at once would only make each of them later.
 STARTS_AT_ONCE = max(2, os.cpu_count() or 1)
 IDLE_SECONDS = 60.0
@@ -29,9 +31,10 @@ class Pool:
         self._loop = asyncio.get_running_loop()
         self._workers: set[Worker] = set()
         self._starting: set[asyncio.Task[None]] = set()
-        # Both are oldest first, with the time since when.
+        self._served = 0
+        # Both are oldest first, with the time since when. A call also notes `_served` as it was.
         self._idle: dict[Worker, float] = {}
-        self._waiting: deque[tuple[asyncio.Future[Worker], float]] = deque()
+        self._waiting: deque[tuple[asyncio.Future[Worker], float, int]] = deque()
         self._grow_timer: asyncio.TimerHandle | None = None
         self._retire_timer: asyncio.TimerHandle | None = None
 
@@ -39,7 +42,7 @@ class Pool:
         if self._idle:
             return self._idle.popitem()[0]  # The latest, so that the spare ones grow old.
         waiter: asyncio.Future[Worker] = self._loop.create_future()
-        self._waiting.append((waiter, time.monotonic()))
+        self._waiting.append((waiter, time.monotonic(), self._served))
         if self._grow_timer is None:
             self._grow()
         try:
@@ -54,6 +57,7 @@ class Pool:
             return
         if waiter := self._next_waiter():
             waiter.set_result(worker)
+            self._served += 1
             return
         self._idle[worker] = time.monotonic()
         if self._retire_timer is None:
@@ -81,7 +85,7 @@ class Pool:
 
     def _next_waiter(self) -> asyncio.Future[Worker] | None:
         while self._waiting:
-            waiter, _ = self._waiting.popleft()
+            waiter = self._waiting.popleft()[0]
             if not waiter.done():
                 return waiter
         return None
@@ -96,8 +100,11 @@ class Pool:
         if not self._waiting:
             self._leave_if_empty()
             return
-        overdue = time.monotonic() - PATIENCE_SECONDS
-        wanted = sum(since <= overdue for _, since in islice(self._waiting, STARTS_AT_ONCE))
+        now = time.monotonic()
+        wanted = sum(
+            now - since >= max(PATIENCE_SECONDS, (self._served - served) / BRISK_CALLS_PER_SECOND)
+            for _, since, served in islice(self._waiting, STARTS_AT_ONCE)
+        )
         for _ in range(max(wanted, 0 if self._workers else 1) - len(self._starting)):
             task = self._loop.create_task(self._start())
             self._starting.add(task)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Any
 
 import grpc
@@ -9,6 +10,7 @@ import grpc
 from surefoot import transport
 from surefoot.v1 import executor_pb2 as pb
 from surefoot.v1.executor_pb2_grpc import ExecutorStub
+from surefoot_server.dispatch.batches import Batches
 
 _PROBLEMS = {
     grpc.StatusCode.UNAUTHENTICATED: "it refuses the token: give both the same "
@@ -31,13 +33,25 @@ class Connection:
         self._channel = channel
         self._stub = ExecutorStub(channel)
         self._metadata = grpc.aio.Metadata(*transport.bearer(token))
+        self._batches: Batches | None = None
 
     @property
     def ready(self) -> bool:
         return self._channel.get_state() is grpc.ChannelConnectivity.READY
 
+    async def describe(self, timeout: float) -> pb.DescribeResponse:
+        described: pb.DescribeResponse = await self.call("Describe", pb.DescribeRequest(), timeout)
+        if described.takes_batches:
+            self._batches = Batches(partial(self._stub.ExecuteBatches, metadata=self._metadata))
+        return described
+
     async def execute(self, request: pb.ExecuteRequest, timeout: float | None) -> Any:
-        return await self.call("Execute", request, timeout)
+        if not (self._batches and timeout is None and self._batches.takes(request)):
+            return await self.call("Execute", request, timeout)
+        try:
+            return await self._batches.execute(request)
+        except _FAILURES as error:
+            raise _broken(error) from None
 
     async def call(self, method: str, request: object, timeout: float | None) -> Any:
         try:
@@ -60,6 +74,8 @@ class Connection:
                 call.cancel()
 
     async def close(self) -> None:
+        if self._batches:
+            await self._batches.close()
         await self._channel.close()
 
 

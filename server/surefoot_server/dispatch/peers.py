@@ -154,7 +154,7 @@ class Peer:
         return self._tell()
 
     async def _introduce(self, connection: Connection) -> Status:
-        described = await connection.call("Describe", pb.DescribeRequest(), _ANSWER_WITHIN)
+        described = await connection.describe(_ANSWER_WITHIN)
         try:
             self.kinds = {kind.name: messages.plugin_kind(kind) for kind in described.kinds}
         except ValueError as error:
