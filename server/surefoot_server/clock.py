@@ -10,10 +10,14 @@ _LOOK_EVERY = 60.0
 
 class SystemClock:
     def now(self) -> float:
-        return round(time.time(), 3)
+        return _now()
 
     def call_at(self, when: float, callback: Callable[[], None]) -> "_Timer":
         return _Timer(when, callback)
+
+
+def _now() -> float:
+    return time.time_ns() // 1_000_000 / 1000
 
 
 class _Timer:
@@ -32,7 +36,7 @@ class _Timer:
         self._handle = asyncio.get_running_loop().call_later(delay, self._look)
 
     def _look(self) -> None:
-        if round(time.time(), 3) >= self._when:
+        if _now() >= self._when:
             self._callback()
         else:
             self._set()

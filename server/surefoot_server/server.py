@@ -146,6 +146,7 @@ class Server:
         for address in settings.executors:
             discovery.check(address, self._access)
         self._pool = Pool(terms, self._access)
+        store.writer.is_quiet = lambda: self.in_flight <= 1
 
         world = World(clock, store, sandbox, self._pool, known, self._observers, settings.grace)
         variables = {

@@ -1,5 +1,6 @@
 """Runs an orchestrator inside this process."""
 
+import gc
 import sys
 from argparse import Namespace
 from collections.abc import AsyncIterator
@@ -41,6 +42,9 @@ async def host(settings: Settings, console: Any = None) -> AsyncIterator[Server]
     # Without -P, a file in the working folder such as email.py would stand in for a module.
     command = [sys.executable, "-P", "-m", "surefoot_executors"]
     async with Server(settings, executor_command=command, console=console) as server:
+        # A step makes hundreds of objects and frees them itself, so collecting is mostly waste.
+        gc.freeze()
+        gc.set_threshold(20_000)
         try:
             yield server
         finally:

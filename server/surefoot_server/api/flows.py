@@ -83,7 +83,8 @@ class Flows:
         self._triggers.check(flow)
         version = self._catalog.add(flow, self._world.clock.now())
         self._triggers.replace(flow)
-        self._commands.admission.review(flow.name)  # Its circuit breaker may be gone.
+        if latest and self._store.flow(flow.name, latest).circuit_breaker:
+            self._commands.admission.review(flow.name)  # The new version may have none.
         return version.number, True
 
     def _show(self, name: str, number: int) -> flow_pb2.Flow:

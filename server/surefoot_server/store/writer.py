@@ -24,6 +24,10 @@ _RETRY_AFTER = 0.25
 # Past either, whoever saves more should wait for the disk first.
 _BACKLOG_SAVES = 10_000
 _BACKLOG_SECONDS = 0.05
+# A quiet server syncs a batch this small on the loop, if the disk is this quick. Handing it to the
+# thread and back would take about as long again.
+_SMALL_SAVES = 16
+_QUICK_SYNC = 0.001
 _NUMBERS_RESERVED = 1_000_000
 
 
@@ -57,6 +61,8 @@ class Writer:
 
     def __init__(self, database: Database, on_commit: Callable[[Batch], None]) -> None:
         self.failure: str | None = None
+        # Whether the event loop is likely to have nothing else to do for a moment.
+        self.is_quiet: Callable[[], bool] = lambda: False
         self._connection = database.writing
         self._on_commit = on_commit
         self._loop = asyncio.get_running_loop()
@@ -65,6 +71,7 @@ class Writer:
         self._writing: Batch | None = None
         self._timer: asyncio.Handle | None = None
         self._closed = False
+        self._last_sync = _QUICK_SYNC
         (self._reserved,) = self._connection.execute("SELECT reserved FROM counter").fetchone()
         self._number: int = self._reserved
 
@@ -139,7 +146,8 @@ class Writer:
         except Exception as error:
             self._finish(error)
             return
-        if self._thread:
+        is_quick = batch.saves <= _SMALL_SAVES and self._last_sync < _QUICK_SYNC
+        if self._thread and not (is_quick and self.is_quiet()):
             self._thread.submit(lambda: self._loop.call_soon_threadsafe(self._finish, self._sync()))
         else:
             self._finish(self._sync())
@@ -154,10 +162,12 @@ class Writer:
             connection.execute("UPDATE counter SET reserved = ?", (self._reserved,))
 
     def _sync(self) -> Exception | None:
+        began = time.monotonic()
         try:
             self._connection.commit()
         except sqlite3.Error as error:
             return error
+        self._last_sync = time.monotonic() - began
         return None
 
     def _finish(self, error: Exception | None) -> None:
