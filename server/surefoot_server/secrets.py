@@ -34,7 +34,10 @@ class MissingSecret(Exception):
 
 
 class Secrets(Mapping[str, str]):
-    """The given values, and then the files of a folder, which may change at any time."""
+    """The given values, and then the files of a folder, which may change at any time.
+
+    Any lookup of another name raises MissingSecret, since KeyError would read as `undefined`.
+    """
 
     def __init__(self, values: Mapping[str, str], folder: Path | None = None) -> None:
         self._values = dict(values)

@@ -53,6 +53,7 @@ async def run_action(visit: Visit) -> Json:
             if not attempt.lost or sum(one.lost for one in visit.attempts) >= _MOST_LOSSES:
                 raise Failure(error)
         attempt.repeated, attempt.retry_at = True, visit.world.clock.now()
+        visit.frame.effects.unsafe = False
         visit.save()
 
 
@@ -83,9 +84,9 @@ async def _execute(visit: Visit) -> tuple[Attempt, Outcome]:
             call.stop()
 
     stop_if_halted()
-    listeners.add(stop_if_halted)
+    listeners[stop_if_halted] = None
     outcome = await call.outcome()
-    listeners.remove(stop_if_halted)
+    del listeners[stop_if_halted]
     if expired and outcome.code == "cancelled":
         outcome = replace(outcome, code="timeout", message="its time ran out", retryable=True)
     return attempt, outcome

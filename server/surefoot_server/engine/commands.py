@@ -119,8 +119,7 @@ class Commands:
         if attempt != len(step.attempts):
             message = f"the undecided attempt of {path} is {len(step.attempts)}, not {attempt}"
             raise refusal("not_undecided", message)
-        failing = step.declarations and step.declarations.recovery == "fail"
-        if verdict == "retry" and (step.exit or failing or self.run(run.root).cancelling):
+        if verdict == "retry" and (not unknown.is_suspended(step) or self.run(run.root).cancelling):
             hint = "Reconcile it as failed, and then resume or replay the run."
             raise refusal("run_ended", f"step {path} has ended, so it cannot be retried", hint)
         decision = Decision(verdict, "person", self._clock.now(), note, output)

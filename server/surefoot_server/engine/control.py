@@ -92,9 +92,10 @@ async def run_parallel(visit: Visit) -> Json:
         except Failure as failure:
             if failure.reach != "other_branches":
                 await asyncio.sleep(0)  # The other branches get to start their first steps.
-                record.halted = True
-                visit.save()
-                visit.run.walk.poke()
+                if not record.halted:
+                    record.halted = True
+                    visit.save()
+                    visit.run.walk.poke()
             raise
 
     frames = [visit.frame.child() for _ in parallel.branches]

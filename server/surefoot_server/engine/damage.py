@@ -7,13 +7,12 @@ from surefoot_server.engine.runs import end_run
 from surefoot_server.engine.walks import Host
 
 
-async def fail_damaged_run(host: Host, root: RunRecord, cause: Exception) -> None:
+def fail_damaged_run(host: Host, root: RunRecord, cause: Exception) -> None:
     if isinstance(cause, Damaged):
         error = cause.error
     else:
         error = Error("internal_error", "the run cannot go on; the server's log says why")
     world = host.world
-    await world.records.commit()
     for step in world.records.unended_steps(root.id):
         _close(host, step, error)
     for run in world.records.unended_runs(root.id):

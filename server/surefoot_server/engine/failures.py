@@ -52,10 +52,7 @@ def on_error(inner: Work) -> Work:
 
 
 def _let_through(visit: Visit, failure: Failure) -> Failure:
-    record, setting = visit.record, visit.step.on_error
-    if failure.error.code == "email_partly_refused" and record.kind == "email":
-        # A resume would send it again to those who have it, so a person has to choose.
-        record.undecided = True
+    setting = visit.step.on_error
     if failure.reach == "stop" or setting == "propagate" or isinstance(setting, ErrorPath):
         return failure
     return Failure(failure.error, setting)

@@ -52,7 +52,8 @@ class Frame:
     def mark_try(self, name: str, number: int) -> None:
         """Keeps the records of a second or later try apart from those of the first."""
         if number > 1:
-            self.tries = f"{self.tries} {name}:{number}".lstrip()
+            # With the prefix, since a subflow may use the same ids as its caller.
+            self.tries = f"{self.tries} {self.run.record.prefix}{name}:{number}".lstrip()
 
     def absorb(self, child: "Frame") -> None:
         self.nodes.update(child.nodes)

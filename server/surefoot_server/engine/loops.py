@@ -74,7 +74,7 @@ class _Waves:
         self.previous: Json = None
         self.counts = progress.counts = Counter(progress.done_counts)
         visit.frame.effects = replace(progress.done_effects, vars={})
-        # The first exit, and the last if it ends the loop or the run.
+        # The first failure, and the exits of the wave that ends the loop.
         self.exits: list[Exit] = []
         self.broken = False
         self.stopped = False
@@ -82,6 +82,7 @@ class _Waves:
     async def run(self) -> Json:
         visit, progress = self.visit, self.progress
         visit.save()
+        visit.run.walk.passed += progress.done
         if progress.done and self.loop.mode != "parallel":
             self.previous = self.records.items(await self._outputs(), progress.done - 1)[0]
         while self.length < self.items.length and not (self.stopped or self.broken):
@@ -123,13 +124,15 @@ class _Waves:
             if isinstance(result, Exit):
                 self._note(result)
             elif not self.broken:
-                await self._keep(frame, result)
+                await self._keep(frame, iteration)
 
-    async def _keep(self, frame: Frame, output: Json) -> None:
+    async def _keep(self, frame: Frame, iteration: Iteration) -> None:
+        output, stop_when = iteration.output, self.loop.stop_when
         try:
             self.size += self.visit.measure(output) + 1
-            if self.loop.stop_when:
-                self.stopped = await self.visit.test(self.loop.stop_when, frame, result=output)
+            if stop_when:  # As of the iteration's end, so that every walk gets the same answer.
+                now = iteration.ended_at
+                self.stopped = await self.visit.test(stop_when, frame, now, result=output)
         except Failure as failure:
             self._note(failure)
 

@@ -239,8 +239,8 @@ class StepRecord:
         """Readies a step that did not finish for a resume. Its successes stand."""
         self.resumes = resumes
         self.exit = self.failure = self.ended_at = self.wait = None
-        if self.effects:
-            self.effects.unsafe = False
+        if self.effects:  # A run resumes only when all of its outcomes are known.
+            self.effects.unsafe = self.effects.unknown = False
         if self.handling:
             return
         decision = self.attempts[-1].decision if self.attempts else None

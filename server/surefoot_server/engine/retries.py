@@ -11,10 +11,10 @@ from surefoot_server.flows.model import Action, Retry
 LONGEST_DELAY = 3600
 
 # No step, scope or handler retries these.
-FINAL_CODES = frozenset({"approval_rejected", "email_partly_refused"})
-# These would come out the same again, so the step where they arise does not retry them.
+FINAL_CODES = frozenset({"approval_rejected", "email_partly_refused", "subflow_too_deep"})
+# These would come out the same again, so the action where they arise does not retry them.
 _HOPELESS_CODES = frozenset(
-    {"expression_error", "missing_input", "missing_secret", "result_too_large", "subflow_too_deep"}
+    {"expression_error", "missing_input", "missing_secret", "result_too_large"}
 )
 
 
@@ -23,9 +23,9 @@ def total_timeout(inner: Work) -> Work:
         record, setting = visit.record, visit.step.total_timeout
         if setting is None:
             return await inner(visit)
-        seconds = await visit.duration("total_timeout", setting)
-        assert seconds is not None
         if record.deadline is None:
+            seconds = await visit.duration("total_timeout", setting)
+            assert seconds is not None
             record.deadline = round(visit.world.clock.now() + seconds, 3)
             visit.save()
 
@@ -37,6 +37,8 @@ def total_timeout(inner: Work) -> Work:
             if outside.level(visit.world.clock.now()) is not Level.NONE:
                 raise
             record.retry_ended = "total_timeout"
+            seconds = await visit.duration("total_timeout", setting)
+            assert seconds is not None
             message = f"the step did not finish within {format_duration(seconds)}"
             raise visit.failure("total_timeout", message) from None
         finally:
@@ -77,9 +79,7 @@ async def _judge(visit: Visit, attempt: Attempt, failure: Failure) -> RetryEnded
         return "not_safe_to_repeat"
     if failure.reach == "stop" or error.code in FINAL_CODES:
         return "not_retryable"
-    if error.step_id == step.id and (
-        error.code in _HOPELESS_CODES or error.code.startswith("invalid_")
-    ):
+    if is_action and (error.code in _HOPELESS_CODES or error.code.startswith("invalid_")):
         return "not_retryable"
     if step.retry is None and not attempt.retryable:
         return "not_retryable"

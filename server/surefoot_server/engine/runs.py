@@ -146,7 +146,7 @@ async def _handle(failed: Frame, handler: Handler) -> bool:
     run, record, frame = failed.run, failed.run.record, failed.child()
     assert record.error
     frame.bind(error=record.error.as_data())
-    frame.mark_try("on_error", record.resumes + 1)
+    frame.mark_try("on-error", record.resumes + 1)  # No step can have this id.
     try:
         await frame.run_steps(handler.steps)
         retry = handler.retry_if is not None and await run.world.sandbox.test(

@@ -20,7 +20,7 @@ from surefoot_server.tasks import Tasks
 logger = logging.getLogger(__name__)
 
 MOST_WALKS = 1000
-# A shorter wait costs less than walking the run again.
+# A wait shorter than this, for each step behind it, costs less than walking the run again.
 _SHORT_WAIT = 2.0
 _LATE_RESULT_PATIENCE = 24 * 3600
 
@@ -80,10 +80,9 @@ class Scheduler:
     def wake_at(self, run: RunRecord, time: float | None) -> None:
         run.wake_at = time
         self.world.records.save_run(run)
-        if time is not None:
-            self._look_again.set()
-            if run.id in self._adopted:
-                self.world.clock.call_at(time, lambda: self._wake_if_due(run))
+        self._look_again.set()
+        if time is not None and run.id in self._adopted:
+            self.world.clock.call_at(time, lambda: self._wake_if_due(run))
 
     def adopt(self, run: RunRecord) -> None:
         """Tells a solo scheduler to advance this top-level run."""
@@ -108,7 +107,8 @@ class Scheduler:
         root, pauses = walk.root, walk.top.pauses
         due = min(pause.due for pause in pauses)
         crowded = len(self._walks) > self._most_walks / 2
-        if self.solo or (due - self.world.clock.now() <= _SHORT_WAIT and not crowded):
+        short = due - self.world.clock.now() <= _SHORT_WAIT * max(1, walk.passed)
+        if self.solo or (short and not crowded):
             return
         walk.dropped = True
         self._walks[root.id][1].cancel()
@@ -163,13 +163,18 @@ class Scheduler:
             walk.dropped = True
             await self._give_up(walk.root, error)
         else:
-            self.on_end(walk.root)
-        self._forget(walk.root)
+            self._end(walk.root)
         await self.world.records.commit()
 
     async def _give_up(self, run: RunRecord, error: Exception) -> None:
-        logger.error("a run cannot go on", extra={"run": run.id}, exc_info=error)
-        await fail_damaged_run(self, run, error)
+        await self.world.records.commit()  # Its steps are found by a search.
+        if run.ended_at is None:  # One that could not begin may have been woken twice.
+            logger.error("a run cannot go on", extra={"run": run.id}, exc_info=error)
+            fail_damaged_run(self, run, error)
+            self._end(run)
+
+    def _end(self, run: RunRecord) -> None:
+        self._forget(run)
         self.on_end(run)
 
     def withdraw(self, run: RunRecord) -> None:
@@ -181,7 +186,7 @@ class Scheduler:
             self._forget(run)
 
     def _forget(self, run: RunRecord) -> None:
-        del self._walks[run.id]
+        self._walks.pop(run.id, None)
         if self._behind:
             self._look_again.set()
 

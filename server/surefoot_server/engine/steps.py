@@ -85,6 +85,8 @@ def _enter(step: model.Step, frame: Frame) -> Visit:
     elif resuming:
         record.reopen(run.resumes)
         world.records.save_step(record)
+    else:
+        frame.run.walk.passed += 1
     visit = Visit(step, frame, record)
     if record.exit or record.succeeded or record.handling:
         visit.restore()
@@ -101,9 +103,22 @@ def _leave(visit: Visit, early: Exit | None) -> None:
     else:
         record.exit = "stop" if isinstance(early, Stopped) else "interrupted"
         record.status = _status_when_interrupted(record)
+    if early and _is_partly_delivered(record):
+        # To run it again would send it twice to some, so a person has to choose.
+        record.undecided = visit.frame.effects.unknown = True
     record.wait, record.ended_at = None, visit.world.clock.now()
     visit.checkpoint()
     visit.world.observer.step_ended(record)
+
+
+def _is_partly_delivered(record: StepRecord) -> bool:
+    if record.kind != "email" or record.handling or not record.attempts:
+        return False
+    attempt = record.attempts[-1]
+    if attempt.decision is None:
+        return attempt.error is not None and attempt.error.code == "email_partly_refused"
+    late = attempt.late_result if attempt.decision.source == "late_result" else {}
+    return "error" in late and late["error"]["code"] == "email_partly_refused"
 
 
 def _status_when_interrupted(record: StepRecord) -> StepStatus:

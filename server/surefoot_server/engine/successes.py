@@ -34,6 +34,7 @@ def after_success(inner: Work) -> Work:
         if not record.succeeded:
             record.output = await inner(visit)
             record.succeeded = record.succeeded or "success"
+            visit.frame.effects.unsafe = False  # No resume repeats a success.
             visit.checkpoint()
         if record.unusable_output:
             raise Failure(record.unusable_output)
@@ -79,13 +80,15 @@ async def _end_of_wait(visit: Visit, seen: dict[str, Json]) -> float | None:
         try:
             seconds = parse_time(None if time is UNSET else time) - now
         except ValueError as error:
-            raise visit.invalid_setting("wait_after", str(error)) from None
+            raise visit.invalid_setting("wait_after", time, str(error)) from None
     elif isinstance(setting, int | float):
         seconds = setting
     else:
         value = await visit.evaluate(setting, "wait_after", **seen)
         if (seconds := visit.positive_duration("wait_after", value)) < 1:
-            raise visit.invalid_setting("wait_after", f"it must be at least 1 s, not {value}")
+            raise visit.invalid_setting(
+                "wait_after", value, f"it must be at least 1 s, not {value}"
+            )
     if problem := check_wait(seconds, visit.frame.place):
         raise visit.failure(problem.code, f"step '{visit.step.id}': {problem.message}")
     return round(now + seconds, 3)

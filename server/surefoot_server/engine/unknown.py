@@ -50,10 +50,15 @@ def list_as_undecided(host: Host, step: StepRecord, attempt: Attempt) -> None:
         host.collect_late(step, attempt)
 
 
+def is_suspended(step: StepRecord) -> bool:
+    """Whether an undecided step waits for its decision, as against having gone on without."""
+    return step.exit is None and not (step.declarations and step.declarations.recovery == "fail")
+
+
 def decide(host: Host, step: StepRecord, decision: Decision) -> None:
     """Records a decision on the step's last attempt. The caller wakes the run."""
     step.attempts[-1].decision, step.undecided = decision, False
-    if step.exit is None:
+    if is_suspended(step):
         step.retry_ended = None
     else:  # No walk is waiting for this, though a resume will find it.
         caching.release_claim(host, step)
@@ -92,8 +97,7 @@ def take_late_outcome(host: Host, step: StepRecord, attempt: Attempt, outcome: O
         )
     host.world.records.save_step(step)
 
-    suspended = step.exit is None and step.undecided and attempt is step.attempts[-1]
-    if not suspended or (step.declarations and step.declarations.recovery == "fail"):
+    if not (step.undecided and is_suspended(step) and attempt is step.attempts[-1]):
         return
     if outcome.kind in ("success", "unusable"):
         step.unusable_output = error if outcome.kind == "unusable" else None
@@ -118,8 +122,6 @@ async def _ask(visit: Visit, attempt: Attempt, ask: Ask) -> None:
         return
     quiet = Wait("ask", until=round(attempt.stopped_at + visit.world.grace, 3))
     await visit.wait(quiet, lambda: attempt.decision is not None, ended_by=Level.CANCEL)
-    if attempt.decision:
-        return
 
     took_effect, result = await _answer(visit, attempt, ask)
     attempt.asked = True
@@ -135,7 +137,10 @@ async def _ask(visit: Visit, attempt: Attempt, ask: Ask) -> None:
 async def _answer(visit: Visit, attempt: Attempt, ask: Ask) -> tuple[bool | None, Json]:
     assert attempt.error
     frame = visit.frame.child()
-    frame.halt = frame.halt.cancel_only()  # Other halts wait for the decision that this leads to.
+    # Other halts wait for the decision that this leads to, and any decision makes it needless.
+    frame.halt = frame.halt.cancel_only().also(
+        lambda: Level.ABORT if attempt.decision else Level.NONE
+    )
     frame.mark_try(visit.step.id, attempt.number)
     try:
         await visit.inputs()
@@ -146,4 +151,7 @@ async def _answer(visit: Visit, attempt: Attempt, ask: Ask) -> tuple[bool | None
         return await visit.test(ask.took_effect, frame, result=result), result
     except Failure as failure:
         visit.log("warning", f"Asking gave no answer: {failure.error.message}")
-        return None, None
+    except Interrupted:
+        if attempt.decision is None:
+            raise
+    return None, None

@@ -93,7 +93,7 @@ class Visit:
         attempts, now = self.record.attempts, self.world.clock.now()
         attempt = Attempt(len(attempts) + 1, now, None if timeout is None else now + timeout)
         attempts.append(attempt)
-        self.record.status = "running"
+        self.record.status, self.record.wait = "running", None
         self.save()
         return attempt
 
@@ -135,7 +135,7 @@ class Visit:
             pause = Pause(wait, min(until, deadline), topic, in_queue, woken)
             self.wake = pause.wake
             await self.run.pause(pause)
-        if record.wait == wait:
+        if record.wait:
             record.status, record.wait = "running", None
             self.save()
 
@@ -167,12 +167,14 @@ class Visit:
         try:
             seconds = parse_duration(None if value is UNSET else value)
         except ValueError as error:
-            raise self.invalid_setting(setting, str(error)) from None
+            raise self.invalid_setting(setting, value, str(error)) from None
         if seconds <= 0:
-            raise self.invalid_setting(setting, f"it must be above 0, not {value}")
+            raise self.invalid_setting(setting, value, f"it must be above 0, not {value}")
         return seconds
 
-    def invalid_setting(self, setting: str, why: str) -> Failure:
+    def invalid_setting(self, setting: str, value: Json, why: str) -> Failure:
+        if self.world.secrets.mask(value) != value:  # `why` may cut it short, past masking.
+            why = "its value, which holds a secret, is not valid"
         return self.failure("invalid_run_setting", f"{setting} of step '{self.step.id}': {why}")
 
     async def evaluate(self, value: Value, label: str, **extra: Json) -> Json:
@@ -184,9 +186,15 @@ class Visit:
         except (ExpressionError, MissingSecret) as error:
             raise self.failure(error.code, error.message) from None
 
-    async def test(self, condition: Expression, frame: Frame | None = None, **extra: Json) -> bool:
+    async def test(
+        self,
+        condition: Expression,
+        frame: Frame | None = None,
+        now: float | None = None,
+        **extra: Json,
+    ) -> bool:
         await self._work_out_inputs_of(condition)
-        frame, now = frame or self.frame, self.world.clock.now()
+        frame, now = frame or self.frame, now or self.world.clock.now()
         seed = self._seed(f"{condition.source} {frame.indexes} {len(self.record.attempts)}")
         try:
             return await self.world.sandbox.test(

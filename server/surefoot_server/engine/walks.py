@@ -76,9 +76,11 @@ class Walk:
         self.run_step = run_step
         # No earlier walk has left records to look for.
         self.first = False
+        # How many steps and iterations it has passed on its way back to where the run was.
+        self.passed = 0
         self.dropped = False
-        # Called whenever a record that someone may be waiting on has changed.
-        self.listeners: set[Callable[[], None]] = set()
+        # Called, oldest first, whenever a record that someone may be waiting on has changed.
+        self.listeners: dict[Callable[[], None], None] = {}
         self.top = ActiveRun(self, root, arguments.inputs, parent=None)
 
     def poke(self) -> None:
@@ -131,7 +133,7 @@ class ActiveRun:
         timer = self.world.clock.call_at(pause.due, pause.wake) if pause.due < math.inf else None
         if pause.topic:
             self.walk.host.listen(pause.topic, self.record.root)
-        self.walk.listeners.add(pause.wake)
+        self.walk.listeners[pause.wake] = None
         for run in self.lineage:
             run.pauses[pause] = None
             run._count(-1)
@@ -140,7 +142,7 @@ class ActiveRun:
         finally:
             if timer:
                 timer.cancel()
-        self.walk.listeners.remove(pause.wake)
+        del self.walk.listeners[pause.wake]
         for run in self.lineage:
             del run.pauses[pause]
             run._count(1)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from surefoot_server.engine.commands import Commands
 from surefoot_server.engine.records import RunRecord, StepRecord
-from surefoot_server.engine.scheduler import Scheduler
+from surefoot_server.engine.scheduler import MOST_WALKS, Scheduler
 from surefoot_server.engine.world import World
 from surefoot_server.flows.model import Flow
 from surefoot_server.rehearsal.mocks import Mocks
@@ -17,12 +17,20 @@ from surefoot_server.store.store import Store
 class Stage:
     """A second one on the same database recovers from the first, as after a crash."""
 
-    def __init__(self, database: Database, mocks: Mocks, secrets: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        database: Database,
+        mocks: Mocks,
+        secrets: Mapping[str, str],
+        most_walks: int = MOST_WALKS,
+    ) -> None:
         self.store = Store(database)
         self.store.wake_live_runs()
         self.world = World(mocks.clock, self.store, mocks.sandbox, mocks, Secrets(secrets))
-        self.commands = Commands(Scheduler(self.world), {})
+        self.commands = Commands(Scheduler(self.world, most_walks=most_walks), {})
         self.commands.scheduler.start()
+        for flow in self.store.flows_with_held_runs():
+            self.commands.admission.review(flow)
 
     def publish(self, flows: Sequence[Flow]) -> None:
         for flow in flows:
