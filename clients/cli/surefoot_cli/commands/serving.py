@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from surefoot_cli import hosting
 from surefoot_cli.display.text import line
+from surefoot_console import create_app
 from surefoot_server.folder import find_owner
 from surefoot_server.server import Server
 from surefoot_server.telemetry import logs
@@ -23,7 +24,7 @@ async def serve(args: Namespace) -> int:
         deadline = time.monotonic() + COMMAND_SECONDS
         while (owner := find_owner(args.data)) and owner.solo and time.monotonic() < deadline:
             await asyncio.sleep(0.05)
-        async with hosting.host(hosting.service_settings(args)) as server:
+        async with hosting.host(hosting.service_settings(args), create_app) as server:
             _announce(server, args)
             await asyncio.Event().wait()
     return 0

@@ -1,0 +1,88 @@
+"""The console's routes, and what every answer passes through."""
+
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from surefoot.errors import SurefootError
+from surefoot_console import access, rendering
+from surefoot_console.api import API, Api
+from surefoot_console.pages import actions, executors, flows, run, runs, signing_in, values
+
+_STATIC = {file.name: file for file in Path(__file__).with_name("static").iterdir()}
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+async def _static(request: web.Request) -> web.StreamResponse:
+    if (file := _STATIC.get(request.match_info["name"])) is None:
+        raise web.HTTPNotFound
+    return web.FileResponse(file, headers={"Cache-Control": "no-cache"})
+
+
+_OPEN = (
+    ("GET", "/static/{name}", _static),
+    ("GET", "/sign-in", signing_in.form),
+    ("POST", "/sign-in", signing_in.sign_in),
+)
+_GUARDED = (
+    ("POST", "/sign-out", signing_in.sign_out),
+    ("GET", "/", runs.page),
+    ("GET", "/runs", runs.page),
+    ("GET", "/runs/{id}", run.page),
+    ("GET", "/runs/{id}/iterations", run.more_iterations),
+    ("GET", "/runs/{id}/value", values.whole),
+    ("POST", "/runs/{id}/{action:cancel|resume|replay|approve|reconcile}", actions.act),
+    ("GET", "/results/{id}", values.large_list),
+    ("GET", "/flows", flows.listing),
+    ("GET", "/flows/{name}", flows.page),
+    ("POST", "/flows/{name}", flows.start),
+    ("GET", "/executors", executors.page),
+)
+
+
+def create_app(api_address: str, api_token: str, sign_in_token: str) -> web.Application:
+    """People present `sign_in_token`. Routes that are added later must guard themselves."""
+
+    async def connect(app: web.Application) -> AsyncIterator[None]:
+        async with Api(api_address, api_token) as app[API]:
+            yield
+
+    app = web.Application()
+    app[access.TOKEN] = sign_in_token
+    app.cleanup_ctx.append(connect)
+    for method, path, handler in _OPEN:
+        app.router.add_route(method, path, _served(handler, guarded=False))
+    for method, path, handler in _GUARDED:
+        app.router.add_route(method, path, _served(handler, guarded=True))
+    return app
+
+
+def _served(handler: Handler, guarded: bool) -> Handler:
+    async def answer(request: web.Request) -> web.StreamResponse:
+        if guarded and not access.is_signed_in(request):
+            return signing_in.refuse(request, request.path_qs if request.method == "GET" else "/")
+        try:
+            if request.method == "POST":
+                await access.check_form(request, guarded)
+            return await handler(request)
+        except SurefootError as error:
+            return rendering.render(request, "refused.html", refusal=error)
+
+    async def with_headers(request: web.Request) -> web.StreamResponse:
+        response = await answer(request)
+        for name, value in _HEADERS.items():
+            response.headers.setdefault(name, value)
+        return response
+
+    return with_headers

@@ -1,0 +1,12 @@
+"""Who is up, and how busy."""
+
+from aiohttp import web
+
+from surefoot_console.api import API
+from surefoot_console.rendering import render
+
+
+async def page(request: web.Request) -> web.Response:
+    api = request.app[API]
+    executors = [executor async for executor in api.executors()]
+    return render(request, "executors.html", executors=executors, queued=await api.queued())

@@ -1,0 +1,70 @@
+"""The flows, one flow, and starting a run of it."""
+
+from collections.abc import Mapping
+
+from aiohttp import web
+
+from surefoot.errors import SurefootError
+from surefoot.records import Flow
+from surefoot.v1 import orchestrator_pb2 as pb
+from surefoot_console import forms
+from surefoot_console.api import API
+from surefoot_console.canvas import Canvas
+from surefoot_console.rendering import place_of, redirect, render
+
+
+async def listing(request: web.Request) -> web.Response:
+    api, place = request.app[API], place_of(request)
+    flows = await api.flow_page(page_size=50, page_token=place.get("page"))
+    latest = {flow.name: await api.run_page(flow=flow.name, page_size=1) for flow in flows.items}
+    return render(request, "flows.html", place=place, flows=flows, latest=latest)
+
+
+async def page(request: web.Request) -> web.Response:
+    return await _show(request, await _flow(request), {})
+
+
+async def start(request: web.Request) -> web.Response:
+    flow, form = await _flow(request), await forms.read(request)
+    try:
+        if flow.accepts_any_inputs:
+            inputs = forms.json_field(form.get("inputs", ""), "the object of inputs")
+        else:
+            inputs = forms.inputs_json(flow.inputs, form)
+        started = await request.app[API].ask(
+            pb.StartRunRequest(
+                flow=flow.name,
+                version=flow.version,
+                inputs_json=inputs,
+                no_cache="no_cache" in form,
+                request_id=forms.request_id(request, form),
+            )
+        )
+    except SurefootError as refusal:
+        return await _show(request, flow, form, refusal)
+    return redirect(f"/runs/{started.run.id}")
+
+
+async def _flow(request: web.Request) -> Flow:
+    version = place_of(request).number("version")
+    return await request.app[API].get_flow(request.match_info["name"], version)
+
+
+async def _show(
+    request: web.Request, flow: Flow, typed: Mapping[str, str], refusal: SurefootError | None = None
+) -> web.Response:
+    place = place_of(request)
+    versions = await request.app[API].flow_page(
+        name=flow.name, page_size=10, page_token=place.get("versions")
+    )
+    return render(
+        request,
+        "flow.html",
+        refusal,
+        place=place,
+        flow=flow,
+        run=None,
+        canvas=Canvas(flow, place),
+        versions=versions,
+        typed=typed,
+    )

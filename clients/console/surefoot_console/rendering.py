@@ -1,0 +1,97 @@
+"""Templates, and the words and times that they use. Everything put into one is escaped."""
+
+import secrets
+from datetime import datetime
+from functools import partial
+from zoneinfo import ZoneInfo
+
+import jinja2
+from aiohttp import web
+
+from surefoot import errors, values, words
+from surefoot_console import access, forms, json_text, timeline
+from surefoot_console.place import Place
+
+_STATUSES: dict[type[errors.SurefootError], int] = {
+    errors.InvalidRequest: 400,
+    errors.Unauthenticated: 401,
+    access.Forged: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.LimitReached: 429,
+    errors.Unavailable: 503,
+}
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("surefoot_console"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.globals.update(
+    words=words,
+    lay_out=json_text.lay_out,
+    to_json=partial(values.dump, what="the value"),
+    attempt_status=timeline.attempt_status,
+    default_text=forms.default_text,
+    new_nonce=partial(secrets.token_hex, 16),
+    Place=Place,
+)
+_TEMPLATES.filters["commas"] = "{:,}".format
+
+
+class Clock:
+    """The present, in the time zone that the browser has named, or else the server's."""
+
+    def __init__(self, request: web.Request) -> None:
+        try:
+            self.now = datetime.now(ZoneInfo(request.cookies.get("surefoot_zone", "")))
+        except (ValueError, LookupError, OSError):
+            self.now = datetime.now().astimezone()
+
+    def moment(self, time: datetime) -> str:
+        return words.moment(time, self.now)
+
+    def exact(self, time: datetime) -> str:
+        return f"{time.astimezone(self.now.tzinfo):%F %T.%f}"[:-3]
+
+    def took(self, start: datetime | None, end: datetime | None) -> str:
+        """How long something took, or has taken so far."""
+        if start is None:
+            return ""
+        if end is None:
+            seconds = int((self.now - start).total_seconds())
+            return words.duration(seconds) if seconds > 0 else ""
+        return words.duration((end - start).total_seconds())
+
+
+def render(
+    request: web.Request,
+    template: str,
+    refusal: errors.SurefootError | None = None,
+    **context: object,
+) -> web.Response:
+    """`refusal` is shown above the page, and sets the status."""
+    text = _TEMPLATES.get_template(template).render(
+        refusal=refusal,
+        clock=Clock(request),
+        signed_in=access.is_signed_in(request),
+        form_key=access.form_key(request),
+        **context,
+    )
+    return web.Response(
+        body=text.replace("\0", "\\u0000").encode(errors="backslashreplace"),
+        status=_STATUSES.get(type(refusal), 500) if refusal else 200,
+        content_type="text/html",
+        charset="utf-8",
+    )
+
+
+def place_of(request: web.Request, path: str | None = None) -> Place:
+    return Place(path or request.rel_url.raw_path, dict(request.query)).to()
+
+
+def redirect(to: Place | str) -> web.Response:
+    return web.Response(status=303, headers={"Location": str(to)})

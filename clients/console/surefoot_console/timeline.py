@@ -1,0 +1,159 @@
+"""Attempts, waits and iterations as bars on an axis of time."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from surefoot import words
+from surefoot.records import Attempt, Run, Step
+from surefoot_console.api import Api
+from surefoot_console.canvas import Canvas, Node
+
+_LOOPS_CHARTED = 4
+_ITERATIONS_CHARTED = 120
+_STEPS_CHARTED = 600
+# In percent of the axis, so that the briefest attempt can be seen.
+_NARROWEST = 0.35
+_TICK_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 43_200)
+
+
+@dataclass(frozen=True)
+class Bar:
+    # `attempt`, `wait`, or `span` for what holds other steps.
+    shape: str
+    status: str
+    start: datetime
+    end: datetime
+    label: str
+    path: str = ""
+    iteration: int | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.label}, {words.duration((self.end - self.start).total_seconds())}"
+
+
+@dataclass(frozen=True)
+class Row:
+    bars: list[Bar]
+    # None for a loop's lane.
+    node: Node | None = None
+
+
+class Chart:
+    def __init__(self, rows: list[Row], start: datetime | None = None) -> None:
+        self.rows = rows
+        bars = [bar for row in rows for bar in row.bars]
+        self.is_empty = not bars
+        if bars:
+            self.start = start or min(bar.start for bar in bars)
+            self.seconds = max((max(bar.end for bar in bars) - self.start).total_seconds(), 0.005)
+
+    def place(self, bar: Bar) -> tuple[float, float]:
+        """Its left edge and its width, in percent."""
+        left = 100 * (bar.start - self.start).total_seconds() / self.seconds
+        width = max(100 * (bar.end - bar.start).total_seconds() / self.seconds, _NARROWEST)
+        return round(min(left, 100 - width), 3), round(width, 3)
+
+    @property
+    def ticks(self) -> list[tuple[float, str]]:
+        least = self.seconds / 5
+        fractions = [n / 1000 for n in (1, 2, 5, 10, 20, 50, 100, 200, 500)]
+        days = 86_400 * math.ceil(least / 86_400)
+        gap = next(size for size in (*fractions, *_TICK_SECONDS, days) if size >= least)
+        # None stands so near the end that its label would be cut.
+        times = [n * gap for n in range(6) if n * gap < 0.92 * self.seconds]
+        return [(round(100 * t / self.seconds, 3), words.duration(t) if t else "0") for t in times]
+
+
+@dataclass(frozen=True)
+class LoopChart:
+    """Has an axis of its own, so that waves show however long the run is."""
+
+    node: Node
+    chart: Chart
+    first: int
+    last: int
+    has_later: bool
+
+
+def of_run(run: Run, canvas: Canvas, now: datetime) -> Chart:
+    rows = [
+        Row([bar for step in node.records for bar in _bars(step, run.ended_at or now)], node)
+        for node in canvas
+        if node.records
+    ]
+    return Chart(rows, run.created_at)
+
+
+async def of_loops(api: Api, run: Run, canvas: Canvas, now: datetime) -> list[LoopChart]:
+    loops = [node for node in canvas if node.lists_iterations and node.iteration]
+    loops.sort(key=lambda node: not node.is_selected)
+    charts = [await _of_loop(api, run, node, now) for node in loops[:_LOOPS_CHARTED]]
+    return [chart for chart in charts if not chart.chart.is_empty]
+
+
+async def _of_loop(api: Api, run: Run, node: Node, now: datetime) -> LoopChart:
+    assert node.step and node.step.loop
+    at_once, now = node.step.loop.at_once, run.ended_at or now
+    ids = list(_working_ids([child for child in node.children if child.role == "body"]))
+    size = min(_ITERATIONS_CHARTED, _STEPS_CHARTED // max(len(ids), 1))
+    size = max(size // at_once, 1) * at_once
+    first = node.pick // size * size
+    page = await api.iteration_page(run_id=run.id, path=node.path, from_index=first, page_size=size)
+    ids = ids[: _STEPS_CHARTED // size]
+    paths = {one.index: [f"{id}{node.indexes}[{one.index}]" for id in ids] for one in page.items}
+    found = await api.steps_at(run.id, [path for some in paths.values() for path in some])
+
+    lanes = [Row([]) for _ in range(min(at_once, len(page.items)))]
+    for one in page.items:
+        # A wave starts when the last has ended, so no two iterations of a lane overlap.
+        bars, start = lanes[one.index % at_once].bars, one.started_at or now
+        label = f"Iteration {one.index}: {words.status(one.status)}"
+        bars.append(Bar("span", one.status, start, one.ended_at or now, label, iteration=one.index))
+        steps = (step for path in paths[one.index] for step in found.get(path, ()))
+        bars += (bar for step in steps for bar in _bars(step, now) if bar.start >= start)
+    return LoopChart(node, Chart(lanes), first, first + len(page.items) - 1, bool(page.next_token))
+
+
+def attempt_status(step: Step, attempt: Attempt) -> str:
+    if attempt.error:
+        return "outcome_unknown" if attempt.effect == "unknown" else "failed"
+    if attempt is step.attempts[-1] and step.status == "cancelled":
+        return "cancelled"
+    return "success" if attempt.ended_at else step.status
+
+
+def _working_ids(nodes: Sequence[Node]) -> Iterator[str]:
+    """The steps of one iteration that take time. A loop inside it stands for its body."""
+    for node in nodes:
+        if node.outline.kind not in ("if", "parallel", "scope"):
+            yield node.outline.id
+        yield from _working_ids([child for child in node.children if child.loops == node.loops])
+
+
+def _bars(step: Step, now: datetime) -> Iterator[Bar]:
+    start, end, noun = step.started_at or now, step.ended_at or now, words.attempt_word(step)
+
+    def bar(shape: str, status: str, since: datetime, until: datetime, label: str) -> Bar:
+        return Bar(shape, status, since, max(since, until), f"{step.path}: {label}", step.path)
+
+    if not step.attempts:
+        waits = step.kind == "approval" or step.wait
+        shape = "span" if step.kind in ("if", "parallel", "loop") else "attempt"
+        yield bar("wait" if waits else shape, step.status, start, end, words.status(step.status))
+        return
+    for attempt in step.attempts:
+        began, ended = attempt.started_at or start, attempt.ended_at or end
+        status = attempt_status(step, attempt)
+        said = attempt.error.message[:200] if attempt.error else words.status(status)
+        shape = "span" if step.kind == "scope" else "attempt"
+        yield bar(shape, status, began, ended, f"{noun} {attempt.number}: {said}")
+        if attempt.retry_at:
+            yield bar("wait", "waiting", ended, min(attempt.retry_at, end), "retry wait")
+        elif attempt.effect == "unknown" and (attempt.decision or step.undecided):
+            until = attempt.decision.time if attempt.decision else None
+            yield bar("wait", "outcome_unknown", ended, until or end, "waiting for a decision")
+    if step.wait and step.wait.reason == "wait_after":
+        yield bar("wait", "waiting", ended, end, "wait_after")
