@@ -230,6 +230,21 @@ async def stops_when_the_lease_expires(it: Subject) -> None:
 
 
 @check
+async def describe_does_not_renew_the_lease(it: Subject) -> None:
+    async def describe() -> None:
+        while True:
+            await it.call("Describe", pb.DescribeRequest())
+            await asyncio.sleep(SETTLE_SECONDS / 5)
+
+    describing = asyncio.create_task(describe())
+    try:
+        request = it.request(it.samples.slow, lease=SETTLE_SECONDS)
+        expect_failure(await it.within_grace(it.execute(request)), "lease_expired")
+    finally:
+        describing.cancel()
+
+
+@check
 async def heartbeats_renew_the_lease(it: Subject) -> None:
     call = it.execute(it.request(it.samples.slow, lease=1))
     for _ in range(15):

@@ -38,6 +38,7 @@ class Ledger:
         self._ended: OrderedDict[str, _Entry] = OrderedDict()
         self._ended_bytes = 0
         self._tombstones = Tombstones()
+        self._more_may_come = False
         self._changed = asyncio.Event()
 
     @property
@@ -49,6 +50,10 @@ class Ledger:
 
     def renew_lease(self) -> None:
         self._heard = time.monotonic()
+
+    def expect_more(self, more_may_come: bool) -> None:
+        self._more_may_come = more_may_come
+        self._changed.set()
 
     def find(self, attempt_id: str) -> Execution | None:
         entry = self._running.get(attempt_id) or self._ended.get(attempt_id)
@@ -96,8 +101,9 @@ class Ledger:
     async def all_ended(self) -> None:
         await self._until(lambda: not self._running)
 
-    async def all_acknowledged(self) -> None:
-        await self._until(lambda: not self._ended)
+    async def released(self) -> None:
+        """Waits until the orchestrator has every outcome, and no attempt on its way here."""
+        await self._until(lambda: not (self._ended or self._more_may_come))
 
     async def _until(self, condition: Callable[[], bool]) -> None:
         while not condition():

@@ -60,7 +60,8 @@ async def _serve(kinds: Sequence[Kind], settings: Settings, supervised: bool) ->
         ).start()
 
     await server.start()
-    print(f"listening on {server.address}", flush=True)
+    with suppress(BrokenPipeError):  # The supervisor died while this was starting.
+        os.write(1, f"listening on {server.address}\n".encode())
     gc.freeze()  # What was imported lives for good, so collections need not walk it.
     gc.set_threshold(20_000)
     draining = asyncio.create_task(drain_when_asked())

@@ -18,7 +18,7 @@ from surefoot_executors.kit.ledger import Ledger
 from surefoot_executors.kit.service import Service
 from surefoot_executors.kit.settings import Settings
 
-# How long a drain waits for the last outcomes to be acknowledged.
+# How long a drain waits for the orchestrator to let go, once the last attempt has ended.
 ACKNOWLEDGE_SECONDS = 15.0
 # How long a shutdown waits for stopped attempts to end, and then for each kind to close.
 GRACE_SECONDS = 5.0
@@ -57,7 +57,7 @@ class Server:
         await self._health.enter_graceful_shutdown()
         await self._ledger.all_ended()
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._ledger.all_acknowledged(), ACKNOWLEDGE_SECONDS)
+            await asyncio.wait_for(self._ledger.released(), ACKNOWLEDGE_SECONDS)
 
     async def stop(self) -> None:
         """Stops what is running, reports that to the calls still open, and closes the kinds."""

@@ -35,13 +35,14 @@ class Service(rpc.ExecutorServicer):
         )
 
     async def Describe(self, request: pb.DescribeRequest, context: Context) -> pb.DescribeResponse:
-        await self._admit(context)
+        await self._check_token(context)
         return self._description
 
     async def Heartbeat(
         self, request: pb.HeartbeatRequest, context: Context
     ) -> pb.HeartbeatResponse:
         await self._admit(context)
+        self._ledger.expect_more(request.more_may_come)
         for attempt_id in request.recorded_attempt_ids:
             self._ledger.acknowledge(attempt_id)
         response = pb.HeartbeatResponse(
@@ -112,9 +113,12 @@ class Service(rpc.ExecutorServicer):
             await _fail(context)
 
     async def _admit(self, context: Context) -> None:
+        await self._check_token(context)
+        self._ledger.renew_lease()
+
+    async def _check_token(self, context: Context) -> None:
         if not has_token(context.invocation_metadata(), self._token):
             await context.abort(grpc.StatusCode.UNAUTHENTICATED, "the token is missing or wrong")
-        self._ledger.renew_lease()
 
 
 async def _fail(context: Context) -> None:

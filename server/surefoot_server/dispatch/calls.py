@@ -6,7 +6,6 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Protocol
 
 import grpc
@@ -26,6 +25,14 @@ from surefoot_server.tasks import Tasks
 _FOLLOW_LOG_AFTER = 0.2
 # So that when an executor reports a timeout, the time has run out on our clock as well.
 _CLOCK_SLACK = 0.005
+# After this many error statuses from an executor that is up, the request itself is the trouble.
+_MOST_REFUSALS = 3
+_LONGEST_PAUSE = 30.0
+_NO_REFUSALS = (
+    grpc.StatusCode.UNAVAILABLE,
+    grpc.StatusCode.CANCELLED,
+    grpc.StatusCode.UNAUTHENTICATED,
+)
 
 
 class Owner(Protocol):
@@ -90,7 +97,9 @@ class Call:
 
     async def _outcome_in_time(self) -> Outcome:
         left = self._time_left()
-        self._patience = asyncio.timeout(None if left is None else left + self._terms.grace)
+        # Two timers in turn, so that a stall of our own does not use up the grace period.
+        time_up = None if left is None else self._loop.call_later(left, self._begin_grace)
+        self._patience = asyncio.timeout(None)
         try:
             async with self._patience:
                 return await self._collect(gives_up=True)
@@ -98,10 +107,18 @@ class Call:
             code = "timeout" if self._time_left() == 0 else "cancelled"
             grace = format_duration(self._terms.grace)
             message = f"the attempt was abandoned, since it was not seen to stop within {grace}"
-            return Outcome("abandoned", code=code, message=message, may_report=True)
+            return messages.abandoned(code, message)
+        finally:
+            self._patience = None
+            if time_up:
+                time_up.cancel()
+
+    def _begin_grace(self) -> None:
+        if self._patience and self._patience.when() is None:
+            self._patience.reschedule(self._loop.time() + self._terms.grace)
 
     async def _collect(self, gives_up: bool) -> Outcome:
-        peer = self._peer
+        peer, refusals = self._peer, 0
         while True:
             if connection := peer.connection:
                 if peer.instance != self._attempt.instance:
@@ -109,9 +126,16 @@ class Call:
                 try:
                     return await self._exchange(connection)
                 except Broken as broken:
-                    # Our own patience ends with the call's deadline, and decides what it means.
-                    if broken.code is not grpc.StatusCode.DEADLINE_EXCEEDED:
+                    if broken.code is grpc.StatusCode.DEADLINE_EXCEEDED:
+                        continue  # Our own patience decides what that means.
+                    if not _is_refusal(broken, connection):
                         peer.fail(connection, str(broken))
+                        continue
+                    refusals += 1
+                    if gives_up and refusals == _MOST_REFUSALS:
+                        message = f"the executor answers with {broken.code.name}: {broken}"
+                        return messages.abandoned("executor_error", message)
+                    await asyncio.sleep(min(0.05 * refusals**2, _LONGEST_PAUSE))
             elif gives_up and self._is_lost():
                 return messages.lost(f"the executor cannot be reached: {peer.problem}", True)
             else:
@@ -122,8 +146,8 @@ class Call:
         if self._stopping:  # First, so that work which has not begun never does.
             await self._cancel(connection)
         left = self._time_left()
-        if left is not None:
-            request.time_allowed.FromMicroseconds(int((left + _CLOCK_SLACK) * 1e6))
+        if left is not None:  # With none left, work that has not begun never does.
+            request.time_allowed.FromMicroseconds(int((left + _CLOCK_SLACK) * 1e6) if left else 0)
         response = await connection.execute(
             request, None if left is None else left + self._terms.grace
         )
@@ -135,8 +159,7 @@ class Call:
             return await self._with_pages(connection, outcome, key)
         if outcome.kind == "not_started" and not self._stopping:
             # It is draining, or the request took too long to get there.
-            peer.start_within = min(peer.start_within * 2, self._terms.lease)
-            peer.look_now()
+            peer.allow_longer_than(self._attempt.start_within)
             await asyncio.sleep(0.05)
         return outcome
 
@@ -157,7 +180,7 @@ class Call:
                     length += page.count
                     await store.commit()
         except Broken as broken:
-            if broken.code is grpc.StatusCode.UNAVAILABLE:
+            if not _is_refusal(broken, connection):
                 raise
             return messages.unusable("invalid_output", f"its pages cannot be read: {broken}")
         outcome.output = {key: lists.of_attempt(attempt_id, length), **outcome.output}
@@ -165,9 +188,7 @@ class Call:
 
     async def _ask_to_stop(self) -> None:
         await self._terms.store.commit()
-        if (patience := self._patience) and not patience.expired():
-            limit = self._loop.time() + self._terms.grace
-            patience.reschedule(min(limit, patience.when() or limit))
+        self._begin_grace()
         if connection := self._peer.connection:
             try:
                 await self._cancel(connection)
@@ -182,11 +203,18 @@ class Call:
         async def follow() -> None:
             request = pb.ReadLogRequest(attempt_id=self._attempt.id)
             while True:
-                if connection := self._peer.connection:
-                    with suppress(Broken):  # The outcome brings the whole log anyway.
-                        async for message in connection.stream("ReadLog", request):
-                            self._on_log(messages.log_lines(message.lines))
-                await self._peer.changed()
+                if (connection := self._peer.connection) is None:
+                    await self._peer.changed()
+                    continue
+                try:
+                    async for message in connection.stream("ReadLog", request):
+                        self._on_log(messages.log_lines(message.lines))
+                    return
+                except Broken as broken:
+                    early = broken.code is grpc.StatusCode.NOT_FOUND
+                    if _is_refusal(broken, connection) and not early:
+                        return  # The outcome brings the whole log anyway.
+                await asyncio.sleep(_FOLLOW_LOG_AFTER)
 
         self._helpers.append(self._pool.tasks.spawn(follow()))
 
@@ -200,6 +228,11 @@ class Call:
         may_arrive_for = attempt.started_at + attempt.start_within - self._terms.clock.now()
         last_heard_us = max(peer.down_since, time.monotonic() + may_arrive_for)
         return peer.last_tried >= last_heard_us + attempt.lease + self._terms.grace
+
+
+def _is_refusal(broken: Broken, connection: Connection) -> bool:
+    """Whether the executor itself turned this one call down, as against the connection failing."""
+    return broken.code not in _NO_REFUSALS and connection.ready
 
 
 def _request(

@@ -48,6 +48,10 @@ def lost(why: str, may_report: bool = False) -> Outcome:
     return Outcome("lost", code="executor_lost", message=why, may_report=may_report)
 
 
+def abandoned(code: str, message: str) -> Outcome:
+    return Outcome("abandoned", code=code, message=message, may_report=True)
+
+
 def unusable(code: str, message: str) -> Outcome:
     return Outcome("unusable", code=code, message=message)
 

@@ -19,12 +19,13 @@ logger = logging.getLogger(__name__)
 
 Status: TypeAlias = Literal["up", "draining", "down"]
 
-_BEAT_EVERY = 5.0
+_BEAT_EVERY = 2.0
 _GATHER_OUTCOMES_FOR = 0.25
 _ANSWER_WITHIN = 5.0
 _FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 2.0
 _START_WITHIN = 5.0
+_ALLOW_LONGER_FOR = 60.0
 
 
 class Peer:
@@ -44,8 +45,6 @@ class Peer:
         self.running = 0
         self.last_heard: float | None = None
         self.connection: Connection | None = None
-        # How long a request may take to arrive. Short, since losing an executor takes that longer.
-        self.start_within = min(_START_WITHIN, terms.lease)
         # By `time.monotonic`: since when nothing has reached it, and the start of the last try.
         self.down_since = self.last_tried = time.monotonic()
         # Attempts that were given up on, to be stopped should it come back.
@@ -56,6 +55,7 @@ class Peer:
         self._terms = terms
         self._on_change = on_change
         self._started_at = 0.0
+        self._longer_start = self._longer_until = 0.0
         self._handed_over: list[str] = []
         self._recorded: list[str] = []
         self._changed = asyncio.Event()
@@ -66,6 +66,17 @@ class Peer:
     @property
     def room(self) -> int:
         return self.capacity - self.running if self.status == "up" and not self.retired else 0
+
+    @property
+    def start_within(self) -> float:
+        """How long a request may take to arrive. Losing an executor takes that much longer."""
+        slow = time.monotonic() < self._longer_until
+        return min(max(_START_WITHIN, self._longer_start if slow else 0), self._terms.lease)
+
+    def allow_longer_than(self, start_within: float) -> None:
+        self._longer_start = start_within * 2
+        self._longer_until = time.monotonic() + _ALLOW_LONGER_FOR
+        self.look_now()
 
     def uptime(self) -> float:
         """Never more than the executor's own figure."""
@@ -106,10 +117,11 @@ class Peer:
 
     async def say_goodbye(self) -> None:
         """Frees the last outcomes. Call it after a commit."""
+        await self._tasks.close()
         self._recorded += self._handed_over
-        if self.connection and self._recorded:
+        if self.connection:
             with suppress(Broken, TimeoutError):
-                await asyncio.wait_for(self._beat(self.connection), 1)
+                await asyncio.wait_for(self._beat(self.connection, last=True), 1)
 
     async def _keep_in_touch(self) -> None:
         pause = _FIRST_PAUSE
@@ -125,7 +137,7 @@ class Peer:
                 await self._connect()
                 self.tried.set()
                 pause = min(pause * 2, _LONGEST_PAUSE)
-            wait = _BEAT_EVERY if self.connection else pause
+            wait = _BEAT_EVERY if self.status == "up" else pause
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(wait, self._terms.lease / 4)):
                     await self._look_now.wait()
@@ -134,12 +146,7 @@ class Peer:
 
     async def _connect(self) -> None:
         began, target = time.monotonic(), self.target
-        if target is not None:
-            name = self.address.partition("@")[0]
-            options = [("grpc.default_authority", name)] if "@" in self.address else []
-            access = self._access
-            channel = transport.open_channel(target, access.tls, access.insecure, options)
-            connection = Connection(channel, access.token)
+        if target is not None and (connection := self._open(target)):
             try:
                 status = await self._introduce(connection)
                 if target == self.target:
@@ -153,6 +160,16 @@ class Peer:
         self.last_tried = began
         return self._tell()
 
+    def _open(self, target: str) -> Connection | None:
+        name, access = self.address.partition("@")[0], self._access
+        options = [("grpc.default_authority", name)] if "@" in self.address else []
+        try:
+            channel = transport.open_channel(target, access.tls, access.insecure, options)
+        except ValueError as error:  # Its TLS files have gone, or were given only to an old start.
+            self._set("down", str(error))
+            return None
+        return Connection(channel, access.token)
+
     async def _introduce(self, connection: Connection) -> Status:
         described = await connection.describe(_ANSWER_WITHIN)
         try:
@@ -160,14 +177,18 @@ class Peer:
         except ValueError as error:
             raise Broken(f"its description cannot be used: {error}") from None
         self.instance, self.capacity = described.instance_id, max(described.capacity, 1)
-        return await self._beat(connection)
+        try:
+            return await self._beat(connection)
+        finally:
+            self.down_since = time.monotonic()  # Answered or not, that may have renewed its lease.
 
-    async def _beat(self, connection: Connection) -> Status:
+    async def _beat(self, connection: Connection, last: bool = False) -> Status:
         for attempt_id in list(self.to_cancel):
             await connection.call("Cancel", pb.CancelRequest(attempt_id=attempt_id), _ANSWER_WITHIN)
             self.to_cancel.discard(attempt_id)
         sent = self._recorded[:]
-        request = pb.HeartbeatRequest(recorded_attempt_ids=sent)
+        more = not last and (self.status != "draining" or self.running > 0)
+        request = pb.HeartbeatRequest(recorded_attempt_ids=sent, more_may_come=more)
         beat = await connection.call("Heartbeat", request, _ANSWER_WITHIN)
         if beat.instance_id != self.instance:
             raise Broken("it was restarted")
@@ -180,11 +201,13 @@ class Peer:
         return status
 
     async def _acknowledge_after_commit(self) -> None:
-        await asyncio.sleep(_GATHER_OUTCOMES_FOR)
-        handed_over, self._handed_over = self._handed_over, []
-        await self._terms.store.commit()
-        self._recorded += handed_over
-        self.look_now()
+        while self._handed_over:
+            await asyncio.sleep(_GATHER_OUTCOMES_FOR)
+            saved = len(self._handed_over)
+            await self._terms.store.commit()
+            self._recorded += self._handed_over[:saved]
+            del self._handed_over[:saved]
+            self.look_now()
 
     def _set(self, status: Status, problem: str) -> None:
         if status != self.status or (problem != self.problem and self.last_heard is None):

@@ -204,6 +204,11 @@ class HeartbeatRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     RECORDED_ATTEMPT_IDS_FIELD_NUMBER: _builtins.int
+    MORE_MAY_COME_FIELD_NUMBER: _builtins.int
+    more_may_come: _builtins.bool
+    """An attempt may be committed to this instance and still on its way. A draining executor should
+    stay until a heartbeat says no, since its exit would leave that attempt's outcome unknown.
+    """
     @_builtins.property
     def recorded_attempt_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Attempts whose outcomes are on the orchestrator's disk. The executor may drop the outcomes,
@@ -214,10 +219,11 @@ class HeartbeatRequest(_message.Message):
         self,
         *,
         recorded_attempt_ids: _abc.Iterable[_builtins.str] | None = ...,
+        more_may_come: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["recorded_attempt_ids", b"recorded_attempt_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["more_may_come", b"more_may_come", "recorded_attempt_ids", b"recorded_attempt_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

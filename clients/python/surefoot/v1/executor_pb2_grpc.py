@@ -30,7 +30,7 @@ class ExecutorStub(object):
     repeats a request by itself.
 
     Every call needs the metadata `authorization: Bearer TOKEN`, with the executor token, and
-    fails with UNAUTHENTICATED without it. Every such call also renews the lease.
+    fails with UNAUTHENTICATED without it. Every such call but Describe also renews the lease.
     """
 
     def __init__(self, channel):
@@ -81,11 +81,13 @@ class ExecutorServicer(object):
     repeats a request by itself.
 
     Every call needs the metadata `authorization: Bearer TOKEN`, with the executor token, and
-    fails with UNAUTHENTICATED without it. Every such call also renews the lease.
+    fails with UNAUTHENTICATED without it. Every such call but Describe also renews the lease.
     """
 
     def Describe(self, request, context):
         """Says who this executor is and what it can run. Called on every new connection.
+
+        It must not renew the lease: an orchestrator that gets no answer to it counts the lease down.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -205,7 +207,7 @@ class Executor(object):
     repeats a request by itself.
 
     Every call needs the metadata `authorization: Bearer TOKEN`, with the executor token, and
-    fails with UNAUTHENTICATED without it. Every such call also renews the lease.
+    fails with UNAUTHENTICATED without it. Every such call but Describe also renews the lease.
     """
 
     @staticmethod

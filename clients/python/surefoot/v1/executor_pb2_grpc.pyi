@@ -31,7 +31,7 @@ class ExecutorStub:
     repeats a request by itself.
 
     Every call needs the metadata `authorization: Bearer TOKEN`, with the executor token, and
-    fails with UNAUTHENTICATED without it. Every such call also renews the lease.
+    fails with UNAUTHENTICATED without it. Every such call but Describe also renews the lease.
     """
 
     @_typing.overload
@@ -39,7 +39,10 @@ class ExecutorStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ExecutorAsyncStub: ...
     Describe: _grpc.UnaryUnaryMultiCallable[_executor_pb2.DescribeRequest, _executor_pb2.DescribeResponse]
-    """Says who this executor is and what it can run. Called on every new connection."""
+    """Says who this executor is and what it can run. Called on every new connection.
+
+    It must not renew the lease: an orchestrator that gets no answer to it counts the lease down.
+    """
     Heartbeat: _grpc.UnaryUnaryMultiCallable[_executor_pb2.HeartbeatRequest, _executor_pb2.HeartbeatResponse]
     """Renews the lease and frees outcomes that the orchestrator has recorded."""
     Execute: _grpc.UnaryUnaryMultiCallable[_executor_pb2.ExecuteRequest, _executor_pb2.ExecuteResponse]
@@ -85,12 +88,15 @@ class ExecutorAsyncStub(ExecutorStub):
     repeats a request by itself.
 
     Every call needs the metadata `authorization: Bearer TOKEN`, with the executor token, and
-    fails with UNAUTHENTICATED without it. Every such call also renews the lease.
+    fails with UNAUTHENTICATED without it. Every such call but Describe also renews the lease.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Describe: _aio.UnaryUnaryMultiCallable[_executor_pb2.DescribeRequest, _executor_pb2.DescribeResponse]  # type: ignore[assignment]
-    """Says who this executor is and what it can run. Called on every new connection."""
+    """Says who this executor is and what it can run. Called on every new connection.
+
+    It must not renew the lease: an orchestrator that gets no answer to it counts the lease down.
+    """
     Heartbeat: _aio.UnaryUnaryMultiCallable[_executor_pb2.HeartbeatRequest, _executor_pb2.HeartbeatResponse]  # type: ignore[assignment]
     """Renews the lease and frees outcomes that the orchestrator has recorded."""
     Execute: _aio.UnaryUnaryMultiCallable[_executor_pb2.ExecuteRequest, _executor_pb2.ExecuteResponse]  # type: ignore[assignment]
@@ -135,7 +141,7 @@ class ExecutorServicer(metaclass=_abc_1.ABCMeta):
     repeats a request by itself.
 
     Every call needs the metadata `authorization: Bearer TOKEN`, with the executor token, and
-    fails with UNAUTHENTICATED without it. Every such call also renews the lease.
+    fails with UNAUTHENTICATED without it. Every such call but Describe also renews the lease.
     """
 
     @_abc_1.abstractmethod
@@ -144,7 +150,10 @@ class ExecutorServicer(metaclass=_abc_1.ABCMeta):
         request: _executor_pb2.DescribeRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_executor_pb2.DescribeResponse, _abc.Awaitable[_executor_pb2.DescribeResponse]]:
-        """Says who this executor is and what it can run. Called on every new connection."""
+        """Says who this executor is and what it can run. Called on every new connection.
+
+        It must not renew the lease: an orchestrator that gets no answer to it counts the lease down.
+        """
 
     @_abc_1.abstractmethod
     def Heartbeat(
