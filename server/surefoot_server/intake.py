@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from surefoot_server.engine.commands import Commands
 from surefoot_server.engine.records import RunRecord
@@ -25,9 +26,16 @@ class Intake:
         self._counted_at = -_RECOUNT_AFTER
 
     async def start(self, blanks: Sequence[Receipt], start: Callable[[], RunRecord]) -> RunRecord:
-        if earlier := self.find(blanks):
-            await self.commit()
-            return self._commands.run(earlier.run)
+        while earlier := self.find(blanks):
+            run = self._commands.run(earlier.run)
+            if self._store.receipts.is_written(earlier):
+                return run
+            # Whoever sent it first may have gone, so this call decides the run's fate as well.
+            with suppress(WriteFailed):
+                await self._store.writer.commit(or_fail=True)
+                continue
+            if not self._store.receipts.is_written(earlier):
+                self._withdraw(run)
         self._check_room()
         run = start()
         self._queued += run.status == "queued"
@@ -35,9 +43,8 @@ class Intake:
         try:
             await self._store.writer.commit(or_fail=True)
         except WriteFailed as failure:
-            self._commands.scheduler.withdraw(run)
-            self._store.withdraw(run.id)
-            raise _disk_full(failure, "the run was not accepted") from None
+            self._withdraw(run)
+            raise _disk_full(str(failure), "the run was not accepted") from None
         return run
 
     async def change(self, blanks: Sequence[Receipt], command: Callable[[], RunRecord]) -> None:
@@ -51,7 +58,7 @@ class Intake:
             await self._store.writer.commit(or_fail=True)
         except WriteFailed as failure:
             fate = "the change takes effect only if it can be recorded before the server stops"
-            raise _disk_full(failure, fate if made_change else "nothing was changed") from None
+            raise _disk_full(str(failure), fate if made_change else "nothing was changed") from None
 
     def find(self, blanks: Sequence[Receipt]) -> Receipt | None:
         for blank in blanks:
@@ -67,7 +74,13 @@ class Intake:
         for blank in blanks:
             self._store.receipts.save(Receipt(blank.id, blank.digest, run, answer))
 
+    def _withdraw(self, run: RunRecord) -> None:
+        self._commands.scheduler.withdraw(run)
+        self._store.withdraw(run.id)
+
     def _check_room(self) -> None:
+        if failure := self._store.writer.failure:
+            raise _disk_full(failure, "the run was not accepted")
         if time.monotonic() - self._counted_at >= _RECOUNT_AFTER:
             self._queued = History(self._store.database).count_runs("queued")
             self._counted_at = time.monotonic()
@@ -76,6 +89,6 @@ class Intake:
             raise refusal("overloaded", message, "Try again later, or raise --max-queued.")
 
 
-def _disk_full(failure: WriteFailed, fate: str) -> Refused:
+def _disk_full(failure: str, fate: str) -> Refused:
     hint = "Make room on the disk that holds the data folder. Work goes on by itself."
     return refusal("disk_full", f"the database cannot be written ({failure}), so {fate}", hint)

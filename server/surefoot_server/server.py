@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import secrets
+import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from typing import TYPE_CHECKING, Self, TypeAlias
@@ -76,6 +77,10 @@ class Server:
                 await self._start()
             except ValueError as error:
                 raise refusal("invalid_setting", str(error)) from None
+            except (OSError, sqlite3.OperationalError) as error:
+                message = f"cannot start on {self._settings.data}: {error}"
+                hint = "Check that its disk has room, and the files' permissions."
+                raise refusal("unusable_folder", message, hint) from None
             self._stack = self._stack.pop_all()
         return self
 
@@ -95,19 +100,19 @@ class Server:
         """Nothing is dispatched until all that can refuse to start has started."""
         settings = self._settings
         folder = self._open_folder()
-        self.token = settings.token or folder.token()
-        if not (self.token.isascii() and self.token.isprintable()):
+        self.token = (settings.token or folder.token()).strip()
+        if not (self.token and self.token.isascii() and self.token.isprintable()):
             raise ValueError("the token must be printable ASCII")
         self._open_engine(folder)
         self._triggers = Triggers(self._store, self._commands)
         self._intake = Intake(self._store, self._commands, settings.max_queued)
         self._parts = self._api_parts(folder)
 
-        api = routes.new_server(self._parts, self.token, self._health)
+        api = routes.new_server(self._parts, self.token, self._health, self._secrets)
         self.address = transport.listen(api, settings.listen, settings.tls, settings.insecure)
         if settings.http:
             await self._serve_http()
-        await self._start_executors()
+        await self._start_executors(folder)
         self._stack.push_async_callback(self._commands.scheduler.close)
         if not settings.solo:
             self._take_up_all_runs()
@@ -135,14 +140,14 @@ class Server:
 
         if settings.secrets and not settings.secrets.is_dir():
             raise ValueError(f"the secrets folder {settings.secrets} does not exist")
-        known = Secrets.from_environment(os.environ, settings.secrets or folder.path / "secrets")
+        secrets_folder = settings.secrets or folder.path / "secrets"
+        self._secrets = known = Secrets.from_environment(os.environ, secrets_folder)
         logs.mask_with(known)
         tracer = self._open_tracer()
         traceparent = tracer.traceparent if tracer else None
         terms = Terms(store, clock, settings.lease, settings.grace, traceparent)
-        self._access = Access(
-            settings.executor_token or "", settings.executor_tls, settings.insecure
-        )
+        executor_token = (settings.executor_token or "").strip()
+        self._access = Access(executor_token, settings.executor_tls, settings.insecure)
         for address in settings.executors:
             discovery.check(address, self._access)
         self._pool = Pool(terms, self._access)
@@ -171,7 +176,7 @@ class Server:
 
     def _api_parts(self, folder: Folder) -> list[object]:
         store, commands, intake = self._store, self._commands, self._intake
-        views = Views(commands.scheduler.world.secrets)
+        views = Views(self._secrets)
         reading = Reading(store, commands, views)
         return [
             reading,
@@ -193,20 +198,21 @@ class Server:
         if self._console:
             # A listener and a token of its own, so that it needs no client certificate.
             token = secrets.token_urlsafe(32)
-            api = routes.new_server(self._parts, token, self._health)
+            api = routes.new_server(self._parts, token, self._health, self._secrets)
             address = transport.listen(api, "127.0.0.1:0", None, False)
             await api.start()
             self._stack.push_async_callback(api.stop, None)
             app = self._console(address, token, self.token)
         webhooks = Webhooks(self._triggers, self._intake, self._commands)
-        web.Routes(webhooks, metrics, self.token, self._trouble).add_to(app)
+        web.Routes(webhooks, metrics, self.token, self._secrets, self._trouble).add_to(app)
         self.http_address = await self._stack.enter_async_context(web.serving(app, self._settings))
 
-    async def _start_executors(self) -> None:
+    async def _start_executors(self, folder: Folder) -> None:
         settings, pool = self._settings, self._pool
         executors = local.LocalExecutors(pool, self._executor_command, settings.deny)
         self._stack.push_async_callback(executors.close)
         self._stack.push_async_callback(pool.close)
+        await executors.outlast_orphans(folder.path / "executors-lock")
         await discovery.join(pool, settings.executors)
         if settings.local_executors or (
             settings.local_executors is None and not settings.executors

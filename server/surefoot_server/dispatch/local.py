@@ -1,6 +1,7 @@
 """The executors that the orchestrator starts itself, restarts if they die, and takes with it."""
 
 import asyncio
+import fcntl
 import logging
 import os
 import secrets
@@ -8,6 +9,7 @@ import subprocess
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from surefoot_server.dispatch.discovery import LOCAL
 from surefoot_server.dispatch.peers import Peer
@@ -24,6 +26,8 @@ _PASSED_ON = ("SUREFOOT_CAPACITY", "SUREFOOT_SCRIPT_MEMORY")
 _ANNOUNCEMENT = b"listening on "
 _LONGEST_PAUSE = 10.0
 _EXIT_WITHIN = 3.0
+# An orphan exits within a second, unless it is frozen.
+_ORPHANS_EXIT_WITHIN = 5.0
 
 
 class LocalExecutors:
@@ -36,6 +40,20 @@ class LocalExecutors:
         self._options += [f"--deny={network}" for network in deny]
         self._access = Access(secrets.token_urlsafe(32))
         self._tasks = Tasks()
+        self._locks: list[int] = []
+
+    async def outlast_orphans(self, lock_file: Path) -> None:
+        """Waits for those of an orchestrator that was killed, so that no rerun overlaps them.
+
+        Each inherits a lock on the file, which is free only once the last of them has ended.
+        """
+        deadline = time.monotonic() + _ORPHANS_EXIT_WITHIN
+        while (lock := _lock(lock_file)) is None:
+            if time.monotonic() > deadline:
+                logger.warning("an executor of the last orchestrator has not ended")
+                lock_file.unlink()
+            await asyncio.sleep(0.02)
+        self._locks.append(lock)
 
     def start(self, kind: str) -> None:
         if kind in KINDS and LOCAL + kind not in self._pool.peers:
@@ -43,6 +61,8 @@ class LocalExecutors:
 
     async def close(self) -> None:
         await self._tasks.close()
+        while self._locks:
+            os.close(self._locks.pop())
 
     async def _supervise(self, kind: str, peer: Peer) -> None:
         pause = 0.0
@@ -71,6 +91,7 @@ class LocalExecutors:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=environment | {"SUREFOOT_EXECUTOR_TOKEN": self._access.token},
+            pass_fds=self._locks,
             start_new_session=True,
         )
         assert process.stdin
@@ -88,3 +109,13 @@ class LocalExecutors:
             process.kill()
             process.wait()
         return process.returncode
+
+
+def _lock(file: Path) -> int | None:
+    descriptor = os.open(file, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor

@@ -31,5 +31,8 @@ class Receipts:
         row = self._connection.execute(query, (request_id,)).fetchone()
         return Receipt(*row) if row else None
 
+    def is_written(self, receipt: Receipt) -> bool:
+        return self._writer.unwritten(_RECEIPTS, (receipt.id,)) is None
+
     def save(self, receipt: Receipt) -> None:
         self._writer.put(_RECEIPTS, (receipt.id,), receipt)
