@@ -115,7 +115,8 @@ async def _queue(visit: Visit, kind: str) -> Ticket:
     executors = visit.world.executors
     while True:
         if not executors.serves(kind):
-            wait = Wait("executor", message=f"no executor for '{kind}' is ready")
+            message = f"no executor for '{kind}' is ready"
+            wait = Wait("executor", message=message, unserved_kind=kind)
             await visit.wait(
                 wait, lambda: executors.serves(kind), status="queued", topic=topic(kind)
             )

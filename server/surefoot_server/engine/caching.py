@@ -80,7 +80,9 @@ def _wait_for_claim(visit: Visit) -> Wait | None:
     ):
         return None
     message = f"step {claim.path} of run {claim.root} is working out the same result"
-    return Wait("cache", record.path, message=message, needs_person=holder.undecided or dormant)
+    wait = Wait("cache", record.path, message=message, needs_person=holder.undecided or dormant)
+    wait.follows = holder.root == record.root and not holder.undecided
+    return wait
 
 
 async def _key(visit: Visit) -> str:

@@ -74,6 +74,10 @@ class Wait:
     until: float | None = None
     message: str = ""
     needs_person: bool = False
+    # The kind of step for which no executor is ready.
+    unserved_kind: str = ""
+    # It is for another step of the same top-level run, whose own wait says what is needed.
+    follows: bool = False
 
 
 @dataclass

@@ -20,7 +20,8 @@ from surefoot_server.tasks import Tasks
 logger = logging.getLogger(__name__)
 
 MOST_WALKS = 1000
-# A wait shorter than this, for each step behind it, costs less than walking the run again.
+# A shorter wait costs less than walking the run again. It grows with the square of the steps that
+# a walk had to pass, so that a long run stops paying for its past at every wait.
 _SHORT_WAIT = 2.0
 _LATE_RESULT_PATIENCE = 24 * 3600
 
@@ -80,9 +81,10 @@ class Scheduler:
     def wake_at(self, run: RunRecord, time: float | None) -> None:
         run.wake_at = time
         self.world.records.save_run(run)
-        self._look_again.set()
-        if time is not None and run.id in self._adopted:
-            self.world.clock.call_at(time, lambda: self._wake_if_due(run))
+        if time is not None:
+            self._look_again.set()
+            if run.id in self._adopted:
+                self.world.clock.call_at(time, lambda: self._wake_if_due(run))
 
     def adopt(self, run: RunRecord) -> None:
         """Tells a solo scheduler to advance this top-level run."""
@@ -107,7 +109,7 @@ class Scheduler:
         root, pauses = walk.root, walk.top.pauses
         due = min(pause.due for pause in pauses)
         crowded = len(self._walks) > self._most_walks / 2
-        short = due - self.world.clock.now() <= _SHORT_WAIT * max(1, walk.passed)
+        short = due - self.world.clock.now() <= _SHORT_WAIT * max(1, walk.passed) ** 2
         if self.solo or (short and not crowded):
             return
         walk.dropped = True
@@ -145,6 +147,8 @@ class Scheduler:
             self.wake(run)
 
     def _begin(self, run: RunRecord, first: bool = False) -> None:
+        if run.wake_at is not None:  # The timer may be set for this run.
+            self._look_again.set()
         run.live, run.wake_at, run.held = True, None, None
         run.status, run.waits, run.needs_person = "running", [], False
         self.world.records.save_run(run)

@@ -223,7 +223,8 @@ class ActiveRun:
 
     def _show_waits(self, waits: list[Wait]) -> None:
         reasons = {wait.reason for wait in waits}
-        needs_person = all(wait.needs_person for wait in waits)
+        leading = [wait for wait in waits if not wait.follows]
+        needs_person = all(wait.needs_person for wait in leading or waits)
         waits.sort(key=lambda wait: (not wait.needs_person, wait.until or math.inf))
         del waits[_MOST_WAITS_SHOWN:]
         if "executor" in reasons:

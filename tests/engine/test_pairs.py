@@ -1,0 +1,139 @@
+"""Every pair of run settings, against a model that is written straight from the manual."""
+
+import itertools
+from dataclasses import dataclass
+
+import pytest
+
+from tests.engine.rig import Rig, fails, gives
+from tests.flows.building import GET, flow, reads, step, value
+
+_PATH = [reads("'path saw ' + error.code", id="path")]
+SETTINGS = {
+    "skip_if": {"true": "true", "false": "false"},
+    "cache": {"1h": "1h"},
+    "timeout": {"10s": 10},
+    "retry": {
+        "once": {"extra_attempts": 1, "delay": 7},
+        "if down": {"delay": 7, "only_if": "error.code === 'down'"},
+        "false": False,
+    },
+    "total_timeout": {"25s": 25},
+    "continue_on_error": {"true": True, "if down": "error.code === 'down'"},
+    "on_error": {"stop": "stop", "instead": _PATH, "rejoin": {"steps": _PATH, "then": "continue"}},
+    "set": {"x": {"x": "${{ result }}"}},
+    "stop_if": {name: {"when": "true", "as": name} for name in ("success", "skipped", "error")},
+    "wait_after": {"1m": 60},
+}
+CHOICES = [(key, name) for key, names in SETTINGS.items() for name in names]
+PAIRS = [
+    dict(pair)
+    for pair in itertools.combinations(CHOICES, 2)
+    if pair[0][0] != pair[1][0]
+    and (pair[0], pair[1][0]) != (("continue_on_error", "true"), "on_error")
+]
+# The error, if any, and the seconds of each attempt. The last repeats.
+SERVICES = {
+    "well": [(None, 2)],
+    "flaky": [("down", 2), (None, 2)],
+    "down": [("down", 2)],
+    "refusing": [("refused", 2)],
+    "slow at first": [(None, 40), (None, 2)],
+}
+
+
+@dataclass
+class Seen:
+    run: str
+    step: str
+    error: str | None = None
+    output: object = None
+    calls: int = 0
+    elapsed: float = 0
+
+
+def attempts(chosen, kind, service):
+    """The error that gets past the first three layers, the attempts made and the time taken."""
+    by_default = "retry" not in chosen and kind == "action"
+    delays = (
+        [30, 60] if by_default else {"once": [7], "if down": [7, 14]}.get(chosen.get("retry"), [])
+    )
+    limit, now = 25 if "total_timeout" in chosen else 10**6, 0
+    for calls in itertools.count(1):
+        error, takes = service[min(calls, len(service)) - 1]
+        if "timeout" in chosen and takes > 10:
+            error, takes = "timeout", 10
+        now += takes
+        if now > limit:
+            return "total_timeout", calls, limit
+        declined = (by_default and error == "refused") or (
+            chosen.get("retry") == "if down" and error != "down"
+        )
+        if error is None or declined or calls > len(delays):
+            return error, calls, now
+        now += delays[calls - 1]
+        if now >= limit:
+            return "total_timeout", calls, limit
+
+
+def predict(chosen, kind, service, kept):
+    """The flow is the step, and then one whose output is the step's and the variable."""
+    if chosen.get("skip_if") == "true":
+        return Seen("success", "skipped", output=[None, "unset"])
+    error, calls, elapsed = (None, 0, 0) if kept else attempts(chosen, kind, service)
+    if error is None:
+        if stop := chosen.get("stop_if"):
+            run, error = ("failed", "stopped_by_condition") if stop == "error" else (stop, None)
+            return Seen(run, "stopped_flow", error, "ok", calls, elapsed)
+        output = ["ok", "ok" if "set" in chosen else "unset"]
+        elapsed += 60 * ("wait_after" in chosen)
+        return Seen("success", "cached" if kept else "success", None, output, calls, elapsed)
+    if chosen.get("continue_on_error") in ("true", f"if {error}"):
+        output = [error, "unset"]
+        return Seen("completed_with_errors", "failed_continued", None, output, calls, elapsed)
+    if (path := chosen.get("on_error")) in ("instead", "rejoin"):
+        output = f"path saw {error}" if path == "instead" else [f"path saw {error}", "unset"]
+        return Seen("success", "failed_handled", None, output, calls, elapsed)
+    return Seen("failed", "failed", error, None, calls, elapsed)
+
+
+def flows_of(chosen, kind):
+    inner = step("work", http=GET, retry=False)
+    body = {"action": {"http": GET}, "scope": {"scope": [inner]}, "subflow": {"flow": "child"}}
+    settings = {key: SETTINGS[key][name] for key, name in chosen.items()}
+    last = value("last", ["${{ nodes.a.output?.error?.code ?? nodes.a.output }}", "${{ vars.x }}"])
+    top = flow(step("a", **body[kind], **settings), last, vars={"x": "unset"})
+    return top, flow(inner, name="child")
+
+
+async def observe(rig, flows, service):
+    rig.answers["a"] = rig.answers["work"] = [
+        fails(error, takes, retryable=error == "down") if error else gives("ok", takes)
+        for error, takes in service
+    ]
+    rig.calls.clear()
+    run_id = rig.start(*flows)
+    await rig.rest()
+    run = rig.run(run_id)
+    status, error = rig.steps(run_id)["a"].status, run.error and run.error.code
+    elapsed = run.ended_at - run.created_at
+    return Seen(run.status, status, error, run.output, rig.calls.total(), elapsed)
+
+
+@pytest.mark.parametrize("chosen", PAIRS, ids=lambda pair: ", ".join(map(" ".join, pair.items())))
+def test_pair(chosen, sandbox):
+    rig = Rig(sandbox)
+
+    async def try_each_kind_and_service():
+        for kind in ("action", "subflow") if "cache" in chosen else ("action", "subflow", "scope"):
+            flows = flows_of(chosen, kind)
+            for name, service in SERVICES.items():
+                await rig.rest(7200)  # What the last service gave has expired.
+                seen = await observe(rig, flows, service)
+                assert seen == predict(chosen, kind, service, kept=False), (kind, name)
+                if "cache" in chosen:
+                    kept = seen.step in ("success", "stopped_flow")
+                    again = await observe(rig, flows, service)
+                    assert again == predict(chosen, kind, service, kept), (kind, name, "again")
+
+    rig.play(try_each_kind_and_service)

@@ -1,0 +1,194 @@
+"""What holds of every flow, whatever fails. SEEDS=2000 in the environment tries more of them."""
+
+import itertools
+import os
+import random
+import re
+from dataclasses import dataclass, field
+
+import pytest
+
+from tests.engine.generating import Fates, Generator
+from tests.engine.rig import Rig
+
+SEEDS = int(os.environ.get("SEEDS", "120"))
+FIRST_SEED = int(os.environ.get("FIRST_SEED", "0"))
+# People look this often, so they decide some things while other branches are still at work.
+LOOK_EVERY = 17.0001
+
+
+def seeds(share=1.0):
+    return range(FIRST_SEED, FIRST_SEED + int(SEEDS * share))
+
+
+@dataclass
+class Story:
+    """One run to its end, with people who approve, reconcile, resume and cancel as a seed says."""
+
+    rig: Rig
+    flows: list
+    seed: int
+    resumes: int = 0
+    cancel_at: float = float("inf")
+    # What people said of the nth attempt at a path, and the attempts made by each resume.
+    verdicts: dict = field(default_factory=dict)
+    resumed_after: set = field(default_factory=set)
+
+    def play(self):
+        return self.rig.play(self._play)
+
+    async def _play(self):
+        rig = self.rig
+        crashes, rig.crashes = rig.crashes, {}
+        self.id = rig.start(*self.flows)
+        await rig.stage.store.commit()  # Only now has the run been accepted.
+        rig.crashes = crashes
+        while rig.run(self.id).ended_at is None:
+            assert rig.elapsed < 50_000, f"the run is stuck: {rig.run(self.id).waits}"
+            await rig.rest(LOOK_EVERY)
+            while self._act():  # A command that a crash has lost is given again.
+                await rig.rest(0)
+        sent = rig.calls.total()
+        await rig.rest()
+        assert rig.calls.total() == sent, "an attempt began after the run had ended"
+        assert not rig.stage.store.unended_steps(self.id)
+        assert not rig.stage.store.unended_runs(self.id)
+        assert rig.commands.scheduler.walking == 0
+        return self._result()
+
+    def _act(self):
+        rig, run = self.rig, self.rig.run(self.id)
+        if run.ended_at is None and rig.elapsed > self.cancel_at:
+            return rig.commands.cancel(run.id)
+        for step in rig.stage.store.undecided_steps(run.id):
+            return self._reconcile(step)
+        for step in rig.stage.store.unended_steps(run.id):
+            if step.wait and step.wait.reason == "approval":
+                rejected = random.Random(f"{self.seed} {step.path}").random() < 0.2
+                return rig.commands.approve(run.id, step.path, rejected, "", "")
+        if run.status == "failed" and run.resumes - run.handler_retries < self.resumes:
+            self.resumed_after |= set(rig.calls.items())
+            return rig.commands.resume(run.id)
+        return None
+
+    def _reconcile(self, step):
+        key = step.path, self.rig.calls[step.path]
+        verdict = random.Random(f"{self.seed} {key}").choice(["succeeded", "failed", "retry"])
+        if verdict == "retry" and (step.exit or step.declarations.recovery == "fail"):
+            verdict = "failed"
+        self.verdicts[key] = verdict
+        return self.rig.commands.reconcile(
+            self.id, step.path, len(step.attempts), verdict, "reconciled", ""
+        )
+
+    def _result(self):
+        run = self.rig.run(self.id)
+        assert run.error is None or run.error.code not in ("internal_error", "damaged_record")
+        steps = {
+            (step.path, step.tries): (step.status, step.retry_ended, step.ended_at)
+            for step in self.rig.stage.steps(run)
+        }
+        return {
+            "run": (run.status, run.output, run.error),
+            "calls": dict(self.rig.calls),
+            "steps": steps,
+        }
+
+    def check_repeats(self):
+        """Judges by what the executors were sent, and trusts none of the engine's records."""
+        for path, works in self.rig.executors.sent.items():
+            prefix, _, name = path.rpartition("/")
+            kind = re.match("[a-z]+", name)[0]
+            if kind in ("get", "ask"):
+                continue
+            asks = self.rig.executors.sent.get(f"{prefix}/ask_{name}".lstrip("/"), [])
+            answers = [ask.answer.output.value for ask in asks if ask.result.kind == "success"]
+            for number, work in enumerate(works[:-1], 1):
+                verdict = self.verdicts.get((path, number))
+                if work.result.kind == "success":
+                    verdict = "succeeded"
+                elif work.result.effect != "unknown":
+                    verdict = "failed"
+                elif verdict is None:
+                    assert answers, f"{path} was sent again after an unknown outcome"
+                    verdict = "succeeded" if answers.pop(0) else "retry"
+                if kind != "put":
+                    assert verdict != "succeeded", f"{path} was sent again after a success"
+                if kind == "post" and verdict == "failed":
+                    assert (path, number) in self.resumed_after, f"{path} was retried unasked"
+
+
+def story_of(seed, sandbox, most_walks=1000, **top):
+    flows, chance = Generator(seed).flows(**top), random.Random(seed)
+    story = Story(Rig(sandbox, Fates(seed), most_walks), flows, seed, chance.randint(0, 2))
+    if chance.random() < 0.15:
+        story.cancel_at = chance.uniform(0, 60)
+    return story
+
+
+@pytest.mark.parametrize("seed", seeds())
+def test_a_run_ends_and_repeats_nothing_unsafe(seed, sandbox):
+    story = story_of(seed, sandbox, timeout=random.Random(seed).choice([7, 20, 1800]))
+    story.play()
+    story.check_repeats()
+
+
+@pytest.mark.parametrize("seed", seeds(0.5))
+def test_left_alone_a_run_ends_or_says_that_it_needs_a_person(seed, sandbox):
+    rig = Rig(sandbox, Fates(seed))
+
+    async def left_alone():
+        run_id = rig.start(*Generator(seed).flows())
+        await rig.rest()
+        run, steps = rig.run(run_id), rig.stage.steps(rig.run(run_id))
+        if run.ended_at is None:
+            asks = any(step.wait and step.wait.reason == "approval" for step in steps)
+            assert run.needs_person
+            assert run.status == ("waiting" if asks else "outcome_unknown")
+            assert asks or any(step.undecided for step in steps)
+
+    rig.play(left_alone)
+
+
+@pytest.mark.parametrize("seed", seeds(0.3))
+def test_a_loop_gives_the_same_whatever_its_waves_and_timing(seed, sandbox):
+    def result(at_once, timing):
+        generator = Generator(seed, timed=False)
+        body = {"id": "body", "scope": generator.strand(1, repeated=False)}
+        if seed % 2:  # Or few loops would get far.
+            body["continue_on_error"] = "index !== 5"
+        loop = {"items": list(range(6)), "steps": [body], "stop_when": f"index === {seed % 7}"}
+        loop |= {"mode": "parallel", "at_once": at_once} if at_once else {}
+        flows = generator.flows([{"id": "each", "loop": loop}], on_error=[_NOTHING])
+        return Story(Rig(sandbox, Fates(seed, timing)), flows, seed).play()["run"]
+
+    in_sequence = result(None, 0)
+    for at_once, timing in [(2, 1), (4, 2), (20, 3)]:
+        assert result(at_once, timing) == in_sequence
+
+
+@pytest.mark.parametrize("seed", seeds(0.5))
+def test_dropping_a_run_at_every_wait_changes_nothing(seed, sandbox):
+    assert story_of(seed, sandbox, most_walks=1).play() == story_of(seed, sandbox).play()
+
+
+@pytest.mark.parametrize("seed", seeds(0.1))
+def test_a_crash_at_any_commit_changes_nothing(seed, sandbox):
+    calm = story_of(seed, sandbox)
+    expected = calm.play()
+    for commit, side in itertools.product(range(2, calm.rig.commits + 1), ["before", "after"]):
+        story = story_of(seed, sandbox)
+        story.rig.crashes = {commit: side}
+        assert story.play() == expected, f"after a crash {side} commit {commit}"
+        story.check_repeats()
+
+
+@pytest.mark.parametrize("seed", seeds(0.5))
+def test_nor_do_many_crashes_some_of_them_during_recovery(seed, sandbox):
+    story, chance = story_of(seed, sandbox), random.Random(seed)
+    story.rig.crashes = {n: chance.choice(["before", "after", None, None]) for n in range(2000)}
+    assert story.play() == story_of(seed, sandbox).play()
+    story.check_repeats()
+
+
+_NOTHING = {"id": "nothing", "transform": None}
