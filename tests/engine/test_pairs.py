@@ -59,7 +59,9 @@ def attempts(chosen, kind, service):
         [30, 60] if by_default else {"once": [7], "if down": [7, 14]}.get(chosen.get("retry"), [])
     )
     limit, now = 25 if "total_timeout" in chosen else 10**6, 0
-    for calls in itertools.count(1):
+    calls = 0
+    while True:
+        calls += 1
         error, takes = service[min(calls, len(service)) - 1]
         if "timeout" in chosen and takes > 10:
             error, takes = "timeout", 10
