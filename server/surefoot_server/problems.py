@@ -1,6 +1,8 @@
 """How the orchestrator says no."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +17,10 @@ class Problem:
     # The field of the request that is at fault.
     field: str | None = None
 
+    def masked(self, mask: Callable[[str], str]) -> Self:
+        hint, file, step = (text and mask(text) for text in (self.hint, self.file, self.step))
+        return replace(self, message=mask(self.message), hint=hint, file=file, step=step)
+
 
 class Refused(Exception):
     """A flow or a request that was turned down, with every reason."""
@@ -22,6 +28,10 @@ class Refused(Exception):
     def __init__(self, *problems: Problem) -> None:
         super().__init__("; ".join(problem.message for problem in problems))
         self.problems = problems
+
+    def masked(self, mask: Callable[[str], str]) -> Self:
+        """A refusal may quote the request, and that may hold a secret."""
+        return type(self)(*(problem.masked(mask) for problem in self.problems))
 
 
 def refusal(code: str, message: str, hint: str | None = None) -> Refused:

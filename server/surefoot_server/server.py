@@ -170,7 +170,7 @@ class Server:
             logger.warning("no traces are sent: install Surefoot with its `tracing` extra")
             return None
         tracer = Tracer()
-        self._stack.callback(tracer.close)
+        self._stack.push_async_callback(asyncio.to_thread, tracer.close)  # It sends what is left.
         self._observers.members.append(tracer)
         return tracer
 

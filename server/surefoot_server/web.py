@@ -10,6 +10,7 @@ from aiohttp import web
 from surefoot import transport
 from surefoot_server import data
 from surefoot_server.problems import Refused, refusal
+from surefoot_server.secrets import Secrets
 from surefoot_server.settings import Settings
 from surefoot_server.telemetry.metrics import Metrics
 from surefoot_server.triggers.webhooks import Webhooks
@@ -27,11 +28,17 @@ _STATUSES = {
 
 class Routes:
     def __init__(
-        self, webhooks: Webhooks, metrics: Metrics, token: str, trouble: Callable[[], str | None]
+        self,
+        webhooks: Webhooks,
+        metrics: Metrics,
+        token: str,
+        secrets: Secrets,
+        trouble: Callable[[], str | None],
     ) -> None:
         self._webhooks = webhooks
         self._metrics = metrics
         self._token = token
+        self._secrets = secrets
         self._trouble = trouble
 
     def add_to(self, app: web.Application) -> web.Application:
@@ -52,12 +59,15 @@ class Routes:
 
     async def _hook(self, request: web.Request) -> web.Response:
         try:
-            body = await request.clone(client_max_size=data.MAX_BYTES + 1).read()
+            body = await request.clone(client_max_size=data.MAX_BYTES).read()
             run = await self._webhooks.deliver(request.match_info["name"], _headers(request), body)
         except web.HTTPRequestEntityTooLarge:
             return _refuse(refusal("too_large", "the body is above the limit of 32 MiB"))
+        except (web.RequestPayloadError, ConnectionError):
+            message = "the body cannot be read: it is cut short, or not in its Content-Encoding"
+            return _refuse(refusal("invalid_request", message))
         except Refused as refused:
-            return _refuse(refused)
+            return _refuse(refused.masked(self._secrets.mask_text))
         return web.json_response({"run_id": run.id}, status=202)
 
 

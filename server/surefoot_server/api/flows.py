@@ -45,8 +45,7 @@ class Flows:
             version, created = json.loads(earlier.answer)
         else:
             version, created = self._publish(flow)
-            if created:  # Without a new version, sending it again changes nothing anyway.
-                self._intake.sign(blanks, answer=json.dumps([version, created]))
+            self._intake.sign(blanks, answer=json.dumps([version, created]))
         await self._intake.commit(made_change=True)
         return pb.PublishFlowResponse(flow=self._show(flow.name, version), created=created)
 

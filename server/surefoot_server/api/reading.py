@@ -139,16 +139,16 @@ class Reading:
         update, room = pb.WatchRunResponse(cursor=cursor), fields.PAGE_BYTES
         changes: Iterable[tuple[int, Any]] = heapq.merge(steps, logs, key=lambda change: change[0])
         for count, (number, change) in enumerate(changes):
-            if count == _CHANGES_AT_ONCE or room < 0:
+            is_step = isinstance(change, StoredStep)
+            shown: Any = self._views.step(run, change) if is_step else self._views.log(run, change)
+            room -= shown.ByteSize()
+            if count == _CHANGES_AT_ONCE or (count and room < 0):
                 return update
-            if isinstance(change, StoredStep):
-                update.steps.append(self._views.step(run, change))
-                room -= update.steps[-1].ByteSize()
-            else:
-                update.logs.append(self._views.log(run, change))
-                room -= update.logs[-1].ByteSize()
+            (update.steps if is_step else update.logs).append(shown)
             update.cursor = number
-        update.run.CopyFrom(self._views.run(self._find(run.id, request.brief)))
+        shown = self._views.run(self._find(run.id, request.brief))
+        if shown.ByteSize() <= room or update.cursor == cursor:
+            update.run.CopyFrom(shown)
         return update
 
     def _steps(self, run: RunRecord, request: pb.ListStepsRequest) -> pb.ListStepsResponse:

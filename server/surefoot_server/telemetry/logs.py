@@ -24,15 +24,15 @@ class _Formatter(logging.Formatter):
         mask, level = self.secrets.mask_text, record.levelname.lower()
         message = mask(record.getMessage())
         details = {
-            name: mask(value) if isinstance(value, str) else value
+            name: value if isinstance(value, int | float | None) else mask(str(value))
             for name, value in vars(record).items()
             if name not in _STANDARD_FIELDS
         }
         trace = mask(self.formatException(record.exc_info)) if record.exc_info else None
         if self._as_json:
             line = {"time": time, "level": level, "message": message, **details}
-            return json.dumps(line | ({"exception": trace} if trace else {}), default=str)
-        pairs = (f"{name}={json.dumps(value, default=str)}" for name, value in details.items())
+            return json.dumps(line | ({"exception": trace} if trace else {}))
+        pairs = (f"{name}={json.dumps(value)}" for name, value in details.items())
         return " ".join([time, level, message, *pairs]) + (f"\n{trace}" if trace else "")
 
 
