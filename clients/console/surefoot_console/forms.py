@@ -12,12 +12,16 @@ from surefoot.errors import InvalidRequest, LimitReached
 from surefoot.records import Input, Problem
 
 
+class TooLarge(LimitReached):
+    """A form that is not read at all."""
+
+
 async def read(request: web.Request) -> dict[str, str]:
     try:
         fields = await request.post()
     except web.HTTPRequestEntityTooLarge:
         message, hint = "the form is above the limit of 1 MiB", "Use the command line for this."
-        raise LimitReached(Problem(code="too_large", message=message, hint=hint)) from None
+        raise TooLarge(Problem(code="too_large", message=message, hint=hint)) from None
     except (ValueError, LookupError):
         raise invalid("the form cannot be read") from None
     # Browsers send every line break as CRLF.

@@ -6,11 +6,23 @@ from urllib.parse import urlencode
 
 from surefoot_console import forms
 
+_NAMES = {
+    *("flow", "status", "needs", "page", "version", "versions"),
+    # `i.LOOP` is the iteration that is drawn, and `try.SCOPE` the try.
+    *("view", "part", "step", "i", "try", "failed", "from", "lines"),
+    *("tries", "of", "download"),
+}
+
 
 @dataclass(frozen=True)
 class Place:
     path: str
     query: Mapping[str, str]
+
+    @classmethod
+    def read(cls, path: str, query: Mapping[str, str]) -> "Place":
+        """Only the console's own names are carried into links and forms."""
+        return cls(path, {k: v for k, v in query.items() if v and k.partition(".")[0] in _NAMES})
 
     def __str__(self) -> str:
         return f"{self.path}?{urlencode(self.query)}" if self.query else self.path

@@ -18,6 +18,7 @@ _STATUSES: dict[type[errors.SurefootError], int] = {
     access.Forged: 403,
     errors.NotFound: 404,
     errors.Conflict: 409,
+    forms.TooLarge: 413,
     errors.LimitReached: 429,
     errors.Unavailable: 503,
 }
@@ -90,7 +91,7 @@ def render(
 
 
 def place_of(request: web.Request, path: str | None = None) -> Place:
-    return Place(path or request.rel_url.raw_path, dict(request.query)).to()
+    return Place.read(path or request.rel_url.raw_path, request.query)
 
 
 def redirect(to: Place | str) -> web.Response:

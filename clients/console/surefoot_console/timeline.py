@@ -119,7 +119,9 @@ async def _of_loop(api: Api, run: Run, node: Node, now: datetime) -> LoopChart:
 
 def attempt_status(step: Step, attempt: Attempt) -> str:
     if attempt.error:
-        return "outcome_unknown" if attempt.effect == "unknown" else "failed"
+        # To an idempotent step, an unknown outcome is an ordinary failure.
+        matters = not (step.declarations and step.declarations.idempotent)
+        return "outcome_unknown" if attempt.effect == "unknown" and matters else "failed"
     if attempt is step.attempts[-1] and step.status == "cancelled":
         return "cancelled"
     return "success" if attempt.ended_at else step.status

@@ -1,5 +1,6 @@
 // Every page works without this. It adds repainting, and moving about with no reload.
 
+import { centreCanvas, fitCanvas } from "./canvas.js";
 import { repaintRows, watchRows } from "./iterations.js";
 import { morph } from "./morph.js";
 
@@ -35,6 +36,7 @@ async function load(url) {
     if (response.ok && !response.redirected) {
       document.title = next.title;
       morph(page, next.getElementById("page"));
+      fitCanvas();
       watchRows();
       await repaintRows(signal);
       shown = true;
@@ -69,11 +71,6 @@ async function go(url, showPanel) {
   }
 }
 
-function centreCanvas() {
-  const canvas = document.getElementById("canvas");
-  if (canvas) canvas.scrollLeft = (canvas.scrollWidth - canvas.clientWidth) / 2;
-}
-
 if (page) {
   page.addEventListener("click", (event) => {
     const link = event.target.closest("a[data-soft]");
@@ -87,12 +84,16 @@ if (page) {
     event.preventDefault();
     go(`${form.getAttribute("action")}?${new URLSearchParams(new FormData(form))}`);
   });
+  // A form that was sent once would be taken for a double click.
+  addEventListener("pageshow", (event) => event.persisted && location.reload());
   addEventListener("popstate", () => load(location.href));
   document.addEventListener("visibilitychange", () => {
     if (page.dataset.every && !document.hidden) repaint();
   });
   // After a refused form, the address is the form's, which cannot be opened again.
   if (page.dataset.source) history.replaceState(null, "", page.dataset.source);
+  addEventListener("resize", fitCanvas);
+  fitCanvas();
   centreCanvas();
   watchRows();
   schedule();

@@ -1,0 +1,66 @@
+import shutil
+
+import aiohttp
+import pytest
+from playwright.async_api import async_playwright, expect
+
+from surefoot_console import create_app
+from surefoot_executors.http import KIND
+from surefoot_executors.kit import Settings, serving
+from tests.console.visiting import Visitor
+from tests.services.orchestrator import orchestrator
+from tests.services.web import site  # noqa: F401
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture
+async def server(tmp_path, monkeypatch):
+    """An orchestrator with the console, and an executor for `http` steps."""
+    monkeypatch.setenv("SUREFOOT_SECRET_KEY", "hush-hush-1234")
+    async with serving([KIND], Settings(token="executor")) as executor:
+        settings = {"http": "127.0.0.1:0", "executors": (executor,), "executor_token": "executor"}
+        async with orchestrator(tmp_path, create_app, **settings) as server:
+            server.url = f"http://{server.http_address}"
+            yield server
+            server.hurry()
+
+
+@pytest.fixture
+def client(server):
+    return server.client
+
+
+@pytest.fixture
+async def stranger(server):
+    """Keeps cookies, and has none yet."""
+    async with aiohttp.ClientSession(server.url, cookie_jar=aiohttp.CookieJar(unsafe=True)) as http:
+        yield Visitor(http)
+
+
+@pytest.fixture
+async def visitor(server):
+    """Has the token, and runs no scripts."""
+    headers = {"Authorization": f"Bearer {server.token}"}
+    async with aiohttp.ClientSession(server.url, headers=headers) as http:
+        yield Visitor(http)
+
+
+@pytest.fixture
+async def page(server):
+    """Chromium, signed in. A script's error or a breach of the page's policy fails the test."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "these tests need Chromium on PATH"
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        page = await browser.new_page(base_url=server.url, timezone_id="Asia/Kolkata")
+        faults = []
+        page.on("pageerror", faults.append)
+        page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
+        await page.goto("/runs")
+        await page.get_by_label("Token").fill(server.token)
+        await page.get_by_role("button", name="Sign in").click()
+        await expect(page.get_by_role("heading", name="Runs")).to_be_visible()
+        yield page
+        await browser.close()
+    assert not faults

@@ -1,0 +1,113 @@
+"""The forms, sent without scripts."""
+
+import pytest
+
+from tests.console.visiting import ASK, ECHO, lost_charge, run_of
+from tests.services.orchestrator import publish
+from tests.services.web import answer
+
+INPUTS = {
+    "count": {"type": "integer"},
+    "text": {"type": "string"},
+    "key": {"type": "string", "default": "hush-hush-1234"},
+    "greeting": {"type": "string", "default": "hello"},
+    "loud": {"type": "boolean", "default": False},
+    "tags": {"type": "array", "default": None},
+}
+
+
+def as_shown(page):
+    """What the start form holds before anyone types."""
+    return {area.attributes["name"]: area.text() for area in page.all("#start-1 textarea")}
+
+
+async def test_the_form_reads_each_input_by_its_type(visitor, client):
+    check = {"id": "check", "transform": "${{ inputs.key === secrets.KEY }}"}
+    await publish(client, "typed", check, inputs=INPUTS)
+    page = await visitor.get("/flows/typed")
+    typed = {"input.0": str(10**30), "input.1": "12\r\n3", "input.3": "", "input.4": "true"}
+    started = await visitor.submit(page, "#start-1", as_shown(page) | typed)
+    run = await client.wait(started.path.removeprefix("/runs/"))
+    given = {"count": 10**30, "text": "12\n3", "greeting": "", "loud": True, "tags": None}
+    assert run.inputs == given | {"key": "***"}
+    assert run.output is True  # The masked default was not sent in place of the real one.
+
+
+@pytest.mark.parametrize(
+    ("count", "said"),
+    [
+        ("", "`count` is required"),
+        ("1.5", "`count` must be an integer"),
+        ("NaN", "`count` is not JSON"),
+        ('1, "text": "other"', "`count` is not JSON"),
+        ("[" * 50_000, "nested too deeply"),
+    ],
+    ids=["blank", "mistyped", "nan", "two values", "deep"],
+)
+async def test_a_refused_form_keeps_what_was_typed(visitor, client, count, said):
+    await publish(client, "typed", ECHO, inputs=INPUTS)
+    typed = {"input.0": count, "input.1": "\nmine"}
+    page = await visitor.submit(await visitor.get("/flows/typed"), "#start-1", typed)
+    assert page.status == 400 and said in page.text("[role=alert]")
+    assert as_shown(page)["input.1"] == "\nmine"
+    assert not [run async for run in client.runs()]
+
+
+async def test_an_oversized_form_names_the_limit(visitor, client):
+    await publish(client, "any", ECHO)
+    page = await visitor.post("/flows/any", {"inputs": "x" * 2**20})
+    assert page.status == 413 and "1 MiB" in page.text("[role=alert]")
+
+
+async def test_a_form_sent_twice_acts_once(visitor, client):
+    run = await run_of(client, ECHO, inputs={"n": 1})
+    for path, form in ((f"/runs/{run.id}", "#replay"), ("/flows/flow", "#start-1")):
+        page = await visitor.get(path)
+        first, second = [(await visitor.submit(page, form)).path for _ in range(2)]
+        assert first == second != (await visitor.submit(await visitor.get(path), form)).path
+    assert len([run async for run in client.runs()]) == 5
+
+
+async def test_rejecting_then_resuming(visitor, client):
+    run = await run_of(client, ASK)
+    asking = await visitor.get(f"/runs/{run.id}")
+    assert (await visitor.submit(asking, ".decision form")).status == 400
+    await visitor.submit(asking, ".decision form", {"answer": "reject", "comment": "Too soon"})
+    await client.wait(run.id)
+    late = await visitor.submit(asking, ".decision form", {"answer": "approve"})
+    assert late.status == 409 and "Too soon" in late.text("#run-error")
+    await visitor.submit(late, "#resume")
+    assert (await client.wait(run.id)).status == "waiting"
+
+
+async def test_an_approval_shows_while_another_branch_works(visitor, client):
+    stuck = {"id": "stuck", "script": "def main(): pass"}  # There is no executor for it.
+    await publish(client, "both", {"id": "both", "parallel": {"a": [stuck], "b": [ASK]}})
+    run = await client.start("both")
+    async for update in client.watch(run.id):
+        if any(step.path == "boss" and step.wait for step in update.steps):
+            break
+    assert (await visitor.get(f"/runs/{run.id}")).text(".question") == "Ship it?"
+
+
+@pytest.mark.parametrize(
+    ("verdict", "status", "sent"), [("failed", "failed", 1), ("retry", "success", 2)]
+)
+async def test_the_other_verdicts(visitor, client, site, verdict, status, sent):
+    run = await run_of(client, lost_charge(site))
+    page = await visitor.get(f"/runs/{run.id}")
+    assert not page.all("input[checked]")
+    site.route("/charge", answer("ok"))
+    await visitor.submit(page, ".decision form", {"verdict": verdict, "output": "left over"})
+    assert ((await client.wait(run.id)).status, len(site.requests)) == (status, sent)
+
+
+async def test_a_cancelled_run_is_reconciled_but_not_retried_or_replayed(visitor, client, site):
+    run = await run_of(client, lost_charge(site))
+    await client.cancel(run.id)
+    await client.wait(run.id)
+    assert "1 to reconcile" in (await visitor.get("/runs?needs=reconcile")).text("tbody")
+    page = await visitor.get(f"/runs/{run.id}")
+    assert [one.attributes["value"] for one in page.all("input[disabled]")] == ["retry"]
+    assert not page.all("#replay")
+    assert (await visitor.submit(page, ".decision form", {"verdict": "failed"})).all("#replay")

@@ -1,0 +1,79 @@
+"""Reads the console's pages as a browser without scripts would, and the flows that tests share."""
+
+from dataclasses import dataclass
+
+from multidict import CIMultiDictProxy
+from selectolax.lexbor import LexborHTMLParser
+
+from tests.services.orchestrator import publish
+from tests.services.web import drop
+
+ASK = {"id": "boss", "approval": {"message": "Ship it?"}}
+ECHO = {"id": "echo", "transform": "${{ inputs }}"}
+
+
+@dataclass
+class Answer:
+    status: int
+    path: str
+    headers: CIMultiDictProxy
+    body: str
+
+    def all(self, selector):
+        return LexborHTMLParser(self.body).css(selector)
+
+    def texts(self, selector):
+        return [" ".join(node.text().split()) for node in self.all(selector)]
+
+    def text(self, selector):
+        return self.texts(selector)[0]
+
+    def link(self, text):
+        return next(a.attributes["href"] for a in self.all("a") if a.text().strip() == text)
+
+    def state(self, step_id):
+        """What the canvas says of a step."""
+        node = self.all(f"#node-{step_id} .node-state")[0]
+        return (node.css_first(".status") or node).text().strip()
+
+
+class Visitor:
+    def __init__(self, http):
+        self._http = http
+
+    async def request(self, method, path, **options):
+        async with self._http.request(method, path, **options) as response:
+            body = await response.text()
+            return Answer(response.status, response.url.path_qs, response.headers, body)
+
+    async def get(self, path, **options):
+        return await self.request("GET", path, **options)
+
+    async def post(self, path, data=None, **options):
+        return await self.request("POST", path, data=data, **options)
+
+    async def submit(self, page, selector, typed=(), **options):
+        """Sends one of a page's forms, with its hidden fields."""
+        (form,) = page.all(selector)
+        hidden = {one.attrs["name"]: one.attrs["value"] for one in form.css("input[type=hidden]")}
+        return await self.post(form.attributes["action"], hidden | dict(typed), **options)
+
+
+async def run_of(client, *steps, inputs=None, name="flow"):
+    """Returns once the run has ended or needs a person."""
+    await publish(client, name, *steps)
+    return await client.run(name, inputs)
+
+
+def loop_of(size, failing=(), at_once=5):
+    value = f"${{{{ {list(failing)}.includes(index) ? item.no.such : item }}}}"
+    body = {"id": "one", "transform": value, "continue_on_error": True}
+    items = [{"n": n} for n in range(size)]
+    loop = {"items": items, "mode": "parallel", "at_once": at_once, "steps": [body]}
+    return {"id": "each", "loop": loop}
+
+
+def lost_charge(site):
+    """A step whose request arrives and is never answered."""
+    request = {"method": "POST", "url": site.route("/charge", drop), "json": {"cents": 1200}}
+    return {"id": "charge", "http": request}
