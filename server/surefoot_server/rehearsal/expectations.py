@@ -7,7 +7,7 @@ from surefoot_server.data import Json, LargeList
 from surefoot_server.engine.records import RunRecord, StepRecord
 from surefoot_server.flows.durations import format_duration, parse_duration
 from surefoot_server.flows.wording import shortened
-from surefoot_server.problems import Refused
+from surefoot_server.problems import Problem, Refused
 from surefoot_server.rehearsal.stage import Stage
 
 _MOST_SHOWN = 2000
@@ -19,20 +19,25 @@ def of_refusal(expect: dict[str, Json], refused: Refused) -> list[str]:
         return [f"{key}: a refused flow has none to check" for key in others]
     wanted = f"refused: expected {expect['refused']}, but" if "refused" in expect else "the flow"
     return [
-        f"{wanted} was refused with {problem.code}: {problem.message}"
-        + (f" ({problem.file}:{problem.line})" if problem.line else "")
+        f"{wanted} was refused with {problem.code}: {problem.message}" + _place(problem)
         for problem in refused.problems
     ]
+
+
+def _place(problem: Problem) -> str:
+    line = f":{problem.line}" if problem.line else ""
+    return f" ({problem.file}{line})" if problem.file else ""
 
 
 def of_run(
     expect: dict[str, Json], stage: Stage, run: RunRecord, steps: list[StepRecord]
 ) -> list[str]:
-    return [
-        f"{what}: expected {_show(wanted)}, got {_show(found)}"
-        for what, wanted, found in _pairs(expect, stage, run, steps)
-        if not _same(wanted, found)
-    ]
+    failures = []
+    for what, wanted, found in _pairs(expect, stage, run, steps):
+        if not _same(wanted, found):
+            show = format_duration if what == "elapsed" else _show
+            failures.append(f"{what}: expected {show(wanted)}, got {show(found)}")
+    return failures
 
 
 def _pairs(
@@ -52,11 +57,7 @@ def _pairs(
             yield f"error.{key}", wanted, error.get(key, "no such field")
     if "elapsed" in expect:
         elapsed = round((run.ended_at or stage.world.clock.now()) - run.created_at, 3)
-        yield (
-            "elapsed",
-            format_duration(parse_duration(expect["elapsed"])),
-            format_duration(elapsed),
-        )
+        yield "elapsed", round(parse_duration(expect["elapsed"]), 3), elapsed
     for name, wanted in expect.get("calls", {}).items():
         found = sum(len(step.attempts) for step in steps if name in (step.id, step.path))
         yield f"calls.{name}", wanted, found
