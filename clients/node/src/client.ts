@@ -1,0 +1,239 @@
+/** A method for each call of the `Orchestrator` service. docs/clients.md is the manual. */
+
+import { randomUUID } from "node:crypto";
+import type { CallOptions, Client as Rpc } from "@connectrpc/connect";
+import { Connection, type ConnectOptions } from "./connection.js";
+import type { Orchestrator } from "./generated/surefoot/v1/orchestrator_pb.js";
+import type * as runs from "./generated/surefoot/v1/run_pb.js";
+import { type Json, toJson } from "./json.js";
+import type {
+  ExecutorInfo,
+  Flow,
+  Iteration,
+  LogEntry,
+  Run,
+  Step,
+  Update,
+  Value,
+} from "./records.js";
+import { type Plain, parseValue, plain } from "./records.js";
+
+type Api = Rpc<typeof Orchestrator>;
+type Fields = { readonly [name: string]: Json | undefined };
+
+export interface Abortable {
+  /** Gives up on the call. A run goes on. */
+  signal?: AbortSignal;
+}
+
+export interface Change extends Abortable {
+  /** Sent again with the same id, a change is made once. Default: a new one. */
+  requestId?: string;
+}
+
+export interface StartOptions extends Change {
+  vars?: Fields;
+  noCache?: boolean;
+  version?: number;
+}
+
+export class Client {
+  readonly #connection: Connection;
+
+  constructor(options: ConnectOptions = {}) {
+    this.#connection = new Connection(options);
+  }
+
+  /** `files` holds each `script: {file: PATH}`, by PATH as the flow writes it. */
+  async publish(
+    source: string | Uint8Array,
+    options: Change & { fileName?: string; files?: Record<string, Uint8Array> } = {},
+  ): Promise<Flow & { created: boolean }> {
+    const content = { case: "sourceBytes", value: Buffer.from(source) } as const;
+    const request = { content, fileName: options.fileName, files: options.files, ...id(options) };
+    const answer = await this.#connection.call(
+      (api, o) => api.publishFlow(request, o),
+      options.signal,
+    );
+    return { ...this.#plain(answer.flow!), created: answer.created };
+  }
+
+  async getFlow(name: string, version?: number): Promise<Flow> {
+    const answer = await this.#connection.call((api, o) => api.getFlow({ name, version }, o));
+    return this.#plain(answer.flow!);
+  }
+
+  /** The latest version of each flow, or all versions of the one named. */
+  async *flows(name?: string): AsyncGenerator<Flow> {
+    for await (const page of this.#pages((api) => api.listFlows, { name })) {
+      yield* this.#plain(page.flows);
+    }
+  }
+
+  /** Returns once the run is on the server's disk. */
+  start(flow: string, inputs: Fields = {}, options: StartOptions = {}): Promise<Run> {
+    return this.#start(flow, inputs, options, false);
+  }
+
+  /** Returns once the run has ended or needs a person. */
+  run(flow: string, inputs: Fields = {}, options: StartOptions = {}): Promise<Run> {
+    return this.#start(flow, inputs, options, true);
+  }
+
+  getRun(runId: string): Promise<Run> {
+    return this.#run((api) => api.getRun, { runId, omitSteps: true }, {});
+  }
+
+  /** Returns once the run has ended or needs a person. */
+  wait(runId: string, options: Abortable = {}): Promise<Run> {
+    return this.#run((api) => api.getRun, { runId, omitSteps: true, wait: true }, options);
+  }
+
+  /** Newest first, without inputs and outputs. */
+  async *runs(
+    filter: { flow?: string; status?: string; toReconcile?: boolean; toApprove?: boolean } = {},
+  ): AsyncGenerator<Run> {
+    for await (const page of this.#pages((api) => api.listRuns, filter)) {
+      yield* this.#plain(page.runs);
+    }
+  }
+
+  async *steps(
+    runId: string,
+    filter: { paths?: string[]; toReconcile?: boolean; toApprove?: boolean; brief?: boolean } = {},
+  ): AsyncGenerator<Step> {
+    for await (const page of this.#pages((api) => api.listSteps, { ...filter, runId })) {
+      yield* this.#plain(page.steps);
+    }
+  }
+
+  async *iterations(
+    runId: string,
+    path: string,
+    { failedOnly = false, fromIndex = 0 } = {},
+  ): AsyncGenerator<Iteration> {
+    const request = { runId, path, failedOnly, fromIndex: BigInt(fromIndex) };
+    for await (const page of this.#pages((api) => api.listIterations, request)) {
+      yield* this.#plain(page.iterations);
+    }
+  }
+
+  async *logs(runId: string, path?: string): AsyncGenerator<LogEntry> {
+    for await (const page of this.#pages((api) => api.listLogs, { runId, path })) {
+      yield* this.#plain(page.entries);
+    }
+  }
+
+  /** Yields a run's changes after `cursor` until it ends, and misses none across a restart. */
+  async *watch(
+    runId: string,
+    options: Abortable & { cursor?: number; brief?: boolean; logs?: boolean } = {},
+  ): AsyncGenerator<Update> {
+    const { brief, logs, signal } = options;
+    const request = { runId, brief, logs, cursor: BigInt(options.cursor ?? 0) };
+    for await (const update of this.#connection.stream(
+      (api, o) => api.watchRun(request, o),
+      signal,
+    )) {
+      request.cursor = update.cursor;
+      yield this.#plain(update);
+    }
+  }
+
+  cancel(runId: string, options: Change = {}): Promise<Run> {
+    return this.#run((api) => api.cancelRun, { runId, ...id(options) }, options);
+  }
+
+  resume(runId: string, options: Change = {}): Promise<Run> {
+    return this.#run((api) => api.resumeRun, { runId, ...id(options) }, options);
+  }
+
+  /** Returns the new run. */
+  replay(runId: string, options: Change = {}): Promise<Run> {
+    return this.#run((api) => api.replayRun, { runId, ...id(options) }, options);
+  }
+
+  approve(
+    runId: string,
+    path: string,
+    options: Change & { reject?: boolean; by?: string; comment?: string } = {},
+  ): Promise<Run> {
+    const { reject, by, comment } = options;
+    const request = { runId, path, reject, by, comment, ...id(options) };
+    return this.#run((api) => api.approveStep, request, options);
+  }
+
+  /** Says what became of the attempt numbered `attempt`, whose outcome is unknown. */
+  async reconcile(
+    runId: string,
+    path: string,
+    verdict: "succeeded" | "failed" | "retry",
+    options: Change & { attempt: number; output?: Json; note?: string },
+  ): Promise<Run> {
+    const { attempt, output, note } = options;
+    const outputJson = output === undefined ? "" : toJson(output);
+    const request = { runId, path, verdict, attempt, outputJson, note, ...id(options) };
+    return this.#run((api) => api.reconcileStep, request, options);
+  }
+
+  async *executors(): AsyncGenerator<ExecutorInfo> {
+    for await (const page of this.#pages((api) => api.listExecutors, {})) {
+      yield* this.#plain(page.executors);
+    }
+  }
+
+  /** Ends the calls that are open. Runs go on. */
+  close(): void {
+    this.#connection.close();
+  }
+
+  async #start(flow: string, inputs: Fields, options: StartOptions, wait: boolean): Promise<Run> {
+    const { vars, noCache, version } = options;
+    const data = { inputsJson: objectJson(inputs), varsJson: objectJson(vars ?? {}) };
+    const request = { flow, ...data, noCache, version, wait, ...id(options) };
+    return this.#run((api) => api.startRun, request, options);
+  }
+
+  async #run<Request>(
+    method: (api: Api) => (request: Request, o: CallOptions) => Promise<{ run?: runs.Run }>,
+    request: NoInfer<Request>,
+    { signal }: Abortable,
+  ): Promise<Run> {
+    const answer = await this.#connection.call((api, o) => method(api)(request, o), signal);
+    return this.#plain(answer.run!);
+  }
+
+  async *#pages<Request, Page extends { nextPageToken: string }>(
+    method: (api: Api) => (request: Request, o: CallOptions) => Promise<Page>,
+    request: NoInfer<Request>,
+  ): AsyncGenerator<Page> {
+    let pageToken = "";
+    do {
+      const page = await this.#connection.call((api, o) =>
+        method(api)({ ...request, pageToken }, o),
+      );
+      yield page;
+      pageToken = page.nextPageToken;
+    } while (pageToken);
+  }
+
+  async *#readLarge(resultId: string): AsyncGenerator<Value> {
+    for await (const page of this.#pages((api) => api.readResult, { resultId })) {
+      yield* parseValue(page.itemsJson, page.largeResults, (id) => this.#readLarge(id)) as Value[];
+    }
+  }
+
+  #plain<T>(message: T): Plain<T> {
+    return plain(message, (id) => this.#readLarge(id));
+  }
+}
+
+function id({ requestId }: Change): { requestId: string } {
+  return { requestId: requestId || randomUUID() };
+}
+
+/** No fields are sent as no text, so that a request is the same one from every client. */
+function objectJson(fields: Fields): string {
+  const text = toJson(fields as Json);
+  return text === "{}" ? "" : text;
+}
