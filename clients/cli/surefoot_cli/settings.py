@@ -25,7 +25,7 @@ EXECUTION = (
     Setting("--executor-tls-cert", "FILE", "the certificate to show executors", read=path),
     Setting("--executor-tls-key", "FILE", "its private key", read=path),
     Setting("--secrets", "DIR", "a folder with one file for each secret", read=path),
-    Setting("--deny", "CIDR", "a network that local executors refuse; repeatable", (), network),
+    Setting("--deny", "CIDR", "a network that http and scrape refuse; repeatable", (), network),
 )
 
 SERVICE = (
