@@ -29,6 +29,8 @@ class Intake:
         while earlier := self.find(blanks):
             run = self._commands.run(earlier.run)
             if self._store.receipts.is_written(earlier):
+                # It may bring a second id, by which it could come next time.
+                self.sign([blank for blank in blanks if not self.find([blank])], run=run.id)
                 return run
             # Whoever sent it first may have gone, so this call decides the run's fate as well.
             with suppress(WriteFailed):
