@@ -1,13 +1,19 @@
+import asyncio
 import json
 import re
+from contextlib import AsyncExitStack
 from datetime import datetime
 from pathlib import Path
 
+import aiohttp
+from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
+from grpc_health.v1.health_pb2_grpc import HealthStub
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.service.rig import APPROVAL, ECHO, loop, service, step
-from tests.services.orchestrator import publish
+from surefoot import transport
+from tests.service.rig import APPROVAL, ECHO, EXECUTOR_TOKEN, eventually, loop, service, step
+from tests.services.orchestrator import orchestrator, publish
 from tests.services.web import serving_site
 
 MANUAL = Path(__file__).parents[2] / "docs/operations.md"
@@ -116,3 +122,23 @@ async def test_a_run_is_one_trace_across_a_restart(tmp_path, worker, monkeypatch
         parent = by_id.get(span.parent_span_id, span)
         assert parent.start_time_unix_nano <= span.start_time_unix_nano
         assert span.start_time_unix_nano <= span.end_time_unix_nano <= parent.end_time_unix_nano
+
+
+async def test_health_fails_while_the_server_drains(tmp_path, worker):
+    async with AsyncExitStack() as running, aiohttp.ClientSession() as http:
+        settings = {"executors": (worker.address,), "executor_token": EXECUTOR_TOKEN}
+        server = await running.enter_async_context(
+            orchestrator(tmp_path, http="127.0.0.1:0", **settings)
+        )
+        await publish(server.client, "held", step("a", gate="go"))
+        await server.client.start("held")
+        await eventually(lambda: worker.attempts)
+        async with transport.open_channel(server.address, None, False) as channel:
+            health = HealthStub(channel).Watch(HealthCheckRequest())
+            assert (await health.read()).status == HealthCheckResponse.SERVING
+            leaving = asyncio.create_task(running.aclose())
+            assert (await health.read()).status == HealthCheckResponse.NOT_SERVING
+        async with http.get(f"http://{server.http_address}/healthz") as answer:
+            assert (answer.status, await answer.text()) == (503, "shutting down\n")
+        worker.gates["go"].set()
+        await leaving
