@@ -49,7 +49,8 @@ class Wait:
 class Run:
     id: str
     flow: str
-    version: int
+    # 0 if the run's record is damaged.
+    version: int = 0
     status: str
     inputs: Json = None
     output: Json = None

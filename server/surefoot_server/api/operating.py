@@ -27,7 +27,7 @@ class Operating:
         peers = self._pool.peers
         found = (peers[address] for address in sorted(peers) if address > request.page_token)
         executors, token = fields.page(request.page_size, found, _show, lambda peer: peer.address)
-        queued = {kind: len(queue) for kind, queue in self._pool.queues.items() if queue}
+        queued = self._pool.queued()
         return pb.ListExecutorsResponse(executors=executors, next_page_token=token, queued=queued)
 
     async def Backup(self, request: pb.BackupRequest) -> AsyncIterator[pb.BackupResponse]:

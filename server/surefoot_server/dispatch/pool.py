@@ -14,6 +14,7 @@ from surefoot_server.engine import world
 from surefoot_server.engine.records import Attempt, StepRecord
 from surefoot_server.engine.world import Assignment, LogLine, Outcome
 from surefoot_server.flows.model import PluginKind
+from surefoot_server.store.history import History
 from surefoot_server.tasks import Tasks
 
 
@@ -120,6 +121,11 @@ class Pool:
     def in_flight(self) -> int:
         return sum(peer.running for peer in self.peers.values())
 
+    def queued(self) -> Counter[str]:
+        """By kind, the steps that wait for an executor, whether it is busy or missing."""
+        for_room = Counter({kind: len(queue) for kind, queue in self.queues.items()})
+        return for_room + Counter(History(self.terms.store.database).count_unserved())
+
     def add(self, address: str, access: Access | None = None) -> Peer:
         peer = self.peers.get(address)
         if peer is None:
@@ -144,7 +150,7 @@ class Pool:
         peer.running -= 1
         if self._draining:
             self._drained.set()
-        for kind in peer.kinds:
+        for kind in list(peer.kinds):  # Handing out can come back here.
             self._hand_out(kind)
         if len(peer.kinds) > 1:  # Its kinds take turns too.
             first = next(iter(peer.kinds))

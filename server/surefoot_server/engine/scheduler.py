@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from surefoot_server.engine import actions, unknown
 from surefoot_server.engine.damage import fail_damaged_run
+from surefoot_server.engine.exits import Damaged
 from surefoot_server.engine.records import Attempt, RunRecord, StepRecord
 from surefoot_server.engine.runs import run_flow
 from surefoot_server.engine.steps import run_step
@@ -206,6 +207,8 @@ class Scheduler:
                 run = records.run(run_id)
                 if run is None or run.damaged:
                     records.set_aside(run_id)
+                    if run and run.error:  # Its attempts in flight must still be listed.
+                        fail_damaged_run(self, run, Damaged(run.error))
                 elif run.wake_at is not None and run.wake_at <= clock.now():
                     self._begin(run)
             if due:

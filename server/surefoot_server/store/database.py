@@ -35,7 +35,9 @@ class Database:
         except (OSError, sqlite3.Error) as error:
             hint = "Check the disk and the file's permissions, or restore a backup."
             raise refusal("unusable_database", f"cannot open {path}: {error}", hint) from None
-        return cls(writing, connect(path), path)
+        reading = connect(path)
+        reading.text_factory = _text
+        return cls(writing, reading, path)
 
     @classmethod
     def in_memory(cls) -> "Database":
@@ -46,6 +48,14 @@ class Database:
     def close(self) -> None:
         self.reading.close()
         self.writing.close()
+
+
+def _text(stored: bytes) -> str | bytes:
+    """Damaged text stays bytes, so that it fails its own record and not the whole query."""
+    try:
+        return stored.decode()
+    except UnicodeDecodeError:
+        return stored
 
 
 def connect(path: Path | str) -> sqlite3.Connection:

@@ -59,7 +59,7 @@ class History:
         if row is None:
             return None
         run, (large, inputs, output) = rows.read_run(row), row[-3:]
-        if brief or run.damaged:
+        if brief or run.damaged or not _is_text(inputs or "", output):
             return StoredRun(run, self._count_undecided(run))
         return StoredRun(run, self._count_undecided(run), inputs or "", output, large)
 
@@ -74,8 +74,9 @@ class History:
         ]
         position, _, last_id = before.partition(" ")
         if needs:  # Ids rise with time too, and the few runs that need someone are indexed by id.
-            roots = "SELECT DISTINCT root AS needy FROM steps WHERE needs = :need AND root < :id"
-            source, order = f"({roots} ORDER BY root DESC) CROSS JOIN runs ON id = needy", ""
+            roots = "SELECT root AS needy FROM steps WHERE needs = :need AND root < :id"
+            source = f"({roots}) CROSS JOIN runs ON id = needy"
+            order = "GROUP BY needy ORDER BY needy DESC"
         else:
             source, order = "runs", "ORDER BY position DESC"
             where.append("position < CAST(:position AS INTEGER)")
@@ -94,6 +95,11 @@ class History:
 
     def count_steps(self, need: str) -> int:
         return self._number("SELECT count(*) FROM steps WHERE needs = ?", need)
+
+    def count_unserved(self) -> dict[str, int]:
+        """By kind, the steps for which no executor is ready."""
+        query = "SELECT needs, count(*) FROM steps WHERE needs GLOB 'executor *' GROUP BY needs"
+        return {need.partition(" ")[2]: count for need, count in self._rows(query, {})}
 
     def steps(
         self,
@@ -153,6 +159,8 @@ class History:
         for row in self._rows(query, _keys(run), **values):
             change, large, inputs, output = row[-4:]
             try:
+                if not _is_text(inputs, output):
+                    raise rows.damaged_step(row[2])
                 yield StoredStep(rows.read_step(row, inputs), change, output, large)
             except Damaged as damage:
                 yield StoredStep(_stand_in(row, damage), change, "", "")
@@ -168,6 +176,10 @@ class History:
     def _rows(self, query: str, values: dict[str, Any], **more: object) -> Iterator[Any]:
         with closing(self._connection.execute(query, values | more)) as cursor:
             yield from cursor
+
+
+def _is_text(*values: object) -> bool:
+    return all(isinstance(value, str) for value in values)
 
 
 def _all(conditions: list[str]) -> str:

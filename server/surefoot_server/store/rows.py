@@ -50,6 +50,8 @@ def step_row(step: StepRecord, change: int, encoder: Encoder) -> tuple[object, .
         needs = "reconcile"
     elif step.wait and step.wait.reason == "approval" and step.answer is None:
         needs = "approval"
+    elif step.wait and step.wait.unserved_kind:
+        needs = f"executor {step.wait.unserved_kind}"
     return (
         *(step.position, step.root, step.path, step.tries, step.run),
         *(change, step.exit is not None, needs, encoder.take_large()),
@@ -76,5 +78,8 @@ def read_step(row: Sequence[Any], inputs: str = "", output: str = "null") -> Ste
         state, value = row[len(_STEP_FIELDS) + 1], load_value(output, large)
         return load_record(StepRecord, state, large, **columns, shown_inputs=inputs, output=value)
     except UNREADABLE:
-        message = f"the record of step {columns['path']} cannot be read"
-        raise Damaged(Error("damaged_record", message)) from None
+        raise damaged_step(columns["path"]) from None
+
+
+def damaged_step(path: str) -> Damaged:
+    return Damaged(Error("damaged_record", f"the record of step {path} cannot be read"))
