@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 INSTALLED_DEV := .venv/installed-dev
 GENERATED := clients/python
 
-.PHONY: run test lint proto proto-check
+.PHONY: run test chaos lint proto proto-check
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -21,6 +21,10 @@ run: $(INSTALLED)
 
 test: lint proto-check
 	$(BIN)/pytest --numprocesses 2
+
+# Kills, freezes and cuts off real processes under load. SEED=N gives other faults.
+chaos: $(INSTALLED_DEV)
+	$(BIN)/pytest --quiet --capture=no tests/chaos/full.py
 
 lint: $(INSTALLED_DEV)
 	$(BIN)/ruff check
