@@ -18,9 +18,8 @@ class Admission:
 
     def admit(self, run: RunRecord, first: bool = False) -> None:
         run.held, run.waits, run.needs_person = None, [], False
-        previous = self._records.run(run.previous_run) if run.previous_run else None
         breaker = self._open_breaker(run.flow)
-        if previous and previous.ended_at is None:
+        if previous := self._still_ahead_of(run):
             self._hold(run, "previous_run", f"run {previous.id} has not ended")
         elif breaker is None:
             self._scheduler.wake(run, first)
@@ -75,6 +74,13 @@ class Admission:
         else:
             return
         self._records.save_breaker(breaker)
+
+    def _still_ahead_of(self, run: RunRecord) -> RunRecord | None:
+        while run.previous_run and (previous := self._records.run(run.previous_run)):
+            if previous.status != "cancelled":
+                return previous if previous.ended_at is None else None
+            run.previous_run = previous.previous_run  # It may have been waiting for one itself.
+        return None
 
     def _setting(self, flow: str) -> CircuitBreaker | None:
         version = self._records.latest_version(flow)

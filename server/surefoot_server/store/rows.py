@@ -27,7 +27,7 @@ INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 ON CONFLICT (position) DO UPDATE SET
     status = excluded.status, ended_at = excluded.ended_at, wake_at = excluded.wake_at,
     live = excluded.live, held = excluded.held, large = excluded.large, state = excluded.state,
-    output = excluded.output
+    previous_run = excluded.previous_run, output = excluded.output
 """
 SAVE_STEP = """
 INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
