@@ -84,10 +84,13 @@ class Intake:
         if failure := self._store.writer.failure:
             raise _disk_full(failure, "the run was not accepted")
         if time.monotonic() - self._counted_at >= _RECOUNT_AFTER:
-            self._queued = History(self._store.database).count_runs("queued")
+            # A run that waits for a missing executor has begun, but piles up just the same.
+            history = History(self._store.database)
+            self._queued = history.count_runs("queued") + sum(history.count_unserved().values())
             self._counted_at = time.monotonic()
         if self._queued >= self._max_queued:
-            message = f"{self._queued:,} runs are queued, and the limit is {self._max_queued:,}"
+            message = f"{self._queued:,} runs and steps are queued"
+            message += f", and the limit is {self._max_queued:,}"
             raise refusal("overloaded", message, "Try again later, or raise --max-queued.")
 
 

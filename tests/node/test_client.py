@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.cli.shell import finish, read_until
-from tests.service.rig import ECHO, Authority, listed, service, tls_options, worker
+from tests.service.rig import ECHO, Authority, listed, service, worker
 from tests.services.orchestrator import publish
 from tests.services.ports import closed_port  # noqa: F401
 from tests.services.proxy import proxy_to
@@ -69,8 +69,8 @@ def test_calls_ride_out_a_killed_server(node, shell):
     finish(client)
 
 
-def test_mutual_tls(node, shell, tmp_path):
+async def test_mutual_tls(node, tmp_path):
     authority = Authority(tmp_path / "tls")
-    tls = tls_options(authority.issue("127.0.0.1"))
-    server = shell.serve(*tls, env={"SUREFOOT_TOKEN": TOKEN})
-    finish(node(server.address, "tls", *vars(authority.issue("caller")).values()))
+    files = vars(authority.issue("caller")).values()
+    async with service(tmp_path / "data", tls=authority.issue("127.0.0.1"), token=TOKEN) as server:
+        await asyncio.to_thread(finish, node(server.address, "tls", *files))

@@ -40,9 +40,8 @@ class Metrics(Observer):
 
     def render(self) -> tuple[bytes, str]:
         """The body of a scrape, and its content type."""
-        return prometheus.generate_latest(
-            self._registry
-        ), "text/plain; version=0.0.4; charset=utf-8"
+        body = prometheus.generate_latest(self._registry)
+        return body, "text/plain; version=0.0.4; charset=utf-8"
 
     def attempt_ended(self, step: StepRecord, attempt: Attempt) -> None:
         if attempt.id and attempt.ended_at is not None:
@@ -73,8 +72,8 @@ class _Gauges(Collector):
         yield _gauge("runs", "Runs that have not ended.", "status", runs)
         needs = {need: history.count_steps(need) for need in ("reconcile", "approval")}
         yield _gauge("steps_needing_a_person", "Steps to reconcile or approve.", "need", needs)
-        queued = {kind: len(queue) for kind, queue in self._pool.queues.items()}
-        yield _gauge("steps_queued", "Steps that wait for a busy executor.", "kind", queued)
+        queued = dict.fromkeys(self._pool.queues, 0) | self._pool.queued()
+        yield _gauge("steps_queued", "Steps that wait for an executor.", "kind", queued)
         up = {address: int(peer.status == "up") for address, peer in peers}
         yield _gauge("executor_up", "Whether an executor takes attempts.", "executor", up)
         running = {address: peer.running for address, peer in peers}
