@@ -56,7 +56,9 @@ class Flow(_message.Message):
     def triggers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Trigger]: ...
     @_builtins.property
     def steps(self) -> _containers.RepeatedCompositeFieldContainer[Global___Outline]:
-        """The steps, as a tree. Only GetFlow fills this and the next two."""
+        """The steps, as a tree. Only GetFlow fills this and the next two. Protocol Buffers cannot carry
+        the tree past 46 levels, so deeper steps are in `definition_json` alone.
+        """
 
     @_builtins.property
     def handler(self) -> _containers.RepeatedCompositeFieldContainer[Global___Outline]:
