@@ -86,7 +86,7 @@ async def measure(address: str, token: str, run_id: str) -> None:
 
 
 async def main() -> None:
-    command = [SUREFOOT, "serve", "--json", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"]
+    command = [str(SUREFOOT), "serve", "--json", "--listen=127.0.0.1:0", "--http=127.0.0.1:0"]
     with (
         tempfile.TemporaryDirectory() as folder,
         subprocess.Popen(

@@ -59,6 +59,16 @@ async def test_an_oversized_form_names_the_limit(visitor, client):
     assert page.status == 413 and "1 MiB" in page.text("[role=alert]")
 
 
+@pytest.mark.parametrize(
+    "kind", ["application/x-www-form-urlencoded", "multipart/form-data; boundary=x", "text/json"]
+)
+async def test_a_body_that_is_no_form_starts_nothing(visitor, client, kind):
+    await publish(client, "any", ECHO)
+    page = await visitor.post("/flows/any", b"--x\r\n\xff", headers={"Content-Type": kind})
+    assert page.status == 400
+    assert not [run async for run in client.runs()]
+
+
 async def test_a_form_sent_twice_acts_once(visitor, client):
     run = await run_of(client, ECHO, inputs={"n": 1})
     for path, form in ((f"/runs/{run.id}", "#replay"), ("/flows/flow", "#start-1")):

@@ -195,3 +195,9 @@ async def test_every_unknown_outcome_can_be_reached(visitor, client, site):
 async def test_a_wrong_address_is_explained(visitor, client, path, status, said):
     page = await visitor.get(path.format(id=(await run_of(client, loop_of(1))).id))
     assert page.status == status and said in page.text("[role=alert]")
+
+
+async def test_a_line_of_the_log_opens_its_own_iteration(visitor, client):
+    run = await run_of(client, loop_of(3, failing=[2]))
+    page = await visitor.get(f"/runs/{run.id}?view=log&i.each=1")
+    assert (await visitor.get(page.link("one[2]"))).text("#panel header code") == "one[2]"

@@ -90,8 +90,9 @@ class Canvas:
             loops = (loop.outline.id for loop in self.selected.loops)
             indexes = map(int, _INDEX.findall(place.get("step")))
             self._picks = dict(zip(loops, indexes, strict=False))
-        picks = {f"i.{id}": place.get(f"i.{id}") or pick for id, pick in self._picks.items()}
-        self.unselected = place.step(None).to(picks)
+        picks = {f"i.{id}": str(pick) for id, pick in self._picks.items()}
+        picks |= {name: pick for name, pick in place.query.items() if name.startswith("i.")}
+        self.unselected = place.step(None).to(picks, part=self.part if self.parts > 1 else None)
 
     def __iter__(self) -> Iterator[Node]:
         stack = [*self.steps, *self.handler][::-1]

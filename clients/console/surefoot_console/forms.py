@@ -11,12 +11,16 @@ from surefoot import values
 from surefoot.errors import InvalidRequest, LimitReached
 from surefoot.records import Input, Problem
 
+_FORM = "application/x-www-form-urlencoded"
+
 
 class TooLarge(LimitReached):
     """A form that is not read at all."""
 
 
 async def read(request: web.Request) -> dict[str, str]:
+    if request.body_exists and request.content_type != _FORM:
+        raise invalid(f"a form must be sent as {_FORM}")
     try:
         fields = await request.post()
     except web.HTTPRequestEntityTooLarge:

@@ -39,5 +39,6 @@ class Place:
         return Place(self.path, {k: str(v) for k, v in merged.items() if v not in (None, "")})
 
     def step(self, path: str | None) -> "Place":
-        """Selects a step, and forgets the pages of what was selected before."""
-        return self.to({"step": path, "failed": None, "from": None, "lines": None})
+        """Selects a step. Its path decides which part and which iterations are drawn."""
+        stale = ("i", "part", "failed", "from", "lines")
+        return self.to({k: None for k in self.query if k.partition(".")[0] in stale}, step=path)

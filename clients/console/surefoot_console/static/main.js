@@ -8,6 +8,7 @@ import { morph } from "./morph.js";
 const SHARE = 0.2;
 
 const page = document.getElementById("page");
+const offline = document.getElementById("offline");
 let timer;
 let request = new AbortController();
 
@@ -46,13 +47,13 @@ async function load(url) {
     if (!signal.aborted && !(error instanceof TypeError)) throw error;
   }
   if (signal.aborted) return undefined;
-  document.getElementById("offline").hidden = shown;
+  if (shown) offline.hidden = true;
   schedule(performance.now() - began);
   return shown;
 }
 
-function repaint() {
-  return load(page.dataset.source);
+async function repaint() {
+  if ((await load(page.dataset.source)) === false) offline.hidden = false;
 }
 
 async function go(url, showPanel) {
