@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from dataclasses import replace
 
 from surefoot_server.flows.reader import flow_from_data
 from tests.engine.rig import LOST, fails, gives
@@ -61,7 +62,8 @@ class Generator:
             case "fail":
                 return step | {"fail": {"code": "on_purpose", "message": "m"}}
             case "approval":
-                return step | {"approval": {"message": "m"}}
+                limit = {"timeout": self._seconds(1, 30)} if self.timed and retry else {}
+                return step | {"approval": {"message": "m", **limit}}
             case "if":
                 when = self.random.choice(["true", "false", "vars.n % 2 === 0"])
                 lists = {"then": self.steps(*inside), "else": self.steps(*inside)}
@@ -70,9 +72,9 @@ class Generator:
                 return step | {"parallel": {name: self.strand(*inside) for name in "xy"}}
             case "loop" | "parallel":
                 return step | {"loop": self.loop(*inside)}
-            case "scope":  # Ids repeat from flow to flow, as they may for users.
+            case "scope":
                 step["scope"] = self.steps(*inside)
-            case "flow":
+            case "flow":  # Its ids start again, so they repeat from flow to flow.
                 outer, self._numbers = self._numbers, itertools.count()
                 steps, self._numbers = self.steps(*inside), outer
                 step["flow"] = f"child{len(self.subflows)}"
@@ -82,7 +84,8 @@ class Generator:
             case "action":
                 step = self._action(repeated, retry)
         if retry:
-            step["retry"] = {"extra_attempts": 1, "delay": self._seconds(1, 9)}
+            only_if = self.random.choice(["true", "error.code !== 'broken'"])
+            step["retry"] = {"extra_attempts": 1, "delay": self._seconds(1, 9), "only_if": only_if}
         return step | self._settings(step, depth, repeated)
 
     def loop(self, depth, repeated):
@@ -97,6 +100,8 @@ class Generator:
         unsafe = "again" if retry else "post"
         prefix = self.random.choice(["get", "put"] if repeated else ["get", "put", unsafe, unsafe])
         step = {"id": self._id(prefix), "http": GET if prefix == "get" else POST}
+        if self._chance(0.3):
+            step["with"] = {"n": "${{ vars.n }}"}
         if prefix == "put":
             step["safe_to_retry"] = True
         if prefix != "get" and self._chance(0.5):
@@ -106,8 +111,8 @@ class Generator:
 
     def _settings(self, step, depth, repeated):
         choose, settings = self.random.choice, {}
-        if self._chance(0.3):
-            settings["set"] = {"n": "${{ vars.n + 1 }}"} if self._chance(0.3) else {}
+        if self._chance(0.15):
+            settings["set"] = {"n": "${{ vars.n + 1 }}"}
         if self._chance(0.05):
             settings["skip_if"] = "true"
         if self._chance(0.25):
@@ -125,11 +130,24 @@ class Generator:
                 settings["cache"] = "7d"
             if self._chance(0.05):
                 settings["stop_if"] = {"when": "true", "as": choose(["success", "error"])}
-        return {key: value for key, value in settings.items() if value}
+        return settings
+
+
+class TiedGenerator(Generator):
+    """Its strands race, and its limits and waits run out at the same instants."""
+
+    def strand(self, depth, repeated):
+        return self.steps(depth, repeated)
+
+    def _seconds(self, low, high):
+        return self.random.randint(1, 3)
 
 
 class Fates(dict):
-    """Answers for any path. `seed` decides the outcomes, and `timing` how long they take."""
+    """Answers for any path. `seed` decides the outcomes, and `timing` how long they take.
+
+    With `timing` None they take whole seconds, or no time.
+    """
 
     def __init__(self, seed, timing=0):
         self._seed = seed
@@ -143,6 +161,8 @@ class Fates(dict):
     def _answer(self, path, number):
         fate = random.Random(f"{self._seed} {path} {number}")
         takes = round(random.Random(f"{fate.random()} {self._timing}").uniform(0.1, 6), 3)
+        if self._timing is None:
+            takes //= 2
         if fate.random() < 0.7:
             asks = path.rpartition("/")[2].startswith("ask_")
             return gives(fate.random() < 0.5 if asks else f"{path} #{number}", takes)
@@ -151,6 +171,6 @@ class Fates(dict):
                 fails("broken", takes),
                 fails("down", takes, retryable=True, effect="none"),
                 fails("silent", takes, effect="unknown"),
-                type(LOST)(LOST.outcome, takes=takes),
+                replace(LOST, takes=takes),
             ]
         )

@@ -175,3 +175,14 @@ cases:
     subflows: [{name: child, timeout: 5s, steps: [{id: a, http: *get}]}]
     mocks: {a: *slow}
     expect: {status: completed_with_errors, elapsed: 5s}
+
+  - name: waiting for a key is outside total_timeout
+    flow: {name: f, steps: [{id: each, loop: {items: [60, 5], mode: parallel, steps: [{id: a, http: *get, cache: 1h, total_timeout: "${{ item }}"}]}}]}
+    mocks: {a: *slow}
+    expect: {output: [1, 1], calls: {a: 1}}
+
+  - name: a resume keeps the result that stopped the flow with an error, and so stops again
+    flow: {name: f, steps: [{id: a, http: *get, stop_if: {when: result === 1, as: error}}]}
+    mocks: {a: [{output: 1}, {output: 2}]}
+    events: [{at: 1h, resume: true}]
+    expect: {error: {code: stopped_by_condition}, calls: {a: 1}, elapsed: 1h}

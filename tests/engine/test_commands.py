@@ -128,3 +128,6 @@ async def test_cancelling_a_child_run_fails_its_caller_past_every_setting(rig):
     rig.commands.cancel(rig.steps(run)["a"].attempts[0].child)
     await rig.rest()
     assert (rig.run(run).status, rig.run(run).error.code, rig.elapsed) == ("failed", "cancelled", 5)
+    rig.commands.resume(run)
+    await rig.rest()
+    assert (rig.run(run).status, rig.elapsed) == ("success", 86400)

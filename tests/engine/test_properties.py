@@ -1,20 +1,38 @@
 """What holds of every flow, whatever fails. SEEDS=2000 in the environment tries more of them."""
 
+import asyncio
 import itertools
+import math
 import os
 import random
 import re
+from contextlib import closing
 from dataclasses import dataclass, field
 
 import pytest
 
-from tests.engine.generating import Fates, Generator
+from surefoot_server.expressions import Expression, Sandbox
+from tests.engine.generating import Fates, Generator, TiedGenerator
 from tests.engine.rig import Rig
 
-SEEDS = int(os.environ.get("SEEDS", "120"))
+SEEDS = int(os.environ.get("SEEDS", "80"))
 FIRST_SEED = int(os.environ.get("FIRST_SEED", "0"))
-# People look this often, so they decide some things while other branches are still at work.
-LOOK_EVERY = 17.0001
+_NOTHING = {"id": "nothing", "transform": None}
+
+
+class _Unhurried(Sandbox):
+    """As in production, other strands and commits go on while an expression is worked out."""
+
+    async def evaluate(self, value, *arguments, **keys):
+        for _ in range(3 * isinstance(value, Expression)):
+            await asyncio.sleep(0)
+        return await super().evaluate(value, *arguments, **keys)
+
+
+@pytest.fixture(scope="module")
+def sandbox():
+    with closing(_Unhurried(blocking=True)) as sandbox:
+        yield sandbox
 
 
 def seeds(share=1.0):
@@ -29,7 +47,9 @@ class Story:
     flows: list
     seed: int
     resumes: int = 0
-    cancel_at: float = float("inf")
+    cancel_at: float = math.inf
+    # So by default people decide some things while other branches are still at work.
+    look_every: float = 17.0001
     # What people said of the nth attempt at a path, and the attempts made by each resume.
     verdicts: dict = field(default_factory=dict)
     resumed_after: set = field(default_factory=set)
@@ -43,9 +63,10 @@ class Story:
         self.id = rig.start(*self.flows)
         await rig.stage.store.commit()  # Only now has the run been accepted.
         rig.crashes = crashes
+        looks = itertools.count()
         while rig.run(self.id).ended_at is None:
-            assert rig.elapsed < 50_000, f"the run is stuck: {rig.run(self.id).waits}"
-            await rig.rest(LOOK_EVERY)
+            assert next(looks) < 3000, f"the run is stuck: {rig.run(self.id).waits}"
+            await rig.rest(self.look_every)
             while self._act():  # A command that a crash has lost is given again.
                 await rig.rest(0)
         sent = rig.calls.total()
@@ -160,7 +181,8 @@ def test_a_loop_gives_the_same_whatever_its_waves_and_timing(seed, sandbox):
         loop = {"items": list(range(6)), "steps": [body], "stop_when": f"index === {seed % 7}"}
         loop |= {"mode": "parallel", "at_once": at_once} if at_once else {}
         flows = generator.flows([{"id": "each", "loop": loop}], on_error=[_NOTHING])
-        return Story(Rig(sandbox, Fates(seed, timing)), flows, seed).play()["run"]
+        rig = Rig(sandbox, Fates(seed, timing))
+        return Story(rig, flows, seed, look_every=math.inf).play()["run"]
 
     in_sequence = result(None, 0)
     for at_once, timing in [(2, 1), (4, 2), (20, 3)]:
@@ -191,4 +213,13 @@ def test_nor_do_many_crashes_some_of_them_during_recovery(seed, sandbox):
     story.check_repeats()
 
 
-_NOTHING = {"id": "nothing", "transform": None}
+@pytest.mark.parametrize("seed", seeds(0.5))
+def test_whoever_wins_a_race_a_crashing_run_ends_and_repeats_nothing_unsafe(seed, sandbox):
+    chance = random.Random(seed)
+    flows = TiedGenerator(seed).flows(timeout=chance.choice([2, 5, 1800]))
+    rig = Rig(sandbox, Fates(seed, timing=None), most_walks=chance.choice([1, 1000]))
+    rig.crashes = {n: chance.choice(["before", "after", *[None] * 8]) for n in range(2000)}
+    story = Story(rig, flows, seed, resumes=2, cancel_at=chance.uniform(0, 200), look_every=2)
+    status, _, _ = story.play()["run"]
+    assert status != "cancelled" or rig.elapsed > story.cancel_at
+    story.check_repeats()

@@ -130,3 +130,21 @@ def test_a_bad_case_is_refused_with_its_line_and_none_is_run(command, case, word
 def test_a_file_that_is_no_test_is_refused(command, content):
     [problem] = json.loads(command(content, "--json", status=2).out)["problems"]
     assert (problem["code"], problem["file"]) == ("invalid_test", "report.test.yaml")
+
+
+def test_the_timeline_tells_of_waits_and_decisions_and_is_cut_when_long(command):
+    pay = "{id: pay, script: 'def main(): ...', wait_after: 2d}"
+    each = f"{{id: each, loop: {{items: {[0] * 300}, steps: [{{id: one, transform: 1}}]}}}}"
+    content = f"""
+        flow: {{name: f, steps: [{pay}, {each}]}}
+        mocks: {{pay: {{lost: true}}}}
+        cases: [{{events: [{{at: 1h, reconcile: pay, as: succeeded}}], expect: {{output: 1}}}}]
+    """
+    timeline = json.loads(command(content.rstrip(), "--json", status=1).out)["cases"][0]["timeline"]
+    assert timeline[0].startswith("0 s  pay: attempt 1 failed, and may have taken effect")
+    assert timeline[1:4] == [
+        "1 h  pay: attempt 1 was settled as succeeded (person)",
+        "1 h  pay: succeeded, and waits 2 d",
+        "2 d 1 h  pay: success",
+    ]
+    assert (len(timeline), timeline[100]) == (201, "…  106 more")

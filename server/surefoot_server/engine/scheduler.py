@@ -173,10 +173,11 @@ class Scheduler:
 
     async def _give_up(self, run: RunRecord, error: Exception) -> None:
         await self.world.records.commit()  # Its steps are found by a search.
-        if run.ended_at is None:  # One that could not begin may have been woken twice.
-            logger.error("a run cannot go on", extra={"run": run.id}, exc_info=error)
-            fail_damaged_run(self, run, error)
-            self._end(run)
+        if run.ended_at is not None and run.id not in self._walks:
+            return  # It could not begin, and was woken twice.
+        logger.error("a run cannot go on", extra={"run": run.id}, exc_info=error)
+        fail_damaged_run(self, run, error)
+        self._end(run)
 
     def _end(self, run: RunRecord) -> None:
         self._forget(run)

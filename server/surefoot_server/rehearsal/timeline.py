@@ -31,9 +31,12 @@ def _events(step: StepRecord) -> Iterator[tuple[float, str]]:
             unknown = ", and may have taken effect" if attempt.effect == "unknown" else ""
             yield time, f"{name} failed{unknown}{_cause(attempt.error)}"
         if decision := attempt.decision:
-            yield decision.time, f"{name} was settled as {decision.verdict} ({decision.source})"
+            time = decision.time
+            yield time, f"{name} was settled as {decision.verdict} ({decision.source})"
         if attempt.retry_at and attempt.retry_at > time and not attempt.repeated:
             yield time, f"waits {format_duration(attempt.retry_at - time)} to retry"
+    if step.wait_until and step.wait_until > time:
+        yield time, f"succeeded, and waits {format_duration(step.wait_until - time)}"
     why = f" ({step.retry_ended})" if step.retry_ended else ""
     told = step.attempts and step.attempts[-1].error == step.error
     yield step.ended_at or time, f"{step.status}{why}{'' if told else _cause(step.error)}"
