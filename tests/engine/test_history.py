@@ -2,6 +2,7 @@
 
 import pytest
 
+from surefoot_server.api.views import Views
 from surefoot_server.store.history import History
 from tests.engine.rig import LOST, fails, gives, virtual
 from tests.flows.building import GET, POST, flow, loop, step
@@ -70,3 +71,17 @@ async def test_retries_and_continued_failures_are_logged_from_the_flows_level(ri
     run = rig.start(flow(step(http=GET, continue_on_error=True), log_level=level))
     await rig.rest()
     assert [entry.level for entry in rig.logs(run)] == kept
+
+
+@virtual
+async def test_a_try_is_named_as_a_path_is_from_the_run_that_is_shown(rig):
+    rig.answers["a"] = [fails(), gives()]
+    child = flow(step("s", retry={}, scope=[step(http=GET)]), name="child")
+    top = rig.run(rig.start(flow(step("call", flow="child")), child))
+    await rig.rest()
+    views, history = Views(rig.stage.world.secrets), History(rig.stage.store.database)
+    shown = [
+        views.step(run, list(history.steps(run, 0))[-1])
+        for run in (top, rig.run(rig.steps(top.id)["call"].attempts[0].child))
+    ]
+    assert [(one.path, one.tries) for one in shown] == [("call/a", "call/s:2"), ("a", "s:2")]

@@ -74,7 +74,7 @@ class Views:
             progress = pb.LoopProgress(total=loop.total, at_once=loop.at_once, **counts)
         return pb.Step(
             path=_within(run, step.path),
-            tries=step.tries,
+            tries=" ".join(mark.removeprefix(run.prefix) for mark in step.tries.split()),
             id=step.id,
             name=self.text(step.name),
             kind=step.kind,
