@@ -57,7 +57,7 @@ class Service(rpc.ExecutorServicer):
         await self._begin(request, outcomes.put_nowait, context)
         return await outcomes.get()
 
-    async def ExecuteBatches(
+    async def ExecuteBatches(  # type: ignore[override]  # The stubs know only generators.
         self, batches: AsyncIterator[pb.ExecuteBatchesRequest], context: Context
     ) -> None:
         await self._admit(context)

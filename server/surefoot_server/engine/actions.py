@@ -1,6 +1,5 @@
 """Actions: handing one attempt to an executor, and reading what comes back."""
 
-import secrets
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,6 +8,7 @@ from surefoot_server.data import Json
 from surefoot_server.engine import unknown
 from surefoot_server.engine.exits import Failure
 from surefoot_server.engine.halts import Level
+from surefoot_server.engine.ids import new_attempt_id
 from surefoot_server.engine.records import Attempt, Error, Wait
 from surefoot_server.engine.unset import missing_input
 from surefoot_server.engine.visits import Visit
@@ -145,7 +145,7 @@ def _begin(visit: Visit, ticket: Ticket, timeout: float | None) -> Attempt:
     attempt = visit.begin_attempt(timeout)
     deadline = visit.frame.halt.until(attempt.deadline).deadline
     attempt.deadline = None if deadline == float("inf") else deadline
-    attempt.id = secrets.token_hex(12)
+    attempt.id = new_attempt_id()
     ticket.assign(attempt)
     visit.record.declarations = _declarations(visit)
     return attempt

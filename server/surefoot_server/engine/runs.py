@@ -1,6 +1,5 @@
 """A whole run: its steps, its output, the flow's handler and the status it ends with."""
 
-import secrets
 from contextlib import suppress
 
 from surefoot_server import data
@@ -18,11 +17,6 @@ from surefoot_server.flows.model import Handler
 from surefoot_server.secrets import MissingSecret
 
 _MOST_HANDLER_RETRIES = 3
-
-
-def new_run_id(now: float) -> str:
-    """Ids that rise with time keep a run's rows together in every index."""
-    return f"{int(now * 1000):011x}{secrets.token_hex(7)}"
 
 
 async def run_flow(run: ActiveRun, caller: Frame | None = None) -> None:

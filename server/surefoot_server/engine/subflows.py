@@ -7,8 +7,9 @@ from surefoot_server.data import Json
 from surefoot_server.engine.control import one_try
 from surefoot_server.engine.exits import Failure, Interrupted
 from surefoot_server.engine.frames import Frame
+from surefoot_server.engine.ids import new_run_id
 from surefoot_server.engine.records import Arguments, Attempt, RunRecord
-from surefoot_server.engine.runs import new_run_id, run_flow
+from surefoot_server.engine.runs import run_flow
 from surefoot_server.engine.unset import missing_input
 from surefoot_server.engine.visits import Visit
 from surefoot_server.engine.walks import ActiveRun

@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import MISSING, Field, fields, is_dataclass
+from dataclasses import fields, is_dataclass
 from functools import cache
+from itertools import compress
+from operator import attrgetter, is_not
 from typing import Any, TypeVar, get_args, get_type_hints
 
 from surefoot_server import data
@@ -64,21 +66,18 @@ def load_record(kind: type[T], text: str, large: str = "", /, **columns: Any) ->
 
 
 def _changed_fields(record: object, without: tuple[str, ...]) -> dict[str, Json]:
+    """Leaves out what is still the default. Every step comes here twice, so it loops in C."""
     kind: Any = type(record)
-    return {
-        name: value
-        for name, default in _defaults(kind, without)
-        if (value := getattr(record, name)) is not default and value != default
-    }
+    names, read, defaults = _layout(kind, without)
+    values = read(record)
+    return dict(compress(zip(names, values, strict=True), map(is_not, values, defaults)))
 
 
 @cache
-def _defaults(kind: Any, without: tuple[str, ...]) -> list[tuple[str, object]]:
-    return [(field.name, _default(field)) for field in fields(kind) if field.name not in without]
-
-
-def _default(field: Field[Any]) -> object:
-    return field.default if field.default_factory is MISSING else field.default_factory()
+def _layout(kind: Any, without: tuple[str, ...]) -> tuple[list[str], Any, list[object]]:
+    kept = [field for field in fields(kind) if field.name not in without]
+    names = [field.name for field in kept]
+    return names, attrgetter(*names), [field.default for field in kept]
 
 
 def _build(kind: Callable[..., T], members: dict[str, Json]) -> T:

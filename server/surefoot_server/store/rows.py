@@ -1,6 +1,7 @@
 """The rows of runs and steps."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 from surefoot_server.engine.exits import Damaged
@@ -15,6 +16,7 @@ _RUN_FIELDS = (
     *("status", "ended_at", "wake_at", "live", "held"),
 )
 _STEP_FIELDS = ("position", "root", "path", "tries", "run")
+_run_fields = attrgetter(*_RUN_FIELDS)
 _NOT_IN_RUN_STATE = (*_RUN_FIELDS, "output")
 _NOT_IN_STEP_STATE = (*_STEP_FIELDS, "shown_inputs", "output")
 
@@ -40,7 +42,7 @@ ON CONFLICT (position) DO UPDATE SET
 
 def run_row(run: RunRecord, encoder: Encoder) -> tuple[object, ...]:
     state, output = encoder.record(run, _NOT_IN_RUN_STATE), encoder.value(run.output)
-    return (*(getattr(run, name) for name in _RUN_FIELDS), encoder.take_large(), state, output)
+    return (*_run_fields(run), encoder.take_large(), state, output)
 
 
 def step_row(step: StepRecord, change: int, encoder: Encoder) -> tuple[object, ...]:

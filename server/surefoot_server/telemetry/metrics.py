@@ -1,6 +1,7 @@
 """Prometheus metrics. docs/operations.md lists them."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import prometheus_client as prometheus
 from prometheus_client.core import GaugeMetricFamily
@@ -20,23 +21,26 @@ class Metrics(Observer):
         self._registry = registry = prometheus.CollectorRegistry()
         registry.register(_Gauges(store, pool))
         prometheus.ProcessCollector(registry=registry)
-        self._runs = prometheus.Histogram(
+        runs = prometheus.Histogram(
             "surefoot_run_duration_seconds",
             "Runs that ended, from their acceptance.",
             ["flow", "status"],
             buckets=_BUCKETS,
             registry=registry,
         )
-        self._attempts = prometheus.Histogram(
+        attempts = prometheus.Histogram(
             "surefoot_attempt_duration_seconds",
             "Attempts at actions that ended.",
             ["kind", "outcome"],
             buckets=_BUCKETS,
             registry=registry,
         )
-        self._steps = prometheus.Counter(
+        steps = prometheus.Counter(
             "surefoot_steps", "Steps that ended.", ["kind", "status"], registry=registry
         )
+        # Looking up labels costs more than counting does.
+        self._runs, self._attempts = cache(runs.labels), cache(attempts.labels)
+        self._steps = cache(steps.labels)
 
     def render(self) -> tuple[bytes, str]:
         """The body of a scrape, and its content type."""
@@ -47,14 +51,14 @@ class Metrics(Observer):
         if attempt.id and attempt.ended_at is not None:
             outcome = "failure" if attempt.effect else "success"
             outcome = "unknown" if attempt.effect == "unknown" else outcome
-            self._attempts.labels(step.kind, outcome).observe(attempt.ended_at - attempt.started_at)
+            self._attempts(step.kind, outcome).observe(attempt.ended_at - attempt.started_at)
 
     def step_ended(self, step: StepRecord) -> None:
-        self._steps.labels(step.kind, step.status).inc()
+        self._steps(step.kind, step.status).inc()
 
     def run_ended(self, run: RunRecord) -> None:
         assert run.ended_at is not None
-        self._runs.labels(run.flow, run.status).observe(run.ended_at - run.created_at)
+        self._runs(run.flow, run.status).observe(run.ended_at - run.created_at)
 
 
 class _Gauges(Collector):

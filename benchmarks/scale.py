@@ -1,0 +1,121 @@
+"""Whether time grows in line with the work and memory stays flat. Each is run at a tenth too."""
+
+import asyncio
+import sqlite3
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import closing
+from pathlib import Path
+
+import uvloop
+from serving import SUREFOOT, Served, serve
+from speed import increment
+
+_LANES = 50
+_IDLE_SECONDS = 20
+
+
+async def sql_loop(folder: Path, rows: int) -> str:
+    with closing(sqlite3.connect(folder / "rows.db")) as database, database:
+        database.execute("CREATE TABLE things (id INTEGER PRIMARY KEY, text TEXT)")
+        database.executemany("INSERT INTO things (text) VALUES (?)", [("x" * 100,)] * rows)
+    query = {"database": f"sqlite:///{folder}/rows.db", "query": "SELECT * FROM things"}
+    loop = {"items": "${{ nodes.rows.output }}", "mode": "parallel", "at_once": 20}
+    async with serve(folder) as server:
+        await server.publish(
+            "loop",
+            {"id": "rows", "sql": query},
+            {"id": "each", "loop": loop | {"steps": [increment("add", "${{ item.id }}")]}},
+            {"id": "count", "transform": "${{ nodes.each.output.length }}"},
+        )
+        began = time.perf_counter()
+        run = await server.client.run("loop")
+        if run.output != rows:
+            raise SystemExit(f"the loop gave a wrong result: {run}")
+        return f"{time.perf_counter() - began:.1f} s, peak {server.peak_mib():.0f} MiB"
+
+
+async def waiting_runs(folder: Path, runs: int) -> str:
+    async with serve(folder) as server:
+        await server.publish("waits", {"id": "nap", "transform": 1, "wait_after": "7d"})
+        seconds = await repeat(runs, lambda: server.client.start("waits"))
+        peak = server.peak_mib()
+    async with serve(folder) as server:
+        await asyncio.sleep(5)  # The local executors are starting.
+        before = sum(server.process.cpu_times()[:2])
+        await asyncio.sleep(_IDLE_SECONDS)
+        idle = (sum(server.process.cpu_times()[:2]) - before) / _IDLE_SECONDS
+        waiting = sum([1 async for _ in server.client.runs(status="waiting")])
+        if waiting != runs:
+            raise SystemExit(f"{waiting} runs are waiting, not {runs}")
+        return (
+            f"started in {seconds:.1f} s, peak {peak:.0f} MiB, idle {idle:.2%} of a core, "
+            f"serving {server.start_seconds:.2f} s after a restart"
+        )
+
+
+async def history(folder: Path, steps: int) -> str:
+    async with serve(folder) as server:
+        await server.publish("filler", *({"id": f"s{n}", "transform": n} for n in range(10)))
+        await server.publish("one", {"id": "only", "transform": 1})
+        await repeat(1000, lambda: server.client.run("one"))  # A full page to list.
+        before = await _start_and_list(server)
+        await repeat(steps // 10, lambda: server.client.run("filler"))
+        return f"{await _start_and_list(server)}; before it {before}"
+
+
+async def _start_and_list(server: Served) -> str:
+    start = await median_ms(200, lambda: server.client.start("one"))
+    listing = await median_ms(50, lambda: anext(server.client.runs()))
+    return f"start {start:.2f} ms, list {listing:.1f} ms"
+
+
+async def commands(folder: Path) -> None:
+    (folder / "one.yaml").write_text("name: one\nsteps: [{id: a, script: 'def main(): return 1'}]")
+
+    async def command(*arguments: str) -> None:
+        subprocess.run([SUREFOOT, *arguments], cwd=folder, check=True, capture_output=True)
+
+    fresh = iter(range(100))
+    run = await median_ms(7, lambda: command("run", "one.yaml", "--data", f"data{next(fresh)}"))
+    print(f"surefoot run, one script, a new data folder: {run / 1000:.2f} s")
+    print(f"surefoot --help: {await median_ms(7, lambda: command('--help')) / 1000:.2f} s")
+
+
+async def repeat(times: int, call: Callable[[], Awaitable[object]]) -> float:
+    async def lane() -> None:
+        for _ in range(times // _LANES):
+            await call()
+
+    began = time.perf_counter()
+    await asyncio.gather(*(lane() for _ in range(_LANES)))
+    return time.perf_counter() - began
+
+
+async def median_ms(times: int, call: Callable[[], Awaitable[object]]) -> float:
+    taken = []
+    for _ in range(times):
+        began = time.perf_counter()
+        await call()
+        taken.append(time.perf_counter() - began)
+    return statistics.median(taken) * 1000
+
+
+async def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        await commands(Path(folder))
+    for name, measure, size in (
+        ("SQL rows in a loop", sql_loop, 200_000),
+        ("waiting runs", waiting_runs, 100_000),
+        ("steps of history", history, 1_000_000),
+    ):
+        for amount in (size // 10, size):
+            with tempfile.TemporaryDirectory() as folder:
+                print(f"{amount:,} {name}: {await measure(Path(folder), amount)}", flush=True)
+
+
+if __name__ == "__main__":
+    uvloop.run(main())
