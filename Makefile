@@ -3,8 +3,9 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 INSTALLED_DEV := .venv/installed-dev
 GENERATED := clients/python
+NODE := clients/node
 
-.PHONY: run test chaos lint proto proto-check
+.PHONY: run test chaos bench lint node proto proto-check
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -19,12 +20,25 @@ $(INSTALLED_DEV): $(INSTALLED)
 run: $(INSTALLED)
 	@$(BIN)/python examples/quickstart/demo.py
 
-test: lint proto-check
+# Tests that need a program which is not installed are skipped. .ci/run installs them all.
+test: lint proto-check $(if $(shell command -v npm),node)
 	$(BIN)/pytest --numprocesses 2
 
 # Kills, freezes and cuts off real processes under load. SEED=N gives other faults.
 chaos: $(INSTALLED_DEV)
 	$(BIN)/pytest --quiet --capture=no tests/chaos/full.py
+
+# docs/performance.md says what these measure.
+bench: $(INSTALLED)
+	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/scale.py
+
+$(NODE)/node_modules: $(NODE)/package-lock.json
+	cd $(NODE) && npm ci --ignore-scripts --no-audit --no-fund
+	touch $@
+
+node: $(NODE)/node_modules
+	cd $(NODE) && npm run --silent lint && npm run --silent build
 
 lint: $(INSTALLED_DEV)
 	$(BIN)/ruff check

@@ -1,4 +1,3 @@
-import shutil
 
 import aiohttp
 import pytest
@@ -9,6 +8,7 @@ from surefoot_executors.http import KIND
 from surefoot_executors.kit import Settings, serving
 from tests.console.visiting import Visitor
 from tests.services.orchestrator import orchestrator
+from tests.services.programs import program
 from tests.services.web import site  # noqa: F401
 
 expect.set_options(timeout=30_000)
@@ -49,8 +49,7 @@ async def visitor(server):
 @pytest.fixture
 async def page(server):
     """Chromium, signed in. A script's error or a breach of the page's policy fails the test."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert chromium, "these tests need Chromium on PATH"
+    chromium = program("chromium")
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
         page = await browser.new_page(base_url=server.url, timezone_id="Asia/Kolkata")

@@ -102,6 +102,18 @@ async def test_runs_past_the_room_in_memory_queue_and_go_in_order(rig):
 
 
 @virtual
+async def test_a_backlog_of_one_flow_holds_up_no_other(rig):
+    rig.most_walks, rig.answers["a"] = 50, [gives(takes=600)]
+    await rig.restart()
+    backlog = [rig.start(flow(step(http=GET), name="busy")) for _ in range(200)]
+    await rig.rest(1)
+    other = rig.start(flow(step(transform=1, wait_after="1m")))
+    await rig.rest(61)
+    assert statuses(rig, backlog) == ["running"] * 50 + ["queued"] * 150
+    assert rig.run(other).status == "success"
+
+
+@virtual
 async def test_waiting_runs_take_no_room(rig):
     rig.most_walks = 2
     await rig.restart()

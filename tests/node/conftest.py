@@ -3,11 +3,13 @@ from pathlib import Path
 import pytest
 
 from tests.cli.conftest import shell  # noqa: F401
+from tests.services.programs import program
 
 BUILT = Path(__file__).parents[2] / "clients/node/dist"
 
 
 @pytest.fixture
 def built():
-    assert BUILT.is_dir(), "run `npm ci` and `npm run build` in clients/node first"
+    program("npm")
+    assert BUILT.is_dir(), "run `make node` first"
     return BUILT

@@ -16,7 +16,7 @@ from surefoot_server.problems import Refused
 from tests.recovery.processes import server_process
 from tests.recovery.puppet import step
 from tests.recovery.runs import ending, server_with, start, step_of, step_reaches, until
-from tests.services.orchestrator import publish
+from tests.services.orchestrator import orchestrator, publish
 
 
 class Disk:
@@ -176,3 +176,21 @@ async def test_a_damaged_row_fails_only_its_own_run(tmp_path, puppet, damage):
         assert (await step_of(client, damaged, "second")).undecided
         await client.reconcile(damaged, "second", "failed", attempt=1)
         assert (await ending(client, damaged)).undecided == 0
+
+
+@pytest.mark.parametrize("table, row", [("steps", "NEW.path = 'b'"), ("runs", "NEW.flow = 'bad'")])
+async def test_a_record_that_cannot_be_stored_fails_only_its_run(tmp_path, table, row):
+    async with orchestrator(tmp_path) as server:
+        client = server.client
+        steps = {"id": "a", "approval": {"message": "Go?"}}, {"id": "b", "transform": 1}
+        await publish(client, "bad", *steps)
+        await publish(client, "good", {"id": "c", "transform": 2})
+        bad = await client.run("bad")
+        refuse = f"{row} AND NEW.state NOT LIKE '%internal_error%' BEGIN SELECT raise(ABORT, 'no')"
+        change(tmp_path, f"CREATE TRIGGER refuse BEFORE INSERT ON {table} WHEN {refuse}; END")
+        with suppress(LimitReached):
+            await client.approve(bad.id, "a")
+        async for update in client.watch(bad.id):
+            bad = update.run or bad
+        assert (bad.status, bad.error.code) == ("failed", "internal_error")
+        assert (await client.run("good")).output == 2

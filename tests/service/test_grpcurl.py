@@ -1,4 +1,4 @@
-"""Runs the commands of docs/operations.md with the real grpcurl, which must be on PATH."""
+"""Runs the commands of docs/operations.md with the real grpcurl."""
 
 import asyncio
 import json
@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tests.service.rig import step
 from tests.services.orchestrator import publish
+from tests.services.programs import program
 
 MANUAL = Path(__file__).parents[2] / "docs/operations.md"
 
@@ -29,6 +30,7 @@ def documents(text):
 
 
 async def test_the_manuals_commands_work(server, client, tmp_path):
+    program("grpcurl")
     unused = commands()
     preamble = unused.pop("")
 

@@ -10,6 +10,7 @@ import pytest
 
 from tests.cli.shell import SUREFOOT, finish, read_until
 from tests.service.rig import Authority, eventually, loop, tls_options
+from tests.services.programs import program
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root can make namespaces")
 
@@ -28,7 +29,7 @@ def main(journal, gate, n):
 
 
 def ip(command):
-    subprocess.run(["ip", *command.split()], check=True)
+    subprocess.run([program("ip"), *command.split()], check=True)
 
 
 @pytest.fixture

@@ -24,6 +24,7 @@ import pymysql
 import pytest
 
 from tests.services.ports import free_port
+from tests.services.programs import program
 
 USER = "surefoot"
 PASSWORD = "s3cr3t/p@ss"
@@ -90,7 +91,7 @@ def _connect_mariadb(port, name=None):
 @cache
 def _postgres_port():
     debian = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
-    initdb, server = _program("initdb", *debian), _program("postgres", *debian)
+    initdb, server = program("initdb", *debian), program("postgres", *debian)
     folder, port = _folder(), free_port()
     (folder / "password").write_text(PASSWORD)
     setup = f"-D data -U {USER} --pwfile=password -A password -E UTF8 --no-locale --no-sync"
@@ -102,7 +103,7 @@ def _postgres_port():
 
 @cache
 def _mariadb_port():
-    install, server = _program("mariadb-install-db"), _program("mariadbd", "/usr/sbin")
+    install, server = program("mariadb-install-db"), program("mariadbd", "/usr/sbin")
     folder, port = _folder(), free_port()
     (folder / "init.sql").write_text(
         f"CREATE USER {USER}@'127.0.0.1' IDENTIFIED BY '{PASSWORD}';\n"
@@ -119,12 +120,6 @@ def _mariadb_port():
     setup, connect = [install, *shared, "--skip-test-db"], partial(_connect_mariadb, port)
     _start(folder, setup, [server, *shared, *options], connect, signal.SIGKILL)
     return port
-
-
-def _program(name, *folders):
-    if path := shutil.which(name, path=os.pathsep.join([*folders, *os.get_exec_path()])):
-        return path
-    return pytest.fail(f"{name} is missing. On Debian: apt-get install postgresql mariadb-server")
 
 
 def _folder():

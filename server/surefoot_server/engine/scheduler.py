@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -21,6 +21,9 @@ from surefoot_server.tasks import Tasks
 logger = logging.getLogger(__name__)
 
 MOST_WALKS = 1000
+# Past that, each flow may still have this part of it, so that one's backlog holds up no other.
+_SHARE = 1 / 50
+_LOOK_AT_SHARES_EVERY = 0.5
 # A shorter wait costs less than walking the run again. It grows with the square of the steps that
 # a walk had to pass, so that a long run stops paying for its past at every wait.
 _SHORT_WAIT = 2.0
@@ -39,12 +42,15 @@ class Scheduler:
         self.on_end: Callable[[RunRecord], None] = lambda _: None
         self._most_walks = most_walks
         self._walks: dict[str, tuple[Walk, asyncio.Task[None]]] = {}
+        self._walks_of: Counter[str] = Counter()
         self._adopted: set[str] = set()
+        self._unwritable: set[str] = set()
         self._listeners: defaultdict[str, set[str]] = defaultdict(set)
         # Runs are due for which there was no room.
         self._behind = False
         self._look_again = asyncio.Event()
         world.executors.on_serving = lambda kind: self.announce(actions.topic(kind))
+        world.records.on_unwritable = self._fail_unwritable
 
     def start(self) -> None:
         if not self.solo:
@@ -141,7 +147,11 @@ class Scheduler:
             return run.id in self._adopted and self._most_walks > 0
         if run.cancelling:  # It will not stay, and its user is waiting.
             return self._most_walks > 0
-        return len(self._walks) < self._most_walks and not self._behind
+        has_room = len(self._walks) < self._most_walks and not self._behind
+        return has_room or self._share_left(run.flow) > 0
+
+    def _share_left(self, flow: str) -> int:
+        return int(self._most_walks * _SHARE) - self._walks_of[flow]
 
     def _wake_if_due(self, run: RunRecord) -> None:
         if run.wake_at is not None and run.wake_at <= self.world.clock.now():
@@ -160,6 +170,7 @@ class Scheduler:
             return
         walk.first = first
         self._walks[run.id] = walk, self.tasks.spawn(self._drive(walk))
+        self._walks_of[run.flow] += 1
 
     async def _drive(self, walk: Walk) -> None:
         try:
@@ -184,38 +195,64 @@ class Scheduler:
         self.on_end(run)
 
     def withdraw(self, run: RunRecord) -> None:
-        """Drops a new run that could not be recorded. It has sent nothing."""
+        """Drops the walk of a run that could not be recorded."""
         if run.id in self._walks:
             walk, task = self._walks[run.id]
             walk.dropped = True
             task.cancel()
             self._forget(run)
 
+    def _fail_unwritable(self, root: str, error: Exception) -> None:
+        if root in self._walks:
+            self.withdraw(self._walks[root][0].root)
+        if root in self._unwritable:  # Not even its failure can be stored.
+            self.world.records.set_aside(root)
+        elif (run := self.world.records.run(root)) and run.ended_at is None:
+            self._unwritable.add(root)
+            run.wake_at = None
+            self.tasks.spawn(self._give_up(run, error))
+
     def _forget(self, run: RunRecord) -> None:
-        self._walks.pop(run.id, None)
+        if self._walks.pop(run.id, None):
+            self._walks_of[run.flow] -= 1
         if self._behind:
             self._look_again.set()
 
     async def _keep_time(self) -> None:
         records, clock = self.world.records, self.world.clock
+        shares_due = 0.0
         while True:
             self._look_again.clear()
             await records.commit()
             room = max(0, self._most_walks - len(self._walks))
             due = records.due_runs(clock.now(), room)
             self._behind = len(due) == room
-            for run_id in due:
-                run = records.run(run_id)
-                if run is None or run.damaged:
-                    records.set_aside(run_id)
-                    if run and run.error:  # Its attempts in flight must still be listed.
-                        fail_damaged_run(self, run, Damaged(run.error))
-                elif run.wake_at is not None and run.wake_at <= clock.now():
-                    self._begin(run)
+            self._begin_all(due)
             if due:
                 continue
-            next_due = None if self._behind else records.next_due()
+            next_due = records.next_due()
+            if self._behind and next_due is not None:
+                if clock.now() >= shares_due:
+                    shares_due = clock.now() + _LOOK_AT_SHARES_EVERY
+                    self._begin_within_shares()
+                next_due = max(next_due, shares_due)
             timer = None if next_due is None else clock.call_at(next_due, self._look_again.set)
             await self._look_again.wait()
             if timer:
                 timer.cancel()
+
+    def _begin_within_shares(self) -> None:
+        records, now = self.world.records, self.world.clock.now()
+        for flow in records.flow_names():
+            self._begin_all(records.due_runs_of(flow, now, max(0, self._share_left(flow))))
+
+    def _begin_all(self, due: list[str]) -> None:
+        records = self.world.records
+        for run_id in due:
+            run = records.run(run_id)
+            if run is None or run.damaged:
+                records.set_aside(run_id)
+                if run and run.error:  # Its attempts in flight must still be listed.
+                    fail_damaged_run(self, run, Damaged(run.error))
+            elif run.wake_at is not None and run.wake_at <= self.world.clock.now():
+                self._begin(run)

@@ -32,6 +32,7 @@ CREATE INDEX top_runs ON runs (parent) WHERE parent = '';
 CREATE INDEX child_runs ON runs (root, parent) WHERE parent != '';
 CREATE INDEX ended_runs ON runs (ended_at) WHERE ended_at IS NOT NULL AND parent = '';
 CREATE INDEX due_runs ON runs (wake_at) WHERE wake_at IS NOT NULL;
+CREATE INDEX due_runs_by_flow ON runs (flow, wake_at) WHERE wake_at IS NOT NULL;
 CREATE INDEX live_runs ON runs (live) WHERE live;
 CREATE INDEX held_runs ON runs (flow, held) WHERE held IS NOT NULL;
 CREATE TABLE arguments (run INTEGER PRIMARY KEY, state TEXT NOT NULL, inputs TEXT NOT NULL);

@@ -1,5 +1,6 @@
 """The engine's records. `engine.world.Records` says what each method promises."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 from weakref import WeakValueDictionary
@@ -25,7 +26,7 @@ from surefoot_server.store.changes import Changes
 from surefoot_server.store.codec import Encoder, load_record, load_value
 from surefoot_server.store.database import Database
 from surefoot_server.store.receipts import Receipt, Receipts
-from surefoot_server.store.writer import Batch, Table, Writer
+from surefoot_server.store.writer import Batch, Key, Table, Writer
 
 _encoder = Encoder()
 
@@ -68,7 +69,8 @@ _SET_ASIDE = Table[Any](
 class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
-        self.writer = writer = Writer(database, self._tell_watchers)
+        self.writer = writer = Writer(database, self._tell_watchers, self._drop_unwritable)
+        self.on_unwritable: Callable[[str, Exception], None] = lambda *_: None
         self.catalog = Catalog(database.reading, writer)
         self.receipts = Receipts(database.reading, writer)
         self.run_changes = Changes()
@@ -95,6 +97,9 @@ class Store:
     def latest_version(self, name: str) -> int | None:
         return self.catalog.latest.get(name)
 
+    def flow_names(self) -> list[str]:
+        return list(self.catalog.latest)
+
     # Runs
 
     def run(self, run_id: str) -> RunRecord | None:
@@ -119,11 +124,12 @@ class Store:
         self.writer.put(_SET_ASIDE, (run_id,), (run_id,))
 
     def withdraw(self, root: str) -> None:
-        """Forgets a new run whose first commit failed."""
+        """Forgets all of a top-level run that is not on disk."""
         self.writer.drop(
             lambda key, saved: key[0] == root or (isinstance(saved, Receipt) and saved.run == root)
         )
-        self._runs.pop(root, None)
+        for run in [run for run in self._runs.values() if run.root == root]:
+            del self._runs[run.id]
         for key in [key for key in self._steps if key[0] == root]:
             del self._steps[key]
 
@@ -148,6 +154,10 @@ class Store:
         return self._column(
             "SELECT id FROM runs WHERE wake_at <= ? ORDER BY wake_at LIMIT ?", now, limit
         )
+
+    def due_runs_of(self, flow: str, now: float, limit: int) -> list[str]:
+        query = "SELECT id FROM runs WHERE flow = ? AND wake_at <= ? ORDER BY wake_at LIMIT ?"
+        return self._column(query, flow, now, limit)
 
     def next_due(self) -> float | None:
         (due,) = self._column("SELECT min(wake_at) FROM runs WHERE wake_at IS NOT NULL")
@@ -262,6 +272,10 @@ class Store:
             with suppress(Damaged):
                 found.append(self.step(*key))
         return [step for step in found if step]
+
+    def _drop_unwritable(self, key: Key, error: Exception) -> None:
+        self.withdraw(str(key[0]))
+        self.on_unwritable(str(key[0]), error)
 
     def _tell_watchers(self, batch: Batch) -> None:
         self.run_changes.tell(batch.records[_RUNS])

@@ -5,7 +5,7 @@ import logging
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeAlias, TypeVar
@@ -29,6 +29,8 @@ _BACKLOG_SECONDS = 0.05
 _SMALL_SAVES = 16
 _QUICK_SYNC = 0.001
 _NUMBERS_RESERVED = 1_000_000
+# Any other error is the fault of one record.
+_FAULTS_OF_THE_DISK = (sqlite3.OperationalError, sqlite3.DatabaseError)
 
 
 class WriteFailed(Exception):
@@ -59,12 +61,20 @@ class Writer:
     In the thread, each statement would have to win Python's global lock back from a busy loop.
     """
 
-    def __init__(self, database: Database, on_commit: Callable[[Batch], None]) -> None:
+    def __init__(
+        self,
+        database: Database,
+        on_commit: Callable[[Batch], None],
+        on_unwritable: Callable[[Key, Exception], None],
+    ) -> None:
+        """`on_unwritable` must `drop` the record, or no commit could ever succeed again."""
         self.failure: str | None = None
         # Whether the event loop is likely to have nothing else to do for a moment.
         self.is_quiet: Callable[[], bool] = lambda: False
         self._connection = database.writing
         self._on_commit = on_commit
+        self._on_unwritable = on_unwritable
+        self._last_key: Key = ()
         self._loop = asyncio.get_running_loop()
         self._thread = ThreadPoolExecutor(1, "commit") if database.path else None
         self._pending = Batch()
@@ -145,6 +155,8 @@ class Writer:
             self._execute(batch)
         except Exception as error:
             self._finish(error)
+            if type(error) not in _FAULTS_OF_THE_DISK:
+                self._on_unwritable(self._last_key, error)
             return
         is_quick = batch.saves <= _SMALL_SAVES and self._last_sync < _QUICK_SYNC
         if self._thread and not (is_quick and self.is_quiet()):
@@ -156,10 +168,14 @@ class Writer:
         connection = self._connection
         connection.execute("BEGIN IMMEDIATE")
         for table, records in batch.records.items():
-            connection.executemany(table.statement, map(table.row, records.values()))
+            connection.executemany(table.statement, self._rows(table, records))
         if self._number > self._reserved:
             self._reserved = self._number + _NUMBERS_RESERVED
             connection.execute("UPDATE counter SET reserved = ?", (self._reserved,))
+
+    def _rows(self, table: Table[T], records: dict[Key, T]) -> Iterator[tuple[object, ...]]:
+        for self._last_key, record in records.items():
+            yield table.row(record)
 
     def _sync(self) -> Exception | None:
         began = time.monotonic()
