@@ -1,4 +1,3 @@
-
 import aiohttp
 import pytest
 from playwright.async_api import async_playwright, expect
