@@ -1,22 +1,18 @@
 """How long the console's pages take to open, over 100,000 runs and a loop of 10,000 iterations."""
 
-import asyncio
-import json
 import shutil
 import statistics
-import subprocess
 import tempfile
 from pathlib import Path
 
 import uvloop
 from playwright.async_api import async_playwright
-from serving import SUREFOOT
+from serving import TOKEN, repeat, serve
 
 from surefoot import AsyncClient
 
 RUNS = 100_000
 ITERATIONS = 10_000
-_LANES = 50
 _LOADS = 7
 
 _LOOP = f"""
@@ -38,19 +34,14 @@ async def fill(client: AsyncClient) -> str:
     """Makes the runs, and gives the id of the one with the loop."""
     await client.publish_source("name: one\nsteps: [{id: only, transform: 1}]")
     await client.publish_source(_LOOP)
-
-    async def lane() -> None:
-        for _ in range(RUNS // _LANES):
-            await client.run("one")
-
-    await asyncio.gather(*(lane() for _ in range(_LANES)))
+    await repeat(RUNS, lambda: client.run("one"))
     run = await client.run("loop")
     if run.status != "completed_with_errors":
         raise SystemExit(f"the loop ended as {run.status}")
     return run.id
 
 
-async def measure(address: str, token: str, run_id: str) -> None:
+async def measure(address: str, run_id: str) -> None:
     """From the start of navigation, by Chromium's own clock, each time with an empty cache."""
     run = f"/runs/{run_id}"
     pages = (
@@ -67,7 +58,7 @@ async def measure(address: str, token: str, run_id: str) -> None:
             timings = []
             for _ in range(_LOADS):
                 page = await browser.new_page(
-                    extra_http_headers={"Authorization": f"Bearer {token}"}
+                    extra_http_headers={"Authorization": f"Bearer {TOKEN}"}
                 )
                 await page.goto(f"http://{address}{path}")
                 timings.append(
@@ -86,22 +77,9 @@ async def measure(address: str, token: str, run_id: str) -> None:
 
 
 async def main() -> None:
-    command = [str(SUREFOOT), "serve", "--json", "--listen=127.0.0.1:0", "--http=127.0.0.1:0"]
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen(
-            [*command, "--data", folder], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-        ) as process,
-    ):
-        assert process.stdout
-        try:
-            addresses = json.loads(process.stdout.readline())
-            token = Path(folder, "token").read_text().strip()
-            async with AsyncClient(addresses["address"], token) as client:
-                run_id = await fill(client)
-            await measure(addresses["http"], token, run_id)
-        finally:
-            process.terminate()
+    with tempfile.TemporaryDirectory() as folder:
+        async with serve(Path(folder)) as server:
+            await measure(server.http_address, await fill(server.client))
 
 
 if __name__ == "__main__":

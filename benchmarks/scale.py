@@ -11,10 +11,9 @@ from contextlib import closing
 from pathlib import Path
 
 import uvloop
-from serving import SUREFOOT, Served, serve
+from serving import SUREFOOT, Served, repeat, serve
 from speed import increment
 
-_LANES = 50
 _IDLE_SECONDS = 20
 
 
@@ -83,16 +82,6 @@ async def commands(folder: Path) -> None:
     run = await median_ms(7, lambda: command("run", "one.yaml", "--data", f"data{next(fresh)}"))
     print(f"surefoot run, one script, a new data folder: {run / 1000:.2f} s")
     print(f"surefoot --help: {await median_ms(7, lambda: command('--help')) / 1000:.2f} s")
-
-
-async def repeat(times: int, call: Callable[[], Awaitable[object]]) -> float:
-    async def lane() -> None:
-        for _ in range(times // _LANES):
-            await call()
-
-    began = time.perf_counter()
-    await asyncio.gather(*(lane() for _ in range(_LANES)))
-    return time.perf_counter() - began
 
 
 async def median_ms(times: int, call: Callable[[], Awaitable[object]]) -> float:

@@ -1,11 +1,12 @@
-"""`surefoot serve` with its default settings, in a folder of its own."""
+"""`surefoot serve` with its default settings, in a folder of its own, and load to put on it."""
 
+import asyncio
 import json
 import os
 import subprocess
 import sys
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,12 +16,14 @@ import psutil
 from surefoot import AsyncClient
 
 SUREFOOT = Path(sys.executable).with_name("surefoot")
-_TOKEN = "benchmark"
+TOKEN = "benchmark"
+_LANES = 50
 
 
 @dataclass(frozen=True)
 class Served:
     client: AsyncClient
+    http_address: str
     process: psutil.Process
     # From starting the process to its first answer.
     start_seconds: float
@@ -42,16 +45,29 @@ async def serve(folder: Path) -> AsyncIterator[Served]:
         subprocess.Popen(
             [SUREFOOT, "serve", "--json", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"],
             cwd=folder,
-            env=os.environ | {"SUREFOOT_TOKEN": _TOKEN},
+            env=os.environ | {"SUREFOOT_TOKEN": TOKEN},
             stdout=subprocess.PIPE,
             stderr=log,
         ) as process,
     ):
         assert process.stdout
         try:
-            address = json.loads(process.stdout.readline())["address"]
-            async with AsyncClient(address, _TOKEN) as client:
+            places = json.loads(process.stdout.readline())
+            async with AsyncClient(places["address"], TOKEN) as client:
                 await client.queued()
-                yield Served(client, psutil.Process(process.pid), time.perf_counter() - began)
+                seconds = time.perf_counter() - began
+                yield Served(client, places["http"], psutil.Process(process.pid), seconds)
         finally:
             process.terminate()
+
+
+async def repeat(times: int, call: Callable[[], Awaitable[object]]) -> float:
+    """Makes the calls 50 at a time, and gives the seconds that they took."""
+
+    async def lane() -> None:
+        for _ in range(times // _LANES):
+            await call()
+
+    began = time.perf_counter()
+    await asyncio.gather(*(lane() for _ in range(_LANES)))
+    return time.perf_counter() - began

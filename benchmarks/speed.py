@@ -1,6 +1,5 @@
 """Four workloads, in which every step is a Python script that returns `x + 1`."""
 
-import asyncio
 import statistics
 import sys
 import tempfile
@@ -8,7 +7,7 @@ import time
 from pathlib import Path
 
 import uvloop
-from serving import Served, serve
+from serving import Served, repeat, serve
 
 ROUNDS = 5
 
@@ -41,13 +40,7 @@ async def in_a_row(server: Served) -> float:
 
 
 async def throughput(server: Served) -> float:
-    async def lane() -> None:
-        for _ in range(6):
-            await time_run(server, "chain-10", 10)
-
-    began = time.perf_counter()
-    await asyncio.gather(*(lane() for _ in range(50)))
-    return 3000 / (time.perf_counter() - began)
+    return 3000 / await repeat(300, lambda: time_run(server, "chain-10", 10))
 
 
 async def loop(server: Served) -> float:
