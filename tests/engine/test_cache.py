@@ -41,6 +41,18 @@ async def test_the_key_covers_the_flow_the_definition_and_a_secret(rig):
 
 
 @virtual
+async def test_a_changed_secret_is_a_miss_for_a_subflow(rig):
+    caller = flow(step(flow="child", cache="1h"))
+    child = flow(value(of="${{ secrets.DB.length }}"), name="child")
+    for secret, status in [("staging", "success"), ("staging", "cached"), ("live", "success")]:
+        rig.secrets["DB"] = secret
+        await rig.restart()
+        run = rig.start(caller, child)
+        assert await statuses(rig, run) == [status]
+        assert rig.run(run).output == len(secret)
+
+
+@virtual
 async def test_a_new_version_of_a_subflow_is_a_miss(rig):
     caller = flow(step(flow="child", cache="1h"))
     for output, status in [(1, "success"), (1, "cached"), (2, "success")]:

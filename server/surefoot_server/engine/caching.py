@@ -92,7 +92,9 @@ async def _key(visit: Visit) -> str:
         case Action(config=value) | Transform(value):
             config = await visit.config(value)
         case _:  # All that a subflow's result depends on, besides its inputs.
-            config = [walk.root.subflow_versions, walk.arguments.vars, walk.arguments.server_vars]
+            variables = [walk.arguments.vars, walk.arguments.server_vars]
+            secrets = [[name, secret] for name, secret in sorted(visit.world.secrets.items())]
+            config = [walk.root.subflow_versions, variables, secrets]
     config = [] if config is UNSET else [config]
     parts = [visit.run.flow.name, step.id, step.fingerprint, visit.dump(inputs), visit.dump(config)]
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()
