@@ -126,7 +126,7 @@ def _forms(secret: str) -> Iterator[str]:
         parts.update(part for part in (password, unquote(password)) if len(part) >= _SHORTEST_PART)
     for part in filter(None, parts):
         raw = part.encode(errors="replace")
-        yield from (part, html.escape(part), repr(part)[1:-1])
+        yield from (part, html.escape(part), repr(part)[1:-1], ascii(part)[1:-1], repr(raw)[2:-1])
         yield from (json.dumps(part)[1:-1], json.dumps(part, ensure_ascii=False)[1:-1])
         yield from (quote(raw), quote(raw, safe=""), quote(raw, safe="!*'()"), quote_plus(raw))
         yield from (form for form in _base64_forms(raw) if len(form) >= _SHORTEST_PART)

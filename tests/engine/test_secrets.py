@@ -31,6 +31,8 @@ def b64(text, encode=base64.b64encode):
         json.dumps(SECRET, ensure_ascii=False)[1:-1],
         html.escape(SECRET),
         repr(SECRET)[1:-1],
+        ascii(SECRET)[1:-1],
+        repr(SECRET.encode())[2:-1],
         b64(SECRET),
         b64(SECRET, base64.urlsafe_b64encode),
     ],

@@ -80,9 +80,18 @@
     }, space);
   };
 
+  function parseDiscreetly(text, reviver) {
+    try {
+      return parse(text, reviver);
+    } catch (error) {
+      // QuickJS quotes the word that it stopped at, and part of a secret could not be masked.
+      throw error instanceof SyntaxError ? new SyntaxError("the text is not JSON") : error;
+    }
+  }
+
   JSON.parse = (text, reviver) => {
-    if (!/\d{16}/.test(text)) return parse(text, reviver);
-    return parse(text, function (key, item, context) {
+    if (!/\d{16}/.test(text)) return parseDiscreetly(text, reviver);
+    return parseDiscreetly(text, function (key, item, context) {
       if (typeof item === "number" && Math.abs(item) >= EXACT && /^-?\d+$/.test(context.source)) {
         const whole = BigInt(context.source);
         if (whole > EXACT || whole < -EXACT) item = whole;
@@ -90,6 +99,23 @@
       return typeof reviver === "function" ? reviver.call(this, key, item, context) : item;
     });
   };
+
+  // QuickJS would ignore the locale and the time zone, and give 01/02 for 2 January.
+  for (const [prototype, name] of [
+    [Number.prototype, "toLocaleString"],
+    [BigInt.prototype, "toLocaleString"],
+    [Date.prototype, "toLocaleString"],
+    [Date.prototype, "toLocaleDateString"],
+    [Date.prototype, "toLocaleTimeString"],
+  ]) {
+    const plain = prototype[name];
+    Object.defineProperty(prototype, name, {
+      value(locale, options) {
+        if (locale === undefined && options === undefined) return plain.call(this);
+        throw new TypeError(`${name} takes no locale or options here: use a script step`);
+      },
+    });
+  }
 
   function refuseResult(what) {
     stop("f" + stringify(`gave ${what}, which JSON cannot hold`));
