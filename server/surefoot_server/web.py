@@ -1,11 +1,14 @@
 """The HTTP side: health, metrics, webhooks and the console."""
 
+import logging
 import ssl
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import asdict
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from aiohttp.log import server_logger
 
 from surefoot import transport
 from surefoot_server import data
@@ -76,6 +79,7 @@ async def serving(app: web.Application, settings: Settings) -> AsyncIterator[str
     """Yields HOST:PORT, with the real port in place of 0."""
     assert settings.http
     host, port = transport.check_listen_address(settings.http, settings.tls, settings.insecure)
+    server_logger.addFilter(_is_our_fault)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5, handler_cancellation=False)
     await runner.setup()
     try:
@@ -87,6 +91,12 @@ async def serving(app: web.Application, settings: Settings) -> AsyncIterator[str
         yield f"{host}:{runner.addresses[0][1]}"
     finally:
         await runner.cleanup()
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """aiohttp logs a malformed request as an error, and quotes it, credentials and all."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not isinstance(error, HttpProcessingError | web.RequestPayloadError)
 
 
 def _ssl_context(tls: transport.Tls | None) -> ssl.SSLContext | None:

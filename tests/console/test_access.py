@@ -90,3 +90,8 @@ async def test_pages_allow_nothing_inline_and_nothing_from_elsewhere(visitor):
         assert set(re.findall(r" (\S+?)(?:;|$)", policy)) == {"'none'", "'self'"}
         assert page.headers["Cache-Control"] == "no-store"
     assert (await visitor.get("/static/..%2Fapp.py")).status == 404
+
+
+async def test_a_form_that_is_not_in_its_encoding_is_refused(stranger):
+    answer = await stranger.post("/sign-in", {"token": "x"}, headers={"Content-Encoding": "gzip"})
+    assert (answer.status, "cannot be read" in answer.body) == (400, True)

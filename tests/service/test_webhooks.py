@@ -83,8 +83,9 @@ async def test_deliveries_with_one_dedupe_value_give_one_run(client, http):
     bodies = [b'{"event": 1}', b'{"event": 1, "try": 2}', b'{"event": "1"}']
     first, again, other = [await deliver(http, body) for body in bodies]
     assert first == again != other
-    status, problem = await deliver(http, b"{}")
-    assert (status, problem["code"]) == (400, "invalid_input")
+    for body in (b"{}", b'{"event": null}', b'{"event": ""}'):
+        status, problem = await deliver(http, body)
+        assert (status, problem["code"]) == (400, "invalid_input")
 
 
 async def test_a_key_is_remembered_when_dedupe_found_the_run(client, http):
@@ -123,3 +124,22 @@ async def test_a_hook_belongs_to_the_latest_version_of_one_flow(client, http):
     assert (await deliver(http))[0] == 404
     await publish(client, "second", ECHO, triggers=[HOOK])
     assert (await client.wait((await deliver(http))[1])).flow == "second"
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        b"Content-Encoding: gzip\r\nContent-Length: 8\r\n\r\nnot gzip",
+        b"Transfer-Encoding: chunked\r\n\r\nno size\r\n",
+        b"Authorization : Bearer a-token\r\n\r\n",
+        b"Long: " + b"x" * 10_000 + b"\r\n\r\n",
+    ],
+    ids=["gzip", "chunks", "header", "long"],
+)
+async def test_a_malformed_request_is_not_logged_as_a_fault(server, client, caplog, rest):
+    await publish(client, "it", ECHO, triggers=[HOOK])
+    reader, writer = await asyncio.open_connection(*server.http_address.split(":"))
+    writer.write(b"POST /hooks/paid HTTP/1.1\r\nHost: it\r\n" + rest)
+    assert (await reader.read()).split()[1] == b"400"
+    writer.close()
+    assert [record for record in caplog.records if record.exc_info] == []

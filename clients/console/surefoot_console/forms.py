@@ -26,7 +26,7 @@ async def read(request: web.Request) -> dict[str, str]:
     except web.HTTPRequestEntityTooLarge:
         message, hint = "the form is above the limit of 1 MiB", "Use the command line for this."
         raise TooLarge(Problem(code="too_large", message=message, hint=hint)) from None
-    except (ValueError, LookupError):
+    except (ValueError, LookupError, web.RequestPayloadError, ConnectionError):
         raise invalid("the form cannot be read") from None
     # Browsers send every line break as CRLF.
     return {name: v.replace("\r\n", "\n") for name, v in fields.items() if isinstance(v, str)}

@@ -83,7 +83,7 @@ class Webhooks:
         except ExpressionError as error:
             message = self._world.secrets.mask_text(f"dedupe: {error.message}")
             raise refusal("expression_error", message) from None
-        if value is UNSET or value is None:  # Or all such deliveries would count as one.
+        if value is UNSET or value in (None, ""):  # Or all such deliveries would count as one.
             raise refusal("invalid_input", "the delivery lacks the value that `dedupe` reads")
         return data.dump(value)
 
