@@ -1,7 +1,7 @@
 import sqlite3
 from contextlib import closing
 
-from tests.service.rig import APPROVAL, ECHO, eventually, listed, service, step
+from tests.service.rig import APPROVAL, ECHO, eventually, listed, loop, service, step
 from tests.services.orchestrator import publish
 
 
@@ -44,6 +44,20 @@ async def test_a_server_on_a_backup_holds_unfinished_runs_for_a_person(tmp_path,
         assert worker.attempts == []
         await client.resume(asks.id)
         assert (await client.wait(asks.id)).status == "success"
+
+
+async def test_a_watcher_that_had_seen_more_than_the_backup_starts_again(tmp_path, worker):
+    async with service(tmp_path / "live", worker) as server:
+        await publish(server.client, "asks", APPROVAL, loop(20, ECHO))
+        run = await server.client.run("asks")
+        restored = await copy(server, tmp_path / "restored")
+        await server.client.approve(run.id, "ask")
+        cursor = (await listed(server.client.watch(run.id)))[-1].cursor
+
+    async with service(restored, worker) as server:
+        await server.client.cancel(run.id)
+        updates = await listed(server.client.watch(run.id, cursor=cursor))
+    assert [each.status for update in updates for each in update.steps][-1:] == ["cancelled"]
 
 
 async def test_a_server_on_a_backup_holds_a_missed_schedule(tmp_path, worker):

@@ -94,7 +94,9 @@ class Reading:
 
     async def WatchRun(self, request: pb.WatchRunRequest) -> AsyncIterator[pb.WatchRunResponse]:
         run, store = self._named(request), self._store
-        cursor, changed, last = min(request.cursor, 2**62), asyncio.Event(), None
+        cursor, changed, last = request.cursor, asyncio.Event(), None
+        if cursor > self._history.last_change(run.root):
+            cursor = 0  # It is from before a restore, and would hide all changes up to it.
         await self._adopt(run)
         with (
             store.run_changes.watch(run.root, changed),
