@@ -75,6 +75,20 @@ async def test_an_id_is_for_one_request(server, client):
         assert (await refused(call)).code() is grpc.StatusCode.ALREADY_EXISTS
 
 
+async def test_the_same_values_written_another_way_are_the_same_request(server, client):
+    await publish(client, "it", ECHO)
+    big = "9" * 5000
+
+    def start(inputs):
+        return server.call("StartRun", flow="it", inputs_json=inputs, request_id="mine")
+
+    first = await start(f'{{"a":{big},"b":{{"x":"é","y":[1,2]}}}}')
+    again = await start(f'{{"b": {{"y": [1, 2], "x": "\\u00e9"}}, "a": {big}}}')
+    assert again.run.id == first.run.id
+    other = await refused(start(f'{{"a":{big},"b":{{"x":"é","y":[2,1]}}}}'))
+    assert other.code() is grpc.StatusCode.ALREADY_EXISTS
+
+
 async def test_a_refused_request_does_not_use_up_its_id(server, client):
     await refused(server.call("StartRun", flow="it", request_id="early"))
     await publish(client, "it", ECHO)
