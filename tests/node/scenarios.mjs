@@ -120,6 +120,13 @@ const scenarios = {
   },
 
   async refusals() {
+    for (const unsendable of [
+      () => client.getFlow("echo", -1),
+      () => client.start("echo", {}, { version: 1.5 }),
+      () => listed(client.watch("run", { cursor: -1 })),
+    ]) {
+      await assert.rejects(unsendable, { kind: "invalid_request" });
+    }
     const source = "name: bad\nsteps:\n  - id: a\n    transform: 1\n    retyr: 2\n";
     await assert.rejects(client.publish(source, { fileName: "bad.yaml" }), ({ kind, problems }) => {
       const [{ code, file, line, step, hint }] = problems;

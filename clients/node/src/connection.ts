@@ -118,6 +118,10 @@ export class Connection {
     return async (thrown) => {
       signal?.throwIfAborted();
       const error = ConnectError.from(thrown);
+      if (error.rawMessage.startsWith("serialize binary")) {
+        // Nothing was sent, so it has no status, and would pass for a broken connection.
+        throw new SurefootError("invalid_request", error.rawMessage);
+      }
       if (!isAway(error)) throw refusal(error);
       const now = performance.now();
       if (!neverConnected(error) && now - sentAt > 1000) {
