@@ -52,6 +52,7 @@ Console: TypeAlias = Callable[[str, str, str], "Application"]
 _VAR_PREFIX = "SUREFOOT_VAR_"
 _TRACE_ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 _TIDY_EVERY = 600.0
+_SHORTEST_LEASE = 0.5
 
 
 class Server:
@@ -99,6 +100,8 @@ class Server:
     async def _start(self) -> None:
         """Nothing is dispatched until all that can refuse to start has started."""
         settings = self._settings
+        if settings.lease < _SHORTEST_LEASE:
+            raise ValueError("--lease must be at least 500ms, or it ends between two heartbeats")
         folder = self._open_folder()
         self.token = (settings.token or folder.token()).strip()
         if not (self.token and self.token.isascii() and self.token.isprintable()):
@@ -148,6 +151,11 @@ class Server:
         terms = Terms(store, clock, settings.lease, settings.grace, traceparent)
         executor_token = (settings.executor_token or "").strip()
         self._access = Access(executor_token, settings.executor_tls, settings.insecure)
+        if settings.executors and executor_token == self.token:
+            raise ValueError(
+                "SUREFOOT_EXECUTOR_TOKEN must differ from the API's token, "
+                "or every executor's host could use the API"
+            )
         for address in settings.executors:
             discovery.check(address, self._access)
         self._pool = Pool(terms, self._access)

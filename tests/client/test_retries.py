@@ -81,7 +81,7 @@ def test_a_change_is_sent_again_with_the_same_request_id(server, background):
 def test_a_server_that_never_answered_gets_less_patience(server, background):
     result = background(Client("127.0.0.1:1", connect_timeout=0).get_run, "r1")
     server.drop("GetRun", REFUSED)
-    with pytest.raises(Unavailable, match=r"127\.0\.0\.1:1: Connection refused"):
+    with pytest.raises(Unavailable, match=r"127\.0\.0\.1:1: the connection is refused"):
         result.result()
 
 

@@ -107,7 +107,7 @@ def test_a_run_that_needs_a_person_returns_and_goes_on_once_answered(client):
 def test_waiting_can_time_out(client):
     client.publish_source(source("slow", ECHO | {"wait_after": "1h"}))
     run = client.start("slow")
-    with pytest.raises(TimedOut):
+    with pytest.raises(TimedOut, match="the run goes on"):
         client.wait(run.id, timeout=0.05)
     client.cancel(run.id)
     assert list(client.watch(run.id))[-1].run.status == "cancelled"

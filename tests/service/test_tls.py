@@ -4,7 +4,7 @@ from dataclasses import replace
 import aiohttp
 import pytest
 
-from surefoot import AsyncClient, Tls, Unavailable
+from surefoot import AsyncClient, SurefootError, Tls, Unavailable
 from surefoot_server.problems import Refused
 from surefoot_server.server import Server
 from surefoot_server.settings import Settings
@@ -101,10 +101,63 @@ async def test_plain_text_beyond_loopback_is_refused(tmp_path, settings):
 
 async def test_tls_files_that_cannot_work_are_named(tmp_path, ours):
     good, other = ours.issue("127.0.0.1"), ours.issue("other")
+    locked = tmp_path / "locked.key"
+    locked.write_text("-----BEGIN ENCRYPTED PRIVATE KEY-----")
     for tls, why in [
         (Tls(ca=ours.file), "--tls-cert and --tls-key"),
         (replace(good, key=tmp_path / "absent.key"), "cannot read .*absent.key"),
-        (replace(good, key=other.key), "key does not fit"),
+        (replace(good, key=other.key), "other.key does not fit .*127.0.0.1.pem"),
+        (replace(good, key=good.cert), "127.0.0.1.pem is not a PEM file with a private key"),
+        (replace(good, ca=good.key), "127.0.0.1.key is not a PEM file with a certificate"),
+        (replace(good, key=locked), "locked.key has a passphrase"),
     ]:
         with pytest.raises(Refused, match=why):
             await bare_server(tmp_path / "data", http="127.0.0.1:0", tls=tls).__aenter__()
+        if tls.cert:
+            with pytest.raises(ValueError, match=why):
+                AsyncClient(tls=tls)
+
+
+async def test_a_caller_and_an_orchestrator_say_why_they_cannot_connect(
+    tmp_path, ours, callers, closed_port
+):
+    async with (
+        worker() as plain,
+        worker(tls=ours.issue("127.0.0.1")) as mutual,
+        worker(tls=ours.issue("elsewhere")) as misnamed,
+        bare_server(tmp_path / "web", http="127.0.0.1:0") as web,
+    ):
+        for address, caller, why in [
+            (f"127.0.0.1:{closed_port}", "plain", "the connection is refused"),
+            (web.http_address, "plain", "speaks HTTP"),
+            (plain.address, "known", "does not use TLS"),
+            (mutual.address, "plain", "needs TLS or a client certificate"),
+            (mutual.address, "anonymous", "needs TLS or a client certificate"),
+            (mutual.address, "distrustful", "its certificate is not trusted"),
+            (misnamed.address, "known", "does not name this host"),
+        ]:
+            tls = callers[caller]
+            async with AsyncClient(address, "any", tls=tls, connect_timeout=0) as client:
+                with pytest.raises(Unavailable, match=why):
+                    await client.get_run("any")
+            async with service(tmp_path / "data", executors=(address,), executor_tls=tls) as server:
+                assert why in (await listed(server.client.executors()))[0].problem
+
+
+async def test_an_executor_is_not_taken_for_an_orchestrator(ours):
+    async with (
+        worker(tls=ours.issue("127.0.0.1", mutual=False)) as it,
+        AsyncClient(it.address, "any", tls=Tls(ca=str(ours.file))) as client,
+    ):
+        with pytest.raises(SurefootError, match="not a Surefoot orchestrator"):
+            await client.get_run("any")
+
+
+@pytest.mark.parametrize(
+    ("settings", "why"),
+    [({"token": EXECUTOR_TOKEN}, "must differ"), ({"lease": 0.06}, "at least 500ms")],
+)
+async def test_unsafe_terms_for_executors_are_refused(tmp_path, settings, why):
+    async with worker() as it:
+        with pytest.raises(Refused, match=why):
+            await service(tmp_path, it, **settings).__aenter__()

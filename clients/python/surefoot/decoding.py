@@ -29,6 +29,11 @@ _EXCEPTIONS = {
     grpc.StatusCode.RESOURCE_EXHAUSTED: errors.LimitReached,
     grpc.StatusCode.DEADLINE_EXCEEDED: errors.TimedOut,
 }
+# In place of gRPC's own text.
+_MESSAGES = {
+    grpc.StatusCode.DEADLINE_EXCEEDED: "the timeout ran out, and the run goes on",
+    grpc.StatusCode.UNIMPLEMENTED: "what listens there is not a Surefoot orchestrator",
+}
 
 
 def record(message: Message, open_large: values.OpenLarge) -> Any:
@@ -63,7 +68,8 @@ def exception(error: grpc.RpcError) -> errors.SurefootError:
     """The exception for a failed call, with the problems that the server listed."""
     problems = list(_problems(error))
     if not problems:
-        problems = [Problem(code=error.code().name.lower(), message=error.details() or "")]
+        message = _MESSAGES.get(error.code(), error.details() or "")
+        problems = [Problem(code=error.code().name.lower(), message=message)]
     return _EXCEPTIONS.get(error.code(), errors.SurefootError)(*problems)
 
 

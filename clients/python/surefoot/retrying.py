@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import grpc
 import tenacity
 
-from surefoot import decoding
+from surefoot import causes, decoding
 from surefoot.errors import Unavailable
 from surefoot.records import Problem
 
@@ -66,7 +66,7 @@ def _unavailable(address: str, cause: str) -> Unavailable:
     return Unavailable(
         Problem(
             code="unavailable",
-            message=f"cannot reach Surefoot at {address}: {cause.rpartition('last error: ')[2]}",
+            message=f"cannot reach Surefoot at {address}: {causes.in_words(cause)}",
             hint="Check the address, that `surefoot serve` is running, and whether it uses TLS.",
         )
     )

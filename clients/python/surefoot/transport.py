@@ -3,6 +3,7 @@
 import hmac
 import ipaddress
 import os
+import ssl
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,27 +60,39 @@ class Tls:
         """Trusts `ca`, or else the public CAs, and presents the certificate if there is one."""
         if (self.cert is None) != (self.key is None):
             raise ValueError("a TLS certificate and its key must be given together")
-        return grpc.ssl_channel_credentials(_pem(self.ca), _pem(self.key), _pem(self.cert))
+        return grpc.ssl_channel_credentials(*self._read())
 
     def server_credentials(self) -> grpc.ServerCredentials:
         """Requires callers to present a certificate signed by `ca`, if there is one."""
-        key, cert = _pem(self.key), _pem(self.cert)
+        ca, key, cert = self._read()
         if key is None or cert is None:
             raise ValueError("listening with TLS needs both --tls-cert and --tls-key")
-        return grpc.ssl_server_credentials(
-            [(key, cert)], _pem(self.ca), require_client_auth=self.ca is not None
-        )
+        return grpc.ssl_server_credentials([(key, cert)], ca, require_client_auth=ca is not None)
+
+    def _read(self) -> tuple[bytes | None, bytes | None, bytes | None]:
+        """The CA, key and certificate. Of a wrong one, gRPC would only say that it has failed."""
+        ca = _pem(self.ca, "CERTIFICATE")
+        key, cert = _pem(self.key, "PRIVATE KEY"), _pem(self.cert, "CERTIFICATE")
+        if key and self.cert:
+            if b"ENCRYPTED" in key:
+                raise ValueError(f"{self.key} has a passphrase: give a key that has none")
+            try:
+                ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_cert_chain(self.cert, self.key)
+            except ssl.SSLError as error:
+                why = (error.reason or "damaged file").replace("_", " ").lower()
+                raise ValueError(f"the key {self.key} does not fit {self.cert}: {why}") from None
+        return ca, key, cert
 
 
-def _pem(path: Path | None) -> bytes | None:
+def _pem(path: Path | None, holds: str) -> bytes | None:
     if path is None:
         return None
     try:
-        content = path.read_bytes()
+        content = Path(path).read_bytes()
     except OSError as error:
         raise ValueError(f"cannot read {path}: {error.strerror}") from None
-    if b"-----BEGIN " not in content:
-        raise ValueError(f"{path} is not a PEM file")
+    if f" {holds}-----".encode() not in content:
+        raise ValueError(f"{path} is not a PEM file with a {holds.lower()}")
     return content
 
 
@@ -114,8 +127,6 @@ def listen(server: grpc.aio.Server, address: str, tls: Tls | None, insecure: boo
         return f"{host}:{server.add_secure_port(address, tls.server_credentials())}"
     except RuntimeError:
         causes = "the port is in use, or the host is not this machine"
-        if tls is not None:
-            causes += ", or the TLS key does not fit the certificate"
         raise ValueError(f"cannot listen on {address}: {causes}") from None
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import grpc
 
-from surefoot import transport
+from surefoot import causes, transport
 from surefoot.v1 import executor_pb2 as pb
 from surefoot.v1.executor_pb2_grpc import ExecutorStub
 from surefoot_server.dispatch.batches import Batches
@@ -88,5 +88,8 @@ def _broken(error: BaseException) -> BaseException:
     if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
         return error
     if isinstance(error, grpc.aio.AioRpcError):
-        return Broken(_PROBLEMS.get(error.code(), error.details() or "no answer"), error.code())
+        problem = error.details() or "no answer"
+        if error.code() is grpc.StatusCode.UNAVAILABLE:
+            problem = causes.in_words(problem)
+        return Broken(_PROBLEMS.get(error.code(), problem), error.code())
     return Broken("the connection was closed")
