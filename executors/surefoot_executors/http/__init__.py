@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Self
 from urllib.parse import quote, urlencode
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from surefoot_executors.binary import Base64
 from surefoot_executors.http.client import close_sessions, fetch
@@ -35,6 +35,13 @@ class HttpConfig(BaseModel):
     @property
     def has_json(self) -> bool:
         return "json_body" in self.model_fields_set  # `json: null` is a body too.
+
+    @field_validator("body", mode="before")
+    @classmethod
+    def _is_not_meant_as_json(cls, body: object) -> object:
+        if isinstance(body, list) or (isinstance(body, dict) and "base64" not in body):
+            raise ValueError("it takes text or {base64: …}; send a list or an object as `json`")
+        return body
 
     @model_validator(mode="after")
     def _has_one_body(self) -> Self:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
     from pydantic_core import ErrorDetails
 
+_SHOULD_BE = "Input should be "
+
 
 @dataclass(frozen=True)
 class Kind:
@@ -57,12 +59,33 @@ class Kind:
         try:
             return self.config.model_validate(config)
         except ValidationError as error:
-            problems = "; ".join(map(_explain, error.errors()[:10]))
-            raise Failure("invalid_config", problems, effect="none") from None
+            message = _explain(error.errors()[:30], config)
+            raise Failure("invalid_config", message, effect="none") from None
 
 
-def _explain(error: "ErrorDetails") -> str:
-    field = ".".join(map(str, error["loc"])) or "config"
-    if error["type"] == "union_tag_invalid":  # pydantic's own message quotes the value.
-        return f"{field}: Input should be one of {error['ctx']['expected_tags']}"
-    return f"{field}: {error['msg'].removeprefix('Value error, ')}"
+def _explain(errors: "list[ErrorDetails]", config: object) -> str:
+    """One clause for each innermost field. pydantic has an error for each type it may be."""
+    reasons: dict[str, dict[str, None]] = {}
+    for error in errors:
+        reason = error["msg"].removeprefix("Value error, ")
+        if error["type"] == "union_tag_invalid":  # pydantic's own message quotes the value.
+            reason = f"{_SHOULD_BE}one of {error['ctx']['expected_tags']}"
+        reasons.setdefault(_field(error, config), {})[reason] = None
+    return "; ".join(
+        f"{field}: " + ", or ".join([first, *(other.removeprefix(_SHOULD_BE) for other in others)])
+        for field, (first, *others) in reasons.items()
+        if not any(inner.startswith(f"{field}.") for inner in reasons)
+    )
+
+
+def _field(error: "ErrorDetails", value: object) -> str:
+    """The error's place in the config, less pydantic's names for the members of a union."""
+    keys = []
+    for depth, key in enumerate(error["loc"], 1):
+        members = dict(enumerate(value)) if isinstance(value, list) else value
+        if isinstance(members, dict) and key in members:
+            value = members[key]
+        elif error["type"] != "missing" or depth < len(error["loc"]):
+            continue
+        keys.append(str(key))
+    return ".".join(keys) or "config"

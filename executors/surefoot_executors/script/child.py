@@ -184,6 +184,8 @@ class Runner:
         report = traceback.TracebackException(type(error), error, frames)
         name = type(error).__name__
         message = f"{name}: {report}".removesuffix(": ")[:_MAX_ERROR_CHARS]
+        if isinstance(error, ModuleNotFoundError):
+            message += ". Declare packages in a PEP 723 block (`# /// script`)"
         text = "".join(report.format()).rstrip()
         if len(text) > 2 * _MAX_ERROR_CHARS:
             text = f"{text[:_MAX_ERROR_CHARS]}\n[cut]\n{text[-_MAX_ERROR_CHARS:]}"

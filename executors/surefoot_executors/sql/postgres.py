@@ -51,7 +51,7 @@ def _adapters() -> AdaptersMap:
     """Keeps the server's text for types that Python would round or JSON cannot hold."""
     adapters = AdaptersMap(psycopg.adapters)
     ranges = [each.name for each in adapters.types if each.name.endswith("range")]
-    for name in ("numeric", "date", "interval", "inet", "cidr", "uuid", *ranges):
+    for name in ("numeric", "date", "time", "interval", "inet", "cidr", "uuid", *ranges):
         adapters.register_loader(name, TextLoader)
     for name in ("timestamp", "timestamptz"):
         adapters.register_loader(name, TimestampLoader)

@@ -8,7 +8,7 @@ from typing import Any, Self
 from surefoot_executors.binary import decode_base64
 from surefoot_executors.kit import Failure, to_json
 
-PARAMETER = r"(?P<in_list>\bin\s*(?:\(\s*)?)?(?<![:\w]):(?P<name>[^\W\d]\w*)"
+PARAMETER = r"(?P<in_list>\bin\s*(?:\(\s*)?|\b(?:any|all)\s*\(\s*)?(?<![:\w]):(?P<name>[^\W\d]\w*)"
 TRANSACTION_CONTROL = re.compile(
     r"(abort|begin|commit|end|start|xa|prepare transaction|rollback(?!( \w+)? to\b))\b"
 )
@@ -72,7 +72,10 @@ class Statement:
                 raise Failure("missing_input", message, details={"input": name}, effect="none")
             value = values[name]
             if isinstance(value, list) and name in self.names_after_in:
-                raise _refused(f":{name} is a list, which binds as one JSON text and not for IN")
+                raise _refused(
+                    f":{name} is a list, which binds as one JSON text and not for IN or ANY; "
+                    "select from it with the database's JSON functions"
+                )
             if isinstance(value, dict) and value.keys() == {"base64"}:
                 try:
                     value = decode_base64(value["base64"])

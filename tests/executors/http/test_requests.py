@@ -67,6 +67,9 @@ async def test_headers_and_trace_context(http, site):
         ({"method": "GET /"}, "method"),
         ({"json": None, "body": "x"}, "only one of"),
         ({"body": {"base64": "data:AAAA"}}, "base64"),
+        ({"query": {"q": [1, None]}}, "query.q.1: Input should be a valid string, or"),
+        ({"body": {"id": 1}}, "as `json`"),
+        ({"query": {"q": {"id": 1}}}, "query.q: Input should be a valid string, or a valid bool"),
     ],
 )
 async def test_a_bad_config_sends_nothing(http, site, config, cause):

@@ -56,6 +56,7 @@ async def test_an_exception_has_the_scripts_own_traceback(caller):
         ("import sys\ndef main(): sys.exit(3)", "SystemExit: 3"),
         ("def main(): return len(bytearray(2**29))", "limit of 256 MiB"),
         ("def main(x=1): return len(x)", "TypeError"),
+        ("import not_installed", "PEP 723"),
         ("def mian(): pass", "no function named 'main'"),
         ("def main(:", "SyntaxError"),
     ],

@@ -71,6 +71,7 @@ async def test_postgres_types(sql, postgres):
         "timestamptz '2030-01-02 03:04:05Z'": "2030-01-02T03:04:05+00:00",
         "timestamp 'infinity'": "infinity",
         "time '03:04'": "03:04:00",
+        "time '24:00'": "24:00:00",
         "interval '1 month 2 hours'": "P1MT2H",
         "inet '10.0.0.1'": "10.0.0.1",
         "int4range(1, 5)": "[1,5)",
@@ -114,6 +115,7 @@ async def test_a_missing_parameter_is_found_before_anything_runs(sql, db):
         ("select * from absent", "absent"),
         ("selec 1", "syntax"),
         ("select * from t where id in (:ids)", ":ids is a list"),
+        ("select * from t where id = any(:ids)", ":ids is a list"),
         (" -- nothing", "empty"),
     ],
 )
