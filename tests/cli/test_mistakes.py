@@ -7,6 +7,7 @@ import pytest
 
 from surefoot_cli import arguments
 from surefoot_cli.options import UsageError
+from tests.cli.shell import read_until
 from tests.services.ports import closed_port  # noqa: F401
 
 ECHO = {"id": "echo", "transform": "${{ inputs }}"}
@@ -111,3 +112,20 @@ def test_an_unreachable_server_is_named(shell, closed_port):  # noqa: F811
     assert problem["code"] == "unavailable"
     assert str(closed_port) in problem["message"]
     assert "HOST:PORT" in shell.refusal("runs", "--server", "http://127.0.0.1")["message"]
+
+
+@pytest.mark.parametrize("command", ["validate", "publish", "run"])
+def test_a_warning_goes_to_standard_error_and_refuses_nothing(shell, command):
+    slip = {"id": "pay", "transform": {"amount": "${{ inputs.ammount }}"}}
+    file = shell.flow("slip", slip, inputs={"amount": {"default": 1}})
+    done = shell.run(command, file, "--json")
+    assert json.loads(done.stdout)
+    assert done.stderr.startswith("slip.yaml:1: step pay: `amount` reads `inputs.ammount`")
+
+
+def test_an_executor_that_cannot_be_reached_is_named(shell, closed_port):  # noqa: F811
+    address = f"127.0.0.1:{closed_port}"
+    file = shell.flow("plug", {"id": "a", "plugin": {"kind": "other"}})
+    process = shell.spawn("run", file, "--executor", address, "--executor-token", "x" * 32)
+    told = read_until(process.stderr, "an executor is down")
+    assert f'executor="{address}" problem=' in told

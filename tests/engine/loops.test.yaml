@@ -14,6 +14,13 @@ cases:
     flow: {name: f, steps: [{id: each, loop: {items: "${{ 'abc' }}", steps: [{id: a, transform: 1}]}}]}
     expect: {error: {code: loop_items_not_list, stepId: each}}
 
+  - name: looping over a whole HTTP output points to its body
+    flow:
+      name: f
+      steps: [{id: each, loop: {items: {status: 200, body: [1]}, steps: [{id: a, transform: 1}]}}]
+    expect:
+      error: {message: "the loop's items must be a list, not object: what an `http` step fetched is in its output's `body`"}
+
   - name: items are worked out once
     flow:
       name: f

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from surefoot.errors import InvalidRequest
 from surefoot.records import PublishedFlow
+from surefoot_cli.refusals import print_notes
 from surefoot_server import data
 from surefoot_server.flows.links import check_links
 from surefoot_server.flows.model import Flow
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 def read_with_neighbours(path: Path) -> list[Flow]:
     """The file's flow, then the subflows that have a file beside it."""
     flows = read_with_subflows(path)
+    print_notes(warning for flow in flows for warning in flow.warnings)
     if problems := check_links(flows[0], {flow.name: flow for flow in flows}, {}):
         raise Refused(*problems)
     return flows
@@ -35,6 +37,7 @@ def read_all(paths: Iterable[Path]) -> list[Flow]:
         except Refused as refused:
             problems += refused.problems
             continue
+        print_notes(flow.warnings)
         first = flows.setdefault(flow.name, flow)
         if first.document != flow.document:
             message = f"{first.file} holds a different flow that is also named `{flow.name}`"

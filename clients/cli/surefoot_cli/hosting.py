@@ -15,6 +15,7 @@ from surefoot_cli.display.text import notice
 from surefoot_server.problems import Refused
 from surefoot_server.server import Server
 from surefoot_server.settings import Settings
+from surefoot_server.telemetry import logs
 
 
 def solo_settings(args: Namespace) -> Settings:
@@ -39,6 +40,8 @@ def service_settings(args: Namespace) -> Settings:
 @asynccontextmanager
 async def host(settings: Settings, console: Any = None) -> AsyncIterator[Server]:
     """Leaving waits for the attempts in flight, so that none is left with an unknown outcome."""
+    if settings.solo:  # Python's fallback would drop a warning's details, and mask nothing.
+        logs.configure("warning", "text")
     # Without -P, a file in the working folder such as email.py would stand in for a module.
     command = [sys.executable, "-P", "-m", "surefoot_executors"]
     async with Server(settings, executor_command=command, console=console) as server:

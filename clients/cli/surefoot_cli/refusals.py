@@ -3,7 +3,7 @@
 import json
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 
 from surefoot.errors import SurefootError
@@ -47,6 +47,11 @@ def _print_problems(problems: Sequence[Problem], as_json: bool) -> None:
         listed = [{key: getattr(problem, key) for key in keys} for problem in problems]
         print(json.dumps({"problems": listed}))
         return
+    print_notes(problems)
+
+
+def print_notes(problems: Iterable[Problem]) -> None:
+    """Writes problems or warnings to standard error, each with its place and its hint."""
     for problem in problems:
         place = ":".join(str(part) for part in (problem.file, problem.line) if part)
         parts = (place or "error", problem.step and f"step {problem.step}", problem.message)

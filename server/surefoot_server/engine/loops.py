@@ -56,7 +56,10 @@ async def _source(visit: Visit, loop: Loop) -> list[Json] | range | LargeList:
         items = items["rows"]
     if not isinstance(items, list | LargeList):
         found = "undefined" if items is UNSET else data.type_name(items)
-        raise visit.failure("loop_items_not_list", f"the loop's items must be a list, not {found}")
+        message = f"the loop's items must be a list, not {found}"
+        if isinstance(items, dict) and "body" in items and "status" in items:
+            message += ": what an `http` step fetched is in its output's `body`"
+        raise visit.failure("loop_items_not_list", message)
     return items
 
 

@@ -75,6 +75,9 @@ def _loop(part: Part, id: str, sight: Sight, steps: ReadSteps) -> Loop:
 
 def _check_mode(part: Part, fields: Fields, mode: str) -> None:
     items = fields.get("items")
+    if "at_once" in fields and mode != "parallel":
+        hint = "Remove it." if mode == "while" else "Add `mode: parallel`."
+        fields["at_once"].warn(f"`at_once` does nothing in a {mode} loop", hint)
     if mode == "while":
         if items:
             items.refuse("a while loop has no `items`", "Remove them, or remove `mode: while`.")

@@ -10,6 +10,7 @@ from typing import Literal, TypeAlias
 
 from surefoot_server.data import Json
 from surefoot_server.expressions import Expression, Value
+from surefoot_server.problems import Problem
 
 Steps: TypeAlias = tuple["Step", ...]
 Place: TypeAlias = Literal["top", "loop", "branch"]
@@ -248,6 +249,7 @@ class Flow:
     webhooks: tuple[Webhook, ...] = ()
     circuit_breaker: CircuitBreaker | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    warnings: tuple[Problem, ...] = ()
 
     def all_steps(self) -> Iterator[Step]:
         return descend(self.steps + (self.handler.steps if self.handler else ()))

@@ -10,6 +10,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from surefoot_server.data import Json, printable
+from surefoot_server.flows.kinds import KINDS
 from surefoot_server.flows.shape_types import Expects, Shape
 from surefoot_server.flows.text import Location
 from surefoot_server.flows.wording import listed, shortened, shown, suggestion
@@ -42,9 +43,11 @@ class Report:
     file: str | None
     line: Callable[[Location], int | None]
     problems: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
 
     def suggest(self, name: str, known: Iterable[str]) -> str | None:
-        return suggestion(name, known) if len(self.problems) < _MAX_SUGGESTIONS else None
+        noted = len(self.problems) + len(self.warnings)
+        return suggestion(name, known) if noted < _MAX_SUGGESTIONS else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +88,11 @@ class Part:
             Problem(code or self.code, message, hint, file, self.line, self.step, missing_file)
         )
 
+    def warn(self, message: str, hint: str) -> None:
+        """Notes something that is valid, but hardly what its author meant."""
+        message, hint, file = printable(message), printable(hint), self.report.file
+        self.report.warnings.append(Problem("warning", message, hint, file, self.line, self.step))
+
     def expected(self, words: str, hint: str) -> None:
         """Refuses this for not being what the words describe."""
         if isinstance(self.data, bool | int | float) and words.startswith("text"):
@@ -114,7 +122,7 @@ class Part:
             key: self[key].coded(codes[key]) if key in codes else self[key] for key in self.data
         }
         for key in [key for key in fields if key not in known]:
-            fields.pop(key)._refuse_key(key, known)
+            fields.pop(key)._refuse_key(key, known, self._misindented(key, known))
         try:
             shape.model_validate({key: part.data for key, part in fields.items()})
         except ValidationError as failure:
@@ -140,9 +148,18 @@ class Part:
         elif needed and not written and isinstance(self.data, dict):
             self.refuse(f"{self.label} needs {listed(keys)}", "Add one of them.")
 
-    def _refuse_key(self, key: str, known: Mapping[str, FieldInfo]) -> None:
-        meant = [name for name in _SYNONYMS.get(key, ()) if name in known]
-        hint = f"Did you mean `{meant[0]}`?" if meant else self.report.suggest(key, known)
+    def _misindented(self, key: str, known: Mapping[str, FieldInfo]) -> str | None:
+        """A hint, if the key belongs one level further in or out."""
+        for name in filter(self.has, known):
+            if key in _keys_inside(known[name]) and not self[name].has(key):
+                return f"It belongs inside `{name}`: indent it further."
+        if self.location and key in KINDS.get(str(self.location[-1]), ()):
+            return f"It is a setting of the step: put it beside {self.label}, not inside."
+        return None
+
+    def _refuse_key(self, key: str, known: Mapping[str, FieldInfo], hint: str | None) -> None:
+        meant = [f"Did you mean `{name}`?" for name in _SYNONYMS.get(key, ()) if name in known]
+        hint = hint or (meant[0] if meant else self.report.suggest(key, known))
         if hint is None and self.data is None:
             hint = "Inside { }, put quotes around a value that holds a comma."
         self.refuse(f"unknown key `{shortened(key)}`", hint or _keys_hint(known))
@@ -154,7 +171,12 @@ class Part:
             choices = get_args(info.annotation)
             self.expected(listed(choices), self.report.suggest(str(self.data), choices) or hint)
         else:
-            self.expected([it.words for it in info.metadata if isinstance(it, Expects)][-1], hint)
+            words = [it.words for it in info.metadata if isinstance(it, Expects)][-1]
+            if inner := [self[key] for key in error["loc"][1:] if self.has(str(key))]:
+                found = f"{inner[0].label} is {shown(inner[0].data)}"
+                inner[0].refuse(f"{self.label} must be {words}, but {found}", hint)
+            else:
+                self.expected(words, hint)
 
 
 def plain(fields: Fields, *keys: str) -> dict[str, Json]:
@@ -166,6 +188,14 @@ def plain(fields: Fields, *keys: str) -> dict[str, Json]:
 def _keys(shape: type[Shape]) -> dict[str, FieldInfo]:
     shape.model_rebuild()
     return {info.alias or name: info for name, info in shape.model_fields.items()}
+
+
+def _keys_inside(info: FieldInfo) -> set[str]:
+    types = get_args(info.annotation) or (info.annotation,)
+    shapes: list[type[Shape]] = [
+        it for it in types if isinstance(it, type) and issubclass(it, Shape)
+    ]
+    return {key for shape in shapes for key in _keys(shape)}
 
 
 def _keys_hint(known: Iterable[str]) -> str:

@@ -83,13 +83,13 @@ def flow_from_data(
 def _flow(part: Part, read_file: Callable[[str], bytes] | None) -> Flow:
     fields = part.fields(shapes.Flow)
     variables = _fixed(fields["vars"]) if "vars" in fields else {}
-    sight, reader = Sight(References()), StepReader(read_file)
+    inputs = _inputs(fields["inputs"]) if "inputs" in fields else None
+    sight, reader = Sight(References(inputs)), StepReader(read_file)
     sight.set_variables(variables)
     steps = reader.steps(fields.get("steps"), sight)
     handler = _handler(fields["on_error"], sight, reader) if "on_error" in fields else None
     output = sight.value(fields["output"]) if "output" in fields else None
     sight.references.finish()
-    inputs = _inputs(fields["inputs"]) if "inputs" in fields else None
     schedules, webhooks = read_triggers(fields.get("triggers"), inputs)
     flow = Flow(
         name=plain(fields, "name").get("name", ""),
@@ -104,6 +104,7 @@ def _flow(part: Part, read_file: Callable[[str], bytes] | None) -> Flow:
         webhooks=webhooks,
         circuit_breaker=_circuit_breaker(fields.get("circuit_breaker")),
         description=_description(fields),
+        warnings=tuple(sorted(part.report.warnings, key=lambda warning: warning.line or 0)),
         **plain(fields, "log_level"),
     )
     if "timeout" in fields:

@@ -1,6 +1,6 @@
-"""Explains why an expression cannot read what it names."""
+"""Explains why an expression cannot read what it names, or will not get what it expects."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from surefoot_server.flows.parts import Part
@@ -8,6 +8,7 @@ from surefoot_server.flows.wording import listed, shortened
 
 _CODE = "unknown_reference"
 _IN_A_LOOP = "It exists only inside a loop."
+_OWN_COPY = "Each has its own copy of `vars`. Pass the value on as its output."
 _WHERE_SEEN = {
     **dict.fromkeys(("item", "index", "iter", "loops"), _IN_A_LOOP),
     **dict.fromkeys(("yes", "no", "on", "off", "True", "False"), "Write true or false."),
@@ -24,10 +25,14 @@ _WHERE_SEEN = {
 class References:
     """Some reads can be judged only when the whole flow is known, so they wait for `finish`."""
 
+    # The flow's declared inputs, or None if it takes any.
+    inputs: Collection[str] | None = None
     # Each step's id, with the innermost loop around it.
     steps: dict[str, str | None] = field(default_factory=dict)
     # Variables that an iteration or a branch sets for itself.
     private_variables: set[str] = field(default_factory=set)
+    # Those of them that no step at the top has set since.
+    dropped_variables: set[str] = field(default_factory=set)
     _unseen_steps: list[tuple[Part, str]] = field(default_factory=list)
     _unset_variables: list[tuple[Part, str]] = field(default_factory=list)
 
@@ -57,6 +62,19 @@ class References:
     def unset_variable(self, part: Part, name: str) -> None:
         self._unset_variables.append((part, name))
 
+    def warn_of_slips(self, part: Part, path: Sequence[str], at_top: bool) -> None:
+        """A misspelt name is `undefined`, and so drops out of an object without a word."""
+        reads = f"{part.label} reads `{shortened('.'.join(path))}`"
+        match path:
+            case ("inputs", name) if self.inputs is not None and name not in self.inputs:
+                hint = part.report.suggest(name, self.inputs) or "Declare it under `inputs`."
+                part.warn(f"{reads}, which is not declared and so always undefined", hint)
+            case ("nodes", step, key) if key != "output":
+                hint = f"All that the step gives is under `nodes.{shortened(step)}.output`."
+                part.warn(f"{reads}, which is always undefined", hint)
+            case ("vars", name) if at_top and name in self.dropped_variables:
+                part.warn(f"{reads}, which lacks what an iteration or branch set", _OWN_COPY)
+
     def finish(self) -> None:
         for part, name in self._unseen_steps:
             why, hint = self._why_unseen(part, name)
@@ -66,7 +84,7 @@ class References:
                 part.refuse(
                     f"{part.label} reads `vars.{shortened(name)}`, "
                     "which only another iteration or branch sets",
-                    "Each has its own copy of `vars`. Pass the value on as its output.",
+                    _OWN_COPY,
                     _CODE,
                 )
 

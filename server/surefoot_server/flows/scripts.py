@@ -1,6 +1,7 @@
 """Script steps: their code is read in and checked at publish."""
 
 import ast
+import re
 import symtable
 import warnings
 from collections.abc import Callable
@@ -14,6 +15,9 @@ from surefoot_server.flows.model import Action, Declarations
 from surefoot_server.flows.parts import Part, plain
 from surefoot_server.flows.wording import shortened
 from surefoot_server.problems import Refused
+
+_NOT_INTERPOLATED = "Code is never interpolated. Pass values to `main` through `with`."
+_EXPRESSION = re.compile(r"\$\{\{\s*(inputs|vars|secrets|nodes|item)\b")
 
 
 class Scripts:
@@ -69,9 +73,11 @@ def _check(part: Part, code: str, file: str | None) -> tuple[str, ...]:
         where = f"line {line} of {script}" if (line := getattr(error, "lineno", None)) else script
         hint = "Correct the code. In YAML, code of several lines starts with `script: |`."
         if "${{" in code:
-            hint = "Code is never interpolated. Pass values to `main` through `with`."
+            hint = _NOT_INTERPOLATED
         part.refuse(f"{where} is not valid Python: {getattr(error, 'msg', error)}", hint)
         return ()
+    if _EXPRESSION.search(code):
+        part.warn(f"the `${{{{ }}}}` in {script} stays as it is written", _NOT_INTERPOLATED)
     if needed is None:
         is_path = not file and code.strip().endswith(".py")
         hint = "For a file, write `script: {file: PATH}`." if is_path else "Define `def main():`."

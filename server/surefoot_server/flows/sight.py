@@ -61,6 +61,9 @@ class Sight:
         self.vars.update(dict.fromkeys(names))
         if self.place != "top":
             self.references.private_variables.update(names)
+            self.references.dropped_variables.update(names)
+        else:
+            self.references.dropped_variables.difference_update(names)
 
     def value(self, part: Part, escape: Escape | None = None) -> Value:
         noted = len(part.report.problems)
@@ -115,7 +118,8 @@ class Sight:
                 self.value(part[key])
 
     def _check_reads(self, part: Part, value: Value) -> None:
-        for name, *rest in sorted({tuple(map(str, path[:2])) for path in value.reads}):
+        paths = [tuple(map(str, path)) for path in value.reads]
+        for name, *rest in sorted({path[:2] for path in paths}):
             if name not in self.names and name not in JS_GLOBALS:
                 self.references.unknown_name(part, name, self.names)
             elif not rest:
@@ -126,3 +130,5 @@ class Sight:
                 self.references.unset_variable(part, rest[0])
             elif name == "loops" and self.loops and rest[0] not in self.loops:
                 self.references.unknown_loop(part, rest[0], self.loops)
+        for path in sorted({path[: 3 if path[0] == "nodes" else 2] for path in paths}):
+            self.references.warn_of_slips(part, path, at_top=self.place == "top")

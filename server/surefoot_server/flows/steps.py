@@ -150,6 +150,10 @@ class StepReader:
         if kind == "transform":
             return Transform(own.value(part))
         if kind == "flow":
+            if part.data.endswith((".yaml", ".yml", ".json")):
+                part.warn(
+                    "`flow` takes a flow's name, and this looks like a file", "Drop the ending."
+                )
             return Subflow(part.data)
         return read_control(kind, part, id, around.seeing("step"), self.steps)
 
@@ -177,6 +181,11 @@ class StepReader:
         if isinstance(part.data, dict):
             fields = part.fields(shapes.ErrorPath)
             return ErrorPath(self.steps(fields.get("steps"), sight), rejoins="then" in fields)
+        if part.data in ("continue", "ignore", "skip"):
+            part.refuse(
+                f"`on_error` cannot be {shown(part.data)}", "Use `continue_on_error: true`."
+            )
+            return "propagate"
         choices = ("propagate", "stop", "other_branches")
         return part.data if settings.read_choice(part, choices, "a list of steps") else "propagate"
 
