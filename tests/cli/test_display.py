@@ -114,3 +114,11 @@ def test_a_terminal_gets_the_tree_in_colour_and_its_cursor_back(shell):
     assert process.wait() == 1
     assert "\x1b[31m✗" in shown.decode()
     assert shown.rindex(b"\x1b[?25h") > shown.rindex(b"\x1b[?25l")
+
+
+def test_plain_lines_leave_out_what_says_nothing_new(capsys):
+    view, now = LineView(), phrases.now()
+    note = LogEntry(time=now, level="info", path="send", text="Attempt 1 failed")
+    view.show(Update(steps=(Step(path="send", status="running"),), logs=(note,)))
+    view.show(Update(steps=(Step(path="send", status="skipped", ended_at=now),)))
+    assert capsys.readouterr().out == "send: Skipped\n"

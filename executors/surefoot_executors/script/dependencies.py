@@ -22,8 +22,10 @@ _NO_MEMORY_LIMIT = 2**31
 
 # uv runs under a worker like any script, so it is logged, and ended, in the same way.
 _RUN_UV = """
-import os, subprocess
+import os, subprocess, sys
 def main(create, install, venv):
+    # uv passes over a virtual environment's Python, so the one behind it has to come first.
+    os.environ["PATH"] = os.path.join(sys.base_prefix, "bin") + os.pathsep + os.environ["PATH"]
     if not subprocess.call(create):
         return subprocess.call(install, env=os.environ | {"VIRTUAL_ENV": venv})
 """

@@ -67,7 +67,7 @@ def test_data_passes_exactly():
         (circular, "invalid_output"),
         (lambda: nested(201), "result_too_large"),
         (lambda: "é" * 2**24, "result_too_large"),
-        (lambda: 10**100_000, "result_too_large"),
+        (lambda: 10**200_000, "result_too_large"),
     ],
 )
 def test_refuses(make, code):

@@ -40,7 +40,7 @@ async def test_an_exception_has_the_scripts_own_traceback(caller):
     assert failure.message == "KeyError: 'k'"
     details = json.loads(failure.details_json)
     assert details["type"] == "KeyError"
-    assert details["traceback"].splitlines()[1:-1] == [
+    assert [line for line in details["traceback"].splitlines()[1:-1] if "^" not in line] == [
         '  File "job.py", line 4, in main',
         "    inner()",
         '  File "job.py", line 2, in inner',

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from surefoot.records import Step, Update
+from surefoot.records import LogEntry, Step, Update
 from surefoot_cli.display import phrases
 from surefoot_cli.display.text import line
 
@@ -28,7 +28,8 @@ class LineView:
             self._introduced = True
             text.append(line(f"{update.run.flow} v{update.run.version}, run {update.run.id}"))
         # An update has steps and log lines apart, and they read best in the order of their times.
-        events = [(entry.time, phrases.log_lines(entry)) for entry in update.logs]
+        logs = [entry for entry in update.logs if not _is_told_by_its_step(entry)]
+        events = [(entry.time, phrases.log_lines(entry)) for entry in logs]
         for step in update.steps:
             label = phrases.step_label(step)
             time = step.ended_at or _last_change(step) or phrases.now()
@@ -57,10 +58,16 @@ class LineView:
         self._told[key] = told
         state = step.status, step.wait, len(step.attempts), _tenths(step)
         # In a loop, the start of each step would only double the output.
-        is_news = step.wait or step.undecided or (step.status == "running" and "[" not in step.path)
+        began = step.status == "running" and (step.attempts or step.loop) and "[" not in step.path
+        is_news = step.wait or step.undecided or began
         if state != told.state and is_news:
             told.state = state
             yield "; ".join([phrases.step_status(step), *progress])
+
+
+def _is_told_by_its_step(entry: LogEntry) -> bool:
+    """The orchestrator's own note of a retry."""
+    return entry.level == "info" and not entry.attempt and bool(entry.path)
 
 
 def _last_change(step: Step) -> datetime | None:
