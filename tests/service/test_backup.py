@@ -51,6 +51,7 @@ async def test_a_watcher_that_had_seen_more_than_the_backup_starts_again(tmp_pat
         await publish(server.client, "asks", APPROVAL, loop(20, ECHO))
         run = await server.client.run("asks")
         restored = await copy(server, tmp_path / "restored")
+    async with service(tmp_path / "live", worker) as server:  # A restart makes cursors leap.
         await server.client.approve(run.id, "ask")
         cursor = (await listed(server.client.watch(run.id)))[-1].cursor
 
