@@ -134,18 +134,18 @@ class Server:
     def _open_engine(self, folder: Folder) -> None:
         settings, clock, sandbox = self._settings, SystemClock(), Sandbox()
         self._stack.callback(sandbox.close)
-        database = Database.open(folder.database)
-        self._stack.callback(database.close)
-        self._store = store = Store(database)
-        self._stack.callback(store.writer.close)
-        if not settings.solo:
-            store.wake_live_runs()
-
         if settings.secrets and not settings.secrets.is_dir():
             raise ValueError(f"the secrets folder {settings.secrets} does not exist")
         secrets_folder = settings.secrets or folder.path / "secrets"
         self._secrets = known = Secrets.from_environment(os.environ, secrets_folder)
         logs.mask_with(known)
+        database = Database.open(folder.database)
+        self._stack.callback(database.close)
+        self._store = store = Store(database, known.mask_json)
+        self._stack.callback(store.writer.close)
+        if not settings.solo:
+            store.wake_live_runs()
+
         tracer = self._open_tracer()
         traceparent = tracer.traceparent if tracer else None
         terms = Terms(store, clock, settings.lease, settings.grace, traceparent)

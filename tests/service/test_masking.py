@@ -71,6 +71,28 @@ async def test_no_answer_shows_a_secret(server, client):
     assert {*requests, "CancelRun", *no_users_text} == set(SERVICE.methods_by_name)
 
 
+async def test_what_was_masked_stays_so_when_the_secret_is_gone(tmp_path, worker, monkeypatch):
+    async with service(tmp_path, worker) as server:
+        await publish(
+            server.client,
+            "returns",
+            step("rows", "read", rows=9000, text=READ + "x" * 1000),
+            loop(9, {"id": "big", "transform": READ + "${{ 'x'.repeat(1e6) }}"}),
+            {"id": "whole", "transform": READ},
+            {"id": "length", "transform": "${{ nodes.whole.output.length }}"},
+            output=[READ, "${{ nodes.length.output }}"],
+        )
+        run = await server.client.run("returns", {"given": SECRET})
+    monkeypatch.delenv("SUREFOOT_SECRET_KEY")
+    async with service(tmp_path, worker) as server:
+        run = await server.client.get_run(run.id)
+        assert (run.inputs, run.output) == ({"given": "***"}, ["***", len(SECRET)])
+        rows, each, *_, whole, _ = await listed(server.client.steps(run.id))
+        assert whole.output == "***"
+        assert_masked(await listed(rows.output["rows"]))
+        assert_masked(await listed(each.output))
+
+
 async def test_no_refusal_shows_a_secret(server, client):
     await publish(client, "typed", APPROVAL, inputs={"days": {"type": "integer"}})
     for call in (

@@ -120,7 +120,7 @@ class Commands:
             message = f"the undecided attempt of {path} is {len(step.attempts)}, not {attempt}"
             raise refusal("not_undecided", message)
         if verdict == "retry" and (not unknown.is_suspended(step) or self.run(run.root).cancelling):
-            hint = "Reconcile it as failed, and then resume or replay the run."
+            hint = "Reconcile it as failed. Then replay the run or, if it failed, resume it."
             raise refusal("run_ended", f"step {path} has ended, so it cannot be retried", hint)
         decision = Decision(verdict, "person", self._clock.now(), note, output)
         unknown.decide(self.scheduler, step, decision)

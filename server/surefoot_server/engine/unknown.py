@@ -93,7 +93,7 @@ def take_late_outcome(host: Host, step: StepRecord, attempt: Attempt, outcome: O
     if outcome.kind != "lost":
         succeeded = outcome.kind == "success"
         attempt.late_result = (
-            {"output": outcome.output} if succeeded else {"error": error.as_data()}
+            {"output": mask(outcome.output)} if succeeded else {"error": error.as_data()}
         )
     host.world.records.save_step(step)
 

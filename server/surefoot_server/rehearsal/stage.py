@@ -24,9 +24,10 @@ class Stage:
         secrets: Mapping[str, str],
         most_walks: int = MOST_WALKS,
     ) -> None:
-        self.store = Store(database)
+        known = Secrets(secrets)
+        self.store = Store(database, known.mask_json)
         self.store.wake_live_runs()
-        self.world = World(mocks.clock, self.store, mocks.sandbox, mocks, Secrets(secrets))
+        self.world = World(mocks.clock, self.store, mocks.sandbox, mocks, known)
         self.commands = Commands(Scheduler(self.world, most_walks=most_walks), {})
         self.commands.scheduler.start()
         for flow in self.store.flows_with_held_runs():

@@ -20,7 +20,8 @@ class Encoder:
     The ids are stored beside the text, so users' data that looks like a reference stays data.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, mask_json: Callable[[str], str] = str) -> None:
+        self._mask_json = mask_json
         self._large: list[str] = []
         self._encode = json.JSONEncoder(
             ensure_ascii=False,
@@ -35,6 +36,11 @@ class Encoder:
 
     def record(self, record: object, without: tuple[str, ...] = ()) -> str:
         return self.value(_changed_fields(record, without))
+
+    def masked(self, text: str) -> str | None:
+        """The text with its secrets masked, or None if it holds none."""
+        masked = self._mask_json(text)
+        return None if masked == text else masked
 
     def take_large(self) -> str:
         """The ids met since the last call."""

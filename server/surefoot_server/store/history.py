@@ -51,9 +51,8 @@ class History:
             self._connection.rollback()
 
     def run(self, run_id: str, brief: bool = False) -> StoredRun | None:
-        values = (
-            "'', ''" if brief else "(SELECT inputs FROM arguments WHERE run = position), output"
-        )
+        given = "(SELECT coalesce(masked, inputs) FROM arguments WHERE run = position)"
+        values = "'', ''" if brief else f"{given}, coalesce(masked, output)"
         query = f"SELECT {rows.RUN_COLUMNS}, large, {values} FROM runs WHERE id = ?"
         row = self._connection.execute(query, (run_id,)).fetchone()
         if row is None:
@@ -145,13 +144,13 @@ class History:
             yield Iteration(*row)
 
     def page(self, list_id: str, index: int) -> lists.Page | None:
-        return lists.read_page(self._connection, list_id, index)
+        return lists.read_page(self._connection, list_id, index, masked=True)
 
     def _steps(
         self, run: RunRecord, where: list[str], order: str, brief: bool, **values: object
     ) -> Iterator[StoredStep]:
         where = ["root = :root", _under(run), _LINEAGE if run.parent else "", *where]
-        data = "'', '', ''" if brief else "large, inputs, output"
+        data = "'', '', ''" if brief else "large, inputs, coalesce(masked, output)"
         query = (
             f"SELECT {rows.STEP_COLUMNS}, change, {data} FROM steps "
             f"WHERE {_all(where)} ORDER BY {order}"

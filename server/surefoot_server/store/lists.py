@@ -28,21 +28,26 @@ def of_loop(loop: StepRecord, length: int) -> LargeList:
     return LargeList(f"loop-{loop.position}-{length}", length)
 
 
-def read_page(connection: sqlite3.Connection, list_id: str, index: int) -> Page | None:
+def read_page(
+    connection: sqlite3.Connection, list_id: str, index: int, masked: bool
+) -> Page | None:
     """The page that holds the item at `index`. None if there is no such list or item."""
+    column = "coalesce(masked, {})" if masked else "{}"
     match list_id.split("-"):
         case ["rows", attempt_id, length] if length.isdecimal() and len(length) < 19:
-            return _executors_page(connection, attempt_id, index, int(length))
+            return _executors_page(
+                connection, column.format("items"), attempt_id, index, int(length)
+            )
         case ["loop", position, length] if length.isdecimal() and len(length) < 19:
-            return _loops_page(connection, position, index, int(length))
+            return _loops_page(connection, column.format("output"), position, index, int(length))
     return None
 
 
 def _executors_page(
-    connection: sqlite3.Connection, attempt_id: str, index: int, length: int
+    connection: sqlite3.Connection, column: str, attempt_id: str, index: int, length: int
 ) -> Page | None:
     row = connection.execute(
-        "SELECT start, count, items FROM pages WHERE list = ? AND start <= ? "
+        f"SELECT start, count, {column} FROM pages WHERE list = ? AND start <= ? "
         "ORDER BY start DESC LIMIT 1",
         (attempt_id, index),
     ).fetchone()
@@ -52,9 +57,11 @@ def _executors_page(
     return Page(start, count, items_json, "", start + count >= length)
 
 
-def _loops_page(connection: sqlite3.Connection, loop: str, index: int, length: int) -> Page | None:
+def _loops_page(
+    connection: sqlite3.Connection, column: str, loop: str, index: int, length: int
+) -> Page | None:
     rows = connection.execute(
-        "SELECT large, output FROM iterations WHERE loop = ? AND number >= ? AND number < ? "
+        f"SELECT large, {column} FROM iterations WHERE loop = ? AND number >= ? AND number < ? "
         "ORDER BY number",
         (loop, index, min(length, index + _PAGE_ITEMS)),
     )

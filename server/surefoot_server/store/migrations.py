@@ -1,7 +1,8 @@
 """The tables. A migration that has been released never changes: add one after it.
 
 A record's fields are JSON in `state`. Other columns are there to be searched, or are too big to
-read every time. `large` lists the large lists that the row's JSON refers to.
+read every time. `large` lists the large lists that the row's JSON refers to. A value that held a
+secret has a `masked` copy to show to people, which stays masked when the secret is gone or changed.
 """
 
 import sqlite3
@@ -23,7 +24,7 @@ CREATE TABLE runs (
     position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, root TEXT NOT NULL,
     parent TEXT NOT NULL, flow TEXT NOT NULL, previous_run TEXT NOT NULL, status TEXT NOT NULL,
     ended_at REAL, wake_at REAL, live INTEGER NOT NULL, held TEXT,
-    large TEXT NOT NULL, state TEXT NOT NULL, output TEXT NOT NULL
+    large TEXT NOT NULL, state TEXT NOT NULL, output TEXT NOT NULL, masked TEXT
 );
 CREATE INDEX runs_by_flow ON runs (flow);
 CREATE INDEX runs_by_flow_and_status ON runs (flow, status);
@@ -35,13 +36,15 @@ CREATE INDEX due_runs ON runs (wake_at) WHERE wake_at IS NOT NULL;
 CREATE INDEX due_runs_by_flow ON runs (flow, wake_at) WHERE wake_at IS NOT NULL;
 CREATE INDEX live_runs ON runs (live) WHERE live;
 CREATE INDEX held_runs ON runs (flow, held) WHERE held IS NOT NULL;
-CREATE TABLE arguments (run INTEGER PRIMARY KEY, state TEXT NOT NULL, inputs TEXT NOT NULL);
+CREATE TABLE arguments (
+    run INTEGER PRIMARY KEY, state TEXT NOT NULL, inputs TEXT NOT NULL, masked TEXT
+);
 
 CREATE TABLE steps (
     position INTEGER PRIMARY KEY, root TEXT NOT NULL, path TEXT NOT NULL, tries TEXT NOT NULL,
     run TEXT NOT NULL, change INTEGER NOT NULL, ended INTEGER NOT NULL, needs TEXT,
     large TEXT NOT NULL, state TEXT NOT NULL, inputs TEXT NOT NULL, output TEXT NOT NULL,
-    UNIQUE (root, path, tries)
+    masked TEXT, UNIQUE (root, path, tries)
 );
 CREATE INDEX steps_by_position ON steps (root);
 CREATE INDEX steps_by_change ON steps (root, change);
@@ -50,12 +53,12 @@ CREATE INDEX steps_by_need ON steps (needs, root) WHERE needs IS NOT NULL;
 CREATE TABLE iterations (
     loop INTEGER NOT NULL, number INTEGER NOT NULL, status TEXT NOT NULL, started_at REAL NOT NULL,
     ended_at REAL, item TEXT NOT NULL, large TEXT NOT NULL, output TEXT NOT NULL,
-    PRIMARY KEY (loop, number)
+    masked TEXT, PRIMARY KEY (loop, number)
 );
 CREATE INDEX failed_iterations ON iterations (loop, number) WHERE status = 'failed';
 CREATE TABLE pages (
     list TEXT NOT NULL, start INTEGER NOT NULL, root TEXT NOT NULL, count INTEGER NOT NULL,
-    items TEXT NOT NULL, PRIMARY KEY (list, start)
+    items TEXT NOT NULL, masked TEXT, PRIMARY KEY (list, start)
 );
 CREATE INDEX pages_by_root ON pages (root);
 

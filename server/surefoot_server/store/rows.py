@@ -24,25 +24,27 @@ _NOT_IN_STEP_STATE = (*_STEP_FIELDS, "shown_inputs", "output")
 RUN_COLUMNS = ", ".join((*_RUN_FIELDS, "large", "state"))
 STEP_COLUMNS = ", ".join((*_STEP_FIELDS, "large", "state"))
 
-SAVE_RUN = """
-INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+# An orchestrator that no longer knows a secret must not unmask it.
+_KEEP_MASKED = "masked = coalesce(excluded.masked, iif(output = excluded.output, masked, NULL))"
+SAVE_RUN = f"""
+INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 ON CONFLICT (position) DO UPDATE SET
     status = excluded.status, ended_at = excluded.ended_at, wake_at = excluded.wake_at,
     live = excluded.live, held = excluded.held, large = excluded.large, state = excluded.state,
-    previous_run = excluded.previous_run, output = excluded.output
+    previous_run = excluded.previous_run, output = excluded.output, {_KEEP_MASKED}
 """
-SAVE_STEP = """
-INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+SAVE_STEP = f"""
+INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 ON CONFLICT (position) DO UPDATE SET
     change = excluded.change, ended = excluded.ended, needs = excluded.needs,
     large = excluded.large, state = excluded.state, inputs = excluded.inputs,
-    output = excluded.output
+    output = excluded.output, {_KEEP_MASKED}
 """
 
 
 def run_row(run: RunRecord, encoder: Encoder) -> tuple[object, ...]:
     state, output = encoder.record(run, _NOT_IN_RUN_STATE), encoder.value(run.output)
-    return (*_run_fields(run), encoder.take_large(), state, output)
+    return (*_run_fields(run), encoder.take_large(), state, output, encoder.masked(output))
 
 
 def step_row(step: StepRecord, change: int, encoder: Encoder) -> tuple[object, ...]:
@@ -57,7 +59,7 @@ def step_row(step: StepRecord, change: int, encoder: Encoder) -> tuple[object, .
     return (
         *(step.position, step.root, step.path, step.tries, step.run),
         *(change, step.exit is not None, needs, encoder.take_large()),
-        *(state, step.shown_inputs, output),
+        *(state, step.shown_inputs, output, encoder.masked(output)),
     )
 
 

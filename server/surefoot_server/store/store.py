@@ -26,48 +26,12 @@ from surefoot_server.store.changes import Changes
 from surefoot_server.store.codec import Encoder, load_record, load_value
 from surefoot_server.store.database import Database
 from surefoot_server.store.receipts import Receipt, Receipts
-from surefoot_server.store.writer import Batch, Key, Table, Writer
-
-_encoder = Encoder()
-
-
-def _arguments_row(saved: tuple[int, Arguments]) -> tuple[object, ...]:
-    position, arguments = saved
-    return position, _encoder.record(arguments, ("inputs",)), _encoder.value(arguments.inputs)
-
-
-def _iteration_row(saved: tuple[int, Iteration]) -> tuple[object, ...]:
-    loop, it = saved
-    output = _encoder.value(it.output)
-    large = _encoder.take_large()
-    return loop, it.index, it.status, it.started_at, it.ended_at, it.item, large, output
-
-
-def _cache_row(entry: CacheEntry) -> tuple[object, ...]:
-    output = _encoder.value(entry.output)
-    large = _encoder.take_large()
-    return entry.key, entry.root, entry.path, entry.tries, entry.expires_at, large, output
-
-
-_RUNS = Table[RunRecord](rows.SAVE_RUN, lambda run: rows.run_row(run, _encoder))
-_ARGUMENTS = Table("INSERT INTO arguments VALUES (?, ?, ?)", _arguments_row)
-_ITERATIONS = Table("REPLACE INTO iterations VALUES (?, ?, ?, ?, ?, ?, ?, ?)", _iteration_row)
-_CACHE = Table("REPLACE INTO cache VALUES (?, ?, ?, ?, ?, ?, ?)", _cache_row)
-_BREAKERS = Table[Breaker](
-    "REPLACE INTO breakers VALUES (?, ?)", lambda breaker: (breaker.flow, _encoder.record(breaker))
-)
-_LOGS = Table[Any]("INSERT INTO logs VALUES (?, ?, ?, ?, ?, ?, ?)", tuple)
-_PAGES = Table[Any]("REPLACE INTO pages VALUES (?, ?, ?, ?, ?)", tuple)
-_BORROWED = Table[Any]("REPLACE INTO borrowed VALUES (?, ?)", tuple)
-_SET_ASIDE = Table[Any](
-    "UPDATE runs SET status = 'failed', wake_at = NULL, live = 0, held = NULL, "
-    "ended_at = coalesce(ended_at, strftime('%s')) WHERE id = ?",
-    tuple,
-)
+from surefoot_server.store.tables import Tables
+from surefoot_server.store.writer import Batch, Key, Writer
 
 
 class Store:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, mask_json: Callable[[str], str]) -> None:
         self.database = database
         self.writer = writer = Writer(database, self._tell_watchers, self._drop_unwritable)
         self.on_unwritable: Callable[[str, Exception], None] = lambda *_: None
@@ -78,9 +42,7 @@ class Store:
         # Top-level runs that retention is removing, which must not be read back in.
         self.removing: set[str] = set()
         self._query = database.reading.execute
-        self._step_table = Table[StepRecord](
-            rows.SAVE_STEP, lambda step: rows.step_row(step, writer.next_number(), _encoder)
-        )
+        self._tables = Tables(Encoder(mask_json), writer.next_number)
         self._runs: WeakValueDictionary[str, RunRecord] = WeakValueDictionary()
         self._steps: WeakValueDictionary[tuple[str, str, str], StepRecord] = WeakValueDictionary()
 
@@ -115,13 +77,13 @@ class Store:
             run.position = self.writer.next_number()
             self._runs[run.id] = run
         if not run.damaged:  # What is left of the real record is worth more than a stand-in.
-            self.writer.put(_RUNS, (run.root, run.id), run)
+            self.writer.put(self._tables.runs, (run.root, run.id), run)
 
     def is_written(self, run: RunRecord) -> bool:
-        return self.writer.unwritten(_RUNS, (run.root, run.id)) is None
+        return self.writer.unwritten(self._tables.runs, (run.root, run.id)) is None
 
     def set_aside(self, run_id: str) -> None:
-        self.writer.put(_SET_ASIDE, (run_id,), (run_id,))
+        self.writer.put(self._tables.set_aside, (run_id,), (run_id,))
 
     def withdraw(self, root: str) -> None:
         """Forgets all of a top-level run that is not on disk."""
@@ -134,7 +96,7 @@ class Store:
             del self._steps[key]
 
     def arguments(self, run: RunRecord) -> Arguments:
-        if unwritten := self.writer.unwritten(_ARGUMENTS, (run.root, run.id)):
+        if unwritten := self.writer.unwritten(self._tables.arguments, (run.root, run.id)):
             return unwritten[1]
         query = "SELECT state, inputs FROM arguments WHERE run = ?"
         try:
@@ -144,7 +106,7 @@ class Store:
             raise Damaged(Error("damaged_record", "the run's inputs cannot be read")) from None
 
     def save_arguments(self, run: RunRecord, arguments: Arguments) -> None:
-        self.writer.put(_ARGUMENTS, (run.root, run.id), (run.position, arguments))
+        self.writer.put(self._tables.arguments, (run.root, run.id), (run.position, arguments))
 
     def wake_live_runs(self) -> None:
         """Makes due the runs that the last orchestrator had in memory. Call it before all else."""
@@ -198,7 +160,7 @@ class Store:
         if not step.position:
             step.position = self.writer.next_number()
             self._steps[key] = step
-        self.writer.put(self._step_table, key, step)
+        self.writer.put(self._tables.steps, key, step)
 
     def unended_steps(self, root: str) -> list[StepRecord]:
         return self._find_steps("root = ? AND NOT ended", root)
@@ -214,34 +176,36 @@ class Store:
     def save_log(self, entry: LogEntry) -> None:
         number, text = self.writer.next_number(), data.printable(entry.text)
         row = number, entry.root, entry.path, entry.time, entry.level, text, entry.attempt
-        self.writer.put(_LOGS, (entry.root, number), row)
+        self.writer.put(self._tables.logs, (entry.root, number), row)
 
     # Large lists
 
     def save_iteration(self, loop: StepRecord, iteration: Iteration) -> None:
         key = loop.root, loop.position, iteration.index
-        self.writer.put(_ITERATIONS, key, (loop.position, iteration))
+        self.writer.put(self._tables.iterations, key, (loop.position, iteration))
 
     def loop_output(self, loop: StepRecord, length: int) -> LargeList:
         return lists.of_loop(loop, length)
 
     def save_page(self, root: str, attempt_id: str, start: int, count: int, items: str) -> None:
-        self.writer.put(_PAGES, (root, attempt_id, start), (attempt_id, start, root, count, items))
+        self.writer.put(
+            self._tables.pages, (root, attempt_id, start), (attempt_id, start, root, count, items)
+        )
 
     def items(self, large: LargeList, start: int) -> list[Json]:
-        page = lists.read_page(self.database.reading, large.id, start)
+        page = lists.read_page(self.database.reading, large.id, start, masked=False)
         if page is None:
             raise Damaged(Error("damaged_record", "a page of a large result is missing"))
         items: list[Json] = load_value(page.items_json, page.large)
         return items[start - page.start :]
 
     def borrow(self, root: str, owner: str) -> None:
-        self.writer.put(_BORROWED, (root, owner), (owner, root))
+        self.writer.put(self._tables.borrowed, (root, owner), (owner, root))
 
     # What runs share
 
     def cache_entry(self, key: str) -> CacheEntry | None:
-        if unwritten := self.writer.unwritten(_CACHE, (key,)):
+        if unwritten := self.writer.unwritten(self._tables.cache, (key,)):
             return unwritten
         query = "SELECT root, path, tries, expires_at, output, large FROM cache WHERE key = ?"
         with suppress(*rows.UNREADABLE):  # An entry that cannot be read is a miss.
@@ -250,16 +214,16 @@ class Store:
         return None
 
     def save_cache_entry(self, entry: CacheEntry) -> None:
-        self.writer.put(_CACHE, (entry.key,), entry)
+        self.writer.put(self._tables.cache, (entry.key,), entry)
 
     def breaker(self, flow: str) -> Breaker:
-        if unwritten := self.writer.unwritten(_BREAKERS, (flow,)):
+        if unwritten := self.writer.unwritten(self._tables.breakers, (flow,)):
             return unwritten
         states = self._column("SELECT state FROM breakers WHERE flow = ?", flow)
         return load_record(Breaker, states[0]) if states else Breaker(flow)
 
     def save_breaker(self, breaker: Breaker) -> None:
-        self.writer.put(_BREAKERS, (breaker.flow,), breaker)
+        self.writer.put(self._tables.breakers, (breaker.flow,), breaker)
 
     def _column(self, query: str, *values: object) -> list[Any]:
         return [value for (value,) in self._query(query, values)]
@@ -278,6 +242,6 @@ class Store:
         self.on_unwritable(str(key[0]), error)
 
     def _tell_watchers(self, batch: Batch) -> None:
-        self.run_changes.tell(batch.records[_RUNS])
-        self.step_changes.tell(batch.records[self._step_table])
-        self.step_changes.tell(batch.records[_LOGS])
+        self.run_changes.tell(batch.records[self._tables.runs])
+        self.step_changes.tell(batch.records[self._tables.steps])
+        self.step_changes.tell(batch.records[self._tables.logs])
