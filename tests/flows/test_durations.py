@@ -1,7 +1,7 @@
 import pytest
 
 from surefoot_server.flows.durations import format_duration, parse_duration, parse_time
-from surefoot_server.flows.ranges import check_wait
+from surefoot_server.flows.limits import check_wait
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from surefoot_server.data import Json
 from surefoot_server.engine import unknown
 from surefoot_server.engine.admission import Admission
 from surefoot_server.engine.ids import new_run_id
-from surefoot_server.engine.links import Linker
+from surefoot_server.engine.linker import Linker
 from surefoot_server.engine.records import Arguments, Decision, RunRecord, StepRecord, Verdict, Wait
 from surefoot_server.engine.scheduler import Scheduler
 from surefoot_server.flows.inputs import bind_inputs

@@ -8,8 +8,8 @@ from surefoot_server.engine.records import Stop, Wait
 from surefoot_server.engine.visits import Visit, Work
 from surefoot_server.expressions import UNSET
 from surefoot_server.flows.durations import parse_time
+from surefoot_server.flows.limits import check_wait
 from surefoot_server.flows.model import Until
-from surefoot_server.flows.ranges import check_wait
 
 
 def skip_if(inner: Work) -> Work:

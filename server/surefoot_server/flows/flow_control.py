@@ -5,9 +5,9 @@ from typing import Protocol
 
 from surefoot_server.expressions import Constant
 from surefoot_server.flows import shapes
+from surefoot_server.flows.limits import MAX_AT_ONCE
 from surefoot_server.flows.model import Approval, Body, Fail, If, Loop, Parallel, Scope, Steps
 from surefoot_server.flows.parts import Fields, Part, plain
-from surefoot_server.flows.ranges import MAX_AT_ONCE
 from surefoot_server.flows.settings import SETTING_CODE
 from surefoot_server.flows.sight import Sight
 

@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
+from surefoot_server.flows.limits import MAX_INNER_WAIT, check_wait
 from surefoot_server.flows.model import (
     Action,
     Flow,
@@ -16,7 +17,6 @@ from surefoot_server.flows.model import (
     Steps,
     Subflow,
 )
-from surefoot_server.flows.ranges import MAX_INNER_WAIT, check_wait
 from surefoot_server.flows.repeats import (
     UNSAFE_HINT,
     check_repeats,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from surefoot_server.data import printable
 from surefoot_server.flows.durations import format_duration
+from surefoot_server.flows.limits import MAX_RETRY_DELAY
 from surefoot_server.flows.model import (
     Action,
     Declarations,
@@ -15,7 +16,6 @@ from surefoot_server.flows.model import (
     Steps,
     Until,
 )
-from surefoot_server.flows.ranges import MAX_RETRY_DELAY
 from surefoot_server.flows.repeats import declared
 from surefoot_server.flows.summaries import length, summary, written
 from surefoot_server.flows.wording import counted, listed

@@ -6,9 +6,9 @@ from surefoot_server.expressions import Expression, Value
 from surefoot_server.flows import shapes
 from surefoot_server.flows.durations import parse_duration, parse_time
 from surefoot_server.flows.kinds import ASK_SETTINGS, KINDS, SETTINGS
+from surefoot_server.flows.limits import check_wait
 from surefoot_server.flows.model import Retry, StopIf, Until
 from surefoot_server.flows.parts import Fields, Part, plain
-from surefoot_server.flows.ranges import check_wait
 from surefoot_server.flows.shape_types import is_expression
 from surefoot_server.flows.sight import Sight
 from surefoot_server.flows.wording import listed

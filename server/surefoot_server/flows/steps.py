@@ -11,6 +11,7 @@ from surefoot_server.flows import actions, settings, shapes
 from surefoot_server.flows.durations import parse_duration
 from surefoot_server.flows.flow_control import read_control
 from surefoot_server.flows.kinds import ACTIONS, DECLARATIONS, KINDS, RUN_SETTINGS
+from surefoot_server.flows.limits import MAX_LEVELS, MAX_STEPS
 from surefoot_server.flows.model import (
     Action,
     Ask,
@@ -24,7 +25,6 @@ from surefoot_server.flows.model import (
     Transform,
 )
 from surefoot_server.flows.parts import Fields, Part, plain
-from surefoot_server.flows.ranges import MAX_LEVELS, MAX_STEPS
 from surefoot_server.flows.scripts import Scripts
 from surefoot_server.flows.settings import SETTING_CODE
 from surefoot_server.flows.sight import Sight
