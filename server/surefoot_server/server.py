@@ -26,6 +26,7 @@ from surefoot_server.engine.commands import Commands
 from surefoot_server.engine.scheduler import Scheduler
 from surefoot_server.engine.world import World
 from surefoot_server.expressions import Sandbox
+from surefoot_server.flows.kinds import BUILT_IN_ACTIONS
 from surefoot_server.folder import Folder
 from surefoot_server.intake import Intake
 from surefoot_server.problems import refusal
@@ -226,7 +227,7 @@ class Server:
             settings.local_executors is None and not settings.executors
         ):
             pool.on_missing = executors.start
-            for kind in () if settings.solo else local.KINDS:
+            for kind in () if settings.solo else BUILT_IN_ACTIONS:
                 executors.start(kind)
 
     def _take_up_all_runs(self) -> None:

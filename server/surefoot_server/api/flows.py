@@ -54,7 +54,7 @@ class Flows:
         version = self._commands.linker.find(name, request.version)
         shown, flow = self._show(name, version), self._store.flow(name, version)
         shown.steps.extend(self._outlines(flow.steps))
-        shown.handler.extend(self._outlines(flow.handler.steps if flow.handler else ()))
+        shown.handler.extend(self._outlines(flow.handler_steps))
         shown.definition_json = self._views.json(data.dump(flow.document))
         return pb.GetFlowResponse(flow=shown)
 

@@ -15,11 +15,11 @@ from surefoot_server.dispatch.discovery import LOCAL
 from surefoot_server.dispatch.peers import Peer
 from surefoot_server.dispatch.pool import Pool
 from surefoot_server.dispatch.terms import Access
+from surefoot_server.flows.kinds import BUILT_IN_ACTIONS
 from surefoot_server.tasks import Tasks
 
 logger = logging.getLogger(__name__)
 
-KINDS = ("script", "http", "sql", "email", "scrape")
 
 # The orchestrator's own variables hold its token, its secrets and its addresses.
 _PASSED_ON = ("SUREFOOT_CAPACITY", "SUREFOOT_SCRIPT_MEMORY")
@@ -56,7 +56,7 @@ class LocalExecutors:
         self._locks.append(lock)
 
     def start(self, kind: str) -> None:
-        if kind in KINDS and LOCAL + kind not in self._pool.peers:
+        if kind in BUILT_IN_ACTIONS and LOCAL + kind not in self._pool.peers:
             self._tasks.spawn(self._supervise(kind, self._pool.add(LOCAL + kind, self._access)))
 
     async def close(self) -> None:

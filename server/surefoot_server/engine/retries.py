@@ -6,9 +6,8 @@ from surefoot_server.engine.halts import Level
 from surefoot_server.engine.records import Attempt, Effects, RetryEnded, Wait
 from surefoot_server.engine.visits import Visit, Work
 from surefoot_server.flows.durations import format_duration
+from surefoot_server.flows.limits import MAX_RETRY_DELAY
 from surefoot_server.flows.model import Action, Retry
-
-LONGEST_DELAY = 3600
 
 # No step, scope or handler retries these.
 FINAL_CODES = frozenset({"approval_rejected", "email_partly_refused", "subflow_too_deep"})
@@ -92,7 +91,7 @@ async def _judge(visit: Visit, attempt: Attempt, failure: Failure) -> RetryEnded
     if policy.only_if and not await visit.test(policy.only_if, error=error.as_data()):
         return "condition_false"
 
-    delay = min(max(delay, attempt.retry_after or 0), LONGEST_DELAY)
+    delay = min(max(delay, attempt.retry_after or 0), MAX_RETRY_DELAY)
     attempt.retry_at = round(visit.world.clock.now() + delay, 3)
     visit.save()
     visit.log(
@@ -112,7 +111,7 @@ def next_delay(policy: Retry, attempts: int) -> float | None:
 
     wait: tenacity.wait.wait_base = tenacity.wait_fixed(policy.delay)
     if policy.backoff == "exponential":
-        wait = tenacity.wait_exponential(multiplier=policy.delay, max=LONGEST_DELAY)
+        wait = tenacity.wait_exponential(multiplier=policy.delay, max=MAX_RETRY_DELAY)
     stop = tenacity.stop_after_attempt(policy.extra_attempts + 1)
     state = tenacity.RetryCallState(tenacity.Retrying(stop=stop, wait=wait), None, (), {})
     state.attempt_number = attempts

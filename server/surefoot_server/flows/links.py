@@ -110,7 +110,7 @@ def _check_caches(flows: Mapping[str, Flow]) -> Iterator[Problem]:
 def _check_waits(flows: Mapping[str, Flow]) -> Iterator[Problem]:
     waits = _search(flows, lambda step: _fixed_wait(step) > MAX_INNER_WAIT)
     for flow in flows.values():
-        for step, place in _with_places(flow.steps + (flow.handler.steps if flow.handler else ())):
+        for step, place in _with_places(flow.steps + flow.handler_steps):
             found = waits.get(step.body.name) if isinstance(step.body, Subflow) else None
             if found and (problem := check_wait(_fixed_wait(found.step), place)):
                 yield problem_at(

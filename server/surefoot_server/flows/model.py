@@ -251,8 +251,12 @@ class Flow:
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     warnings: tuple[Problem, ...] = ()
 
+    @property
+    def handler_steps(self) -> Steps:
+        return self.handler.steps if self.handler else ()
+
     def all_steps(self) -> Iterator[Step]:
-        return descend(self.steps + (self.handler.steps if self.handler else ()))
+        return descend(self.steps + self.handler_steps)
 
     def subflows(self) -> set[str]:
         return {step.body.name for step in self.all_steps() if isinstance(step.body, Subflow)}

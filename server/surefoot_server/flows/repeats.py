@@ -36,7 +36,7 @@ def declared(step: Step, plugins: Mapping[str, PluginKind]) -> Declarations:
 
 def with_retrying_scopes(flow: Flow) -> Iterator[tuple[Step, Step | None]]:
     """Every step, with the nearest scope whose retry would run it again."""
-    return _inside(flow.steps + (flow.handler.steps if flow.handler else ()), None)
+    return _inside(flow.steps + flow.handler_steps, None)
 
 
 def _inside(steps: Steps, scope: Step | None) -> Iterator[tuple[Step, Step | None]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from surefoot_server.data import MAX_DEPTH, MAX_DIGITS
+from surefoot_server.flows.limits import MAX_LEVELS
 from surefoot_server.flows.wording import shortened
 
 # The keys and indexes that lead from the top of a document to one value.
@@ -42,7 +43,7 @@ def duplicate_key(key: str, line: int, first_line: int) -> Unreadable:
 
 def too_deep(line: int | None = None) -> Unreadable:
     return Unreadable(
-        f"the file is nested too deeply: the limits are 64 levels of steps "
+        f"the file is nested too deeply: the limits are {MAX_LEVELS} levels of steps "
         f"and {MAX_DEPTH} levels in a value",
         "Flatten the data, or move inner steps to a subflow.",
         line,

@@ -20,8 +20,7 @@ from surefoot_server.flows.shape_types import (
 
 
 def _check_span(value: Json) -> Json:
-    if parse_duration(value) < 0:
-        raise ValueError("it must be 0 or more")
+    parse_duration(value)
     return value
 
 

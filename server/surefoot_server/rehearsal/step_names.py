@@ -39,7 +39,7 @@ def _check_kind(section: str, steps: list[Step]) -> None:
 def _step_at(path: str, flow: Flow, flows: Mapping[str, Flow]) -> Step:
     part, _, rest = path.partition("/")
     step_id, indexes = _INDEX.subn("", part)
-    steps = flow.steps + (flow.handler.steps if flow.handler else ())
+    steps = flow.steps + flow.handler_steps
     known = {step.id: (step, loops) for step, loops in _with_loop_depth(steps, 0)}
     if step_id not in known:
         hint = suggestion(step_id, known)

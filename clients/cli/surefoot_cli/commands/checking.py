@@ -42,7 +42,7 @@ def _describe(flow: Flow) -> dict[str, object]:
         "name": flow.name,
         "file": flow.file,
         "steps": [asdict(step) for step in outline(flow.steps)],
-        "handler": [asdict(step) for step in outline(flow.handler.steps if flow.handler else ())],
+        "handler": [asdict(step) for step in outline(flow.handler_steps)],
     }
 
 
