@@ -157,5 +157,4 @@ def _remote_token(args: Namespace) -> str | None:
 
 
 def _tls(args: Namespace) -> transport.Tls | None:
-    files = (args.tls_cert, args.tls_key, args.tls_ca)
-    return transport.Tls(*files) if any(files) else None
+    return transport.Tls.if_any(args.tls_cert, args.tls_key, args.tls_ca)

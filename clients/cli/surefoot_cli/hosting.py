@@ -5,7 +5,6 @@ import sys
 from argparse import Namespace
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 from typing import Any
 
 from surefoot import words
@@ -29,7 +28,7 @@ def service_settings(args: Namespace) -> Settings:
         listen=args.listen,
         http=args.http,
         local_executors=args.local_executors or None,
-        tls=_tls(args.tls_cert, args.tls_key, args.tls_ca),
+        tls=Tls.if_any(args.tls_cert, args.tls_key, args.tls_ca),
         lease=args.lease,
         grace=args.grace,
         retention=args.retention,
@@ -67,11 +66,9 @@ def _shared(args: Namespace) -> dict[str, Any]:
         "insecure": args.insecure,
         "executors": tuple(args.executor),
         "executor_token": args.executor_token,
-        "executor_tls": _tls(args.executor_tls_cert, args.executor_tls_key, args.executor_tls_ca),
+        "executor_tls": Tls.if_any(
+            args.executor_tls_cert, args.executor_tls_key, args.executor_tls_ca
+        ),
         "secrets": args.secrets,
         "deny": tuple(args.deny),
     }
-
-
-def _tls(*files: Path | None) -> Tls | None:
-    return Tls(*files) if any(files) else None

@@ -41,7 +41,7 @@ class Api(AsyncClient):
 
     async def brief_run(self, run_id: str) -> Run:
         answer = await self.ask(pb.GetRunRequest(run_id=run_id, omit_steps=True, brief=True))
-        run: Run = self._calls._record(answer.run)
+        run: Run = self._calls.record(answer.run)
         return run
 
     async def outline(self, name: str, version: int) -> Flow:
@@ -92,7 +92,7 @@ class Api(AsyncClient):
 
     async def _page(self, request: Any, field: str) -> Page[Any]:
         answer = await self.ask(request)
-        return Page(list(map(self._calls._record, getattr(answer, field))), answer.next_page_token)
+        return Page(list(map(self._calls.record, getattr(answer, field))), answer.next_page_token)
 
 
 API = web.AppKey("api", Api)

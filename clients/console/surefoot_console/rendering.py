@@ -59,13 +59,7 @@ class Clock:
         return f"{time.astimezone(self.now.tzinfo):%F %T.%f}"[:-3]
 
     def took(self, start: datetime | None, end: datetime | None) -> str:
-        """How long something took, or has taken so far."""
-        if start is None:
-            return ""
-        if end is None:
-            seconds = int((self.now - start).total_seconds())
-            return words.duration(seconds) if seconds > 0 else ""
-        return words.duration((end - start).total_seconds())
+        return words.elapsed(start, end, self.now)
 
 
 def render(

@@ -71,18 +71,18 @@ class Calls:
         )
         return Call(
             request,
-            lambda answer: PublishedFlow(**vars(self._record(answer.flow)), created=answer.created),
+            lambda answer: PublishedFlow(**vars(self.record(answer.flow)), created=answer.created),
         )
 
     def get_flow(self, name: str, version: int | None = None) -> Call[Flow]:
         """Reads a flow with its steps: the latest version, unless one is given."""
         request = api.GetFlowRequest(name=name, version=version or 0)
-        return Call(request, lambda answer: self._record(answer.flow))
+        return Call(request, lambda answer: self.record(answer.flow))
 
     def flows(self, name: str | None = None) -> Call[Iterable[Flow]]:
         """Lists the latest version of each flow, or all versions of the one named."""
         request = api.ListFlowsRequest(name=name or "", page_size=PAGE_SIZE)
-        return Call(request, lambda page: map(self._record, page.flows))
+        return Call(request, lambda page: map(self.record, page.flows))
 
     def start(
         self,
@@ -143,7 +143,7 @@ class Calls:
         request = api.ListRunsRequest(
             flow=flow or "", status=status or "", to_reconcile=to_reconcile, to_approve=to_approve
         )
-        return Call(request, lambda page: map(self._record, page.runs))
+        return Call(request, lambda page: map(self.record, page.runs))
 
     def steps(
         self,
@@ -163,7 +163,7 @@ class Calls:
             brief=brief,
             page_size=PAGE_SIZE,
         )
-        return Call(request, lambda page: map(self._record, page.steps))
+        return Call(request, lambda page: map(self.record, page.steps))
 
     def iterations(
         self, run_id: str, path: str, *, failed_only: bool = False, from_index: int = 0
@@ -176,19 +176,19 @@ class Calls:
             from_index=from_index,
             page_size=PAGE_SIZE,
         )
-        return Call(request, lambda page: map(self._record, page.iterations))
+        return Call(request, lambda page: map(self.record, page.iterations))
 
     def logs(self, run_id: str, path: str | None = None) -> Call[Iterable[LogEntry]]:
         """Lists a run's log, or one step's, oldest first."""
         request = api.ListLogsRequest(run_id=run_id, path=path or "", page_size=PAGE_SIZE)
-        return Call(request, lambda page: map(self._record, page.entries))
+        return Call(request, lambda page: map(self.record, page.entries))
 
     def watch(
         self, run_id: str, *, cursor: int = 0, brief: bool = False, logs: bool = False
     ) -> Call[Update]:
         """Yields a run's changes until it ends, and misses none across a server restart."""
         request = api.WatchRunRequest(run_id=run_id, cursor=cursor, brief=brief, logs=logs)
-        return Call(request, self._record)
+        return Call(request, self.record)
 
     def cancel(self, run_id: str, *, request_id: str | None = None) -> Call[Run]:
         """Stops a run. It is `cancelling` until its attempts have stopped."""
@@ -252,7 +252,7 @@ class Calls:
     def executors(self) -> Call[Iterable[ExecutorInfo]]:
         """Lists the executors, with how busy they are."""
         request = api.ListExecutorsRequest(page_size=PAGE_SIZE)
-        return Call(request, lambda page: map(self._record, page.executors))
+        return Call(request, lambda page: map(self.record, page.executors))
 
     def queued(self) -> Call[dict[str, int]]:
         """Counts the steps that wait for an executor, by kind."""
@@ -268,10 +268,10 @@ class Calls:
         return Call(api.ReadResultRequest(result_id=result_id, page_token=token), read)
 
     def _run(self, answer: Any) -> Run:
-        run: Run = self._record(answer.run)
+        run: Run = self.record(answer.run)
         return run
 
-    def _record(self, message: Any) -> Any:
+    def record(self, message: Any) -> Any:
         return decoding.record(message, self._open_large)
 
 

@@ -56,6 +56,11 @@ class Tls:
     key: Path | None = None
     ca: Path | None = None
 
+    @classmethod
+    def if_any(cls, cert: Path | None, key: Path | None, ca: Path | None) -> "Tls | None":
+        """On a command line, naming any of the files is what turns TLS on."""
+        return cls(cert, key, ca) if cert or key or ca else None
+
     def channel_credentials(self) -> grpc.ChannelCredentials:
         """Trusts `ca`, or else the public CAs, and presents the certificate if there is one."""
         if (self.cert is None) != (self.key is None):

@@ -133,6 +133,16 @@ def duration(seconds: float) -> str:
     return f"{whole} s"
 
 
+def elapsed(start: datetime | None, end: datetime | None, now: datetime) -> str:
+    """How long something took, or has taken so far."""
+    if start is None:
+        return ""
+    if end is None:
+        seconds = int((now - start).total_seconds())
+        return duration(seconds) if seconds > 0 else ""
+    return duration((end - start).total_seconds())
+
+
 def count(number: int, noun: str) -> str:
     """Such as `1 item` or `1,200 items`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -88,8 +88,7 @@ def token() -> str:
 
 
 def tls(arguments: argparse.Namespace) -> Tls | None:
-    files = (arguments.tls_cert, arguments.tls_key, arguments.tls_ca)
-    return Tls(*files) if any(files) else None
+    return Tls.if_any(arguments.tls_cert, arguments.tls_key, arguments.tls_ca)
 
 
 def insecure(arguments: argparse.Namespace) -> bool:

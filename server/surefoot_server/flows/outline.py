@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from surefoot.words import count
 from surefoot_server.data import printable
 from surefoot_server.flows.durations import format_duration
 from surefoot_server.flows.limits import MAX_RETRY_DELAY
@@ -18,7 +19,7 @@ from surefoot_server.flows.model import (
 )
 from surefoot_server.flows.repeats import declared
 from surefoot_server.flows.summaries import length, summary, written
-from surefoot_server.flows.wording import counted, listed
+from surefoot_server.flows.wording import listed
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,7 +135,7 @@ def _policy(retry: Retry) -> str:
     delay = format_duration(retry.delay)
     pace = f"exponential from {delay}" if retry.backoff == "exponential" else f"{delay} apart"
     jitter = ", with jitter" if retry.jitter else ""
-    return f"{counted(retry.extra_attempts, 'extra attempt')}, {pace}{jitter} ({schedule})"
+    return f"{count(retry.extra_attempts, 'extra attempt')}, {pace}{jitter} ({schedule})"
 
 
 def _recovery(step: Step, declarations: Declarations) -> str:
@@ -164,7 +165,7 @@ def _on_failure(step: Step) -> Iterator[Setting]:
             yield Setting("on_error", "On error: the other branches or iterations finish first")
         case ErrorPath(steps, rejoins):
             ending = ", then goes on after this step" if rejoins else " instead of what follows"
-            yield Setting("on_error", f"On error: runs {counted(len(steps), 'step')}{ending}")
+            yield Setting("on_error", f"On error: runs {count(len(steps), 'step')}{ending}")
 
 
 def _after(step: Step) -> Iterator[Setting]:

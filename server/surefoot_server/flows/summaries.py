@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 
+from surefoot.words import count
 from surefoot_server.expressions import Constant, Expression, ListOf, ObjectOf, Text, Value
 from surefoot_server.flows.durations import format_duration
 from surefoot_server.flows.model import (
@@ -18,7 +19,7 @@ from surefoot_server.flows.model import (
     Subflow,
     Transform,
 )
-from surefoot_server.flows.wording import counted, listed, shortened
+from surefoot_server.flows.wording import listed, shortened
 
 # A password that was not percent-encoded can hold anything, so it reaches to the last `@`.
 _CREDENTIALS = re.compile(r"://(?:[^/:]*+:(?![0-9]+/).*|[^/]*)@", re.DOTALL)
@@ -37,7 +38,7 @@ def summary(step: Step) -> str:
         case Subflow(name):
             return name
         case Scope(steps):
-            return f"{counted(len(steps), 'step')} as one unit"
+            return f"{count(len(steps), 'step')} as one unit"
         case If(when):
             return written(when, bare=True)
         case Parallel(branches):
@@ -85,7 +86,7 @@ def _action(action: Action) -> str:
 def _loop(loop: Loop) -> str:
     until = f", until {written(loop.stop_when, bare=True)}" if loop.stop_when else ""
     if loop.items is None:
-        return f"up to {counted(loop.max_iterations, 'iteration')}{until}"
+        return f"up to {count(loop.max_iterations, 'iteration')}{until}"
     pace = f"{loop.at_once} at a time" if loop.mode == "parallel" else "one at a time"
     return f"for each of {written(loop.items)}, {pace}{until}"
 

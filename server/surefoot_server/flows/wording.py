@@ -29,10 +29,6 @@ def listed(names: Iterable[str], joint: str = "or") -> str:
     return f"{', '.join(others)} {joint} {last}" if others else last
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def suggestion(name: str, known: Iterable[str]) -> str | None:
     """A hint that names the nearest of the known names, if one is near."""
     by_lower_case = {each.lower(): each for each in known}

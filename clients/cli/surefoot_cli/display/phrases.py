@@ -25,13 +25,7 @@ def step_label(step: Step) -> str:
 
 
 def elapsed(start: datetime | None, end: datetime | None) -> str:
-    """How long something took, or has taken so far."""
-    if start is None:
-        return ""
-    if end is None:
-        seconds = int((now() - start).total_seconds())
-        return words.duration(seconds) if seconds > 0 else ""
-    return words.duration((end - start).total_seconds())
+    return words.elapsed(start, end, now())
 
 
 def loop(progress: LoopProgress) -> list[str]:
