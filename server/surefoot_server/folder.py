@@ -7,8 +7,10 @@ import secrets
 from dataclasses import dataclass
 from pathlib import Path
 
+from surefoot_server import locks
 from surefoot_server.problems import refusal
 
+DATABASE = "surefoot.db"
 _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
 
 
@@ -21,29 +23,29 @@ class Owner:
 
 
 class Folder:
-    """Held by a lock that the system lets go of when the process ends, however it ends."""
+    """Held by one orchestrator at a time."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.database = path / "surefoot.db"
+        self.database = path / DATABASE
         try:
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._lock = _open_private(path / "lock")
+            lock = locks.take(path / "lock")
         except OSError as error:
             message = f"cannot use the data folder {path}: {error.strerror}"
             raise refusal("unusable_folder", message, "Name another with --data.") from None
-        if not _take(self._lock, fcntl.LOCK_EX):
-            os.close(self._lock)
+        if lock is None:
             hint = "Stop that one first, or name another folder with --data."
             raise refusal("data_in_use", f"another orchestrator owns {path}", hint)
+        self._lock = lock
         # A lock of its own, so that looking for the owner never keeps one from starting.
-        self._card = _open_private(path / "owner")
+        self._card = locks.open_private(path / "owner")
 
     def token(self) -> str:
         file = self.path / "token"
         if not (token := _read_token(file)):
             token = secrets.token_urlsafe(32)
-            with open(_open_private(file), "w") as written:
+            with open(locks.open_private(file), "w") as written:
                 written.write(token + "\n")
         return token
 
@@ -65,7 +67,7 @@ def find_owner(path: Path) -> Owner | None:
     """The orchestrator that is serving the folder now."""
     try:
         with (path / "owner").open() as file:
-            if _take(file.fileno(), fcntl.LOCK_SH):
+            if not locks.is_held(file.fileno()):
                 return None
             card = json.load(file)
     except (FileNotFoundError, NotADirectoryError):
@@ -79,15 +81,3 @@ def _read_token(file: Path) -> str:
         return file.read_text("utf-8-sig").strip()
     except FileNotFoundError:
         return ""
-
-
-def _open_private(file: Path) -> int:
-    return os.open(file, os.O_RDWR | os.O_CREAT, 0o600)
-
-
-def _take(descriptor: int, lock: int) -> bool:
-    try:
-        fcntl.flock(descriptor, lock | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

@@ -12,7 +12,7 @@ from surefoot.async_client import AsyncClient
 from surefoot_cli import settings
 from surefoot_cli.display.text import notice
 from surefoot_cli.options import UsageError
-from surefoot_server.folder import Owner, find_owner
+from surefoot_server.folder import DATABASE, Owner, find_owner
 from surefoot_server.problems import Refused, refusal
 
 # How long a folder can be locked by an owner that does not answer, as it starts or stops.
@@ -51,7 +51,7 @@ def has_state(args: Namespace) -> bool:
     if args.data.exists() and not args.data.is_dir():
         raise UsageError(f"--data must name a folder, and {args.data} is a file")
     try:
-        (args.data / "surefoot.db").stat()
+        (args.data / DATABASE).stat()
     except FileNotFoundError:
         return False
     return True

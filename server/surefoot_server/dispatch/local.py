@@ -1,7 +1,6 @@
 """The executors that the orchestrator starts itself, restarts if they die, and takes with it."""
 
 import asyncio
-import fcntl
 import logging
 import os
 import secrets
@@ -11,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from surefoot_server import locks
 from surefoot_server.dispatch.discovery import LOCAL
 from surefoot_server.dispatch.peers import Peer
 from surefoot_server.dispatch.pool import Pool
@@ -48,7 +48,7 @@ class LocalExecutors:
         Each inherits a lock on the file, which is free only once the last of them has ended.
         """
         deadline = time.monotonic() + _ORPHANS_EXIT_WITHIN
-        while (lock := _lock(lock_file)) is None:
+        while (lock := locks.take(lock_file)) is None:
             if time.monotonic() > deadline:
                 logger.warning("an executor of the last orchestrator has not ended")
                 lock_file.unlink()
@@ -109,13 +109,3 @@ class LocalExecutors:
             process.kill()
             process.wait()
         return process.returncode
-
-
-def _lock(file: Path) -> int | None:
-    descriptor = os.open(file, os.O_RDWR | os.O_CREAT, 0o600)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(descriptor)
-        return None
-    return descriptor
