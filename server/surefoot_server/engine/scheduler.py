@@ -6,12 +6,11 @@ import math
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 
 from surefoot_server.engine import actions, unknown
 from surefoot_server.engine.damage import fail_damaged_run
 from surefoot_server.engine.exits import Damaged
-from surefoot_server.engine.records import Attempt, RunRecord, StepRecord
+from surefoot_server.engine.records import RunRecord
 from surefoot_server.engine.runs import run_flow
 from surefoot_server.engine.steps import run_step
 from surefoot_server.engine.walks import Walk
@@ -27,7 +26,7 @@ _LOOK_AT_SHARES_EVERY = 0.5
 # A shorter wait costs less than walking the run again. It grows with the square of the steps that
 # a walk had to pass, so that a long run stops paying for its past at every wait.
 _SHORT_WAIT = 2.0
-_LATE_RESULT_PATIENCE = 24 * 3600
+
 
 # Steps nest 64 deep, and each level is about a dozen frames.
 sys.setrecursionlimit(max(sys.getrecursionlimit(), 3000))
@@ -125,22 +124,10 @@ class Scheduler:
         self.wake_at(root, None if due == math.inf else due)
         self._forget(root)
 
-    def collect_late(self, step: StepRecord, attempt: Attempt) -> None:
-        async def collect() -> None:
-            left = attempt.started_at + _LATE_RESULT_PATIENCE - self.world.clock.now()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(max(left, 60)):
-                    outcome = await self.world.executors.late_outcome(step, attempt)
-                unknown.take_late_outcome(self, step, attempt, outcome)
-                if root := self.world.records.run(step.root):
-                    self.wake(root)
-
-        self.tasks.spawn(collect())
-
     def _collect_late_of(self, root: str | None) -> None:
         for step in self.world.records.undecided_steps(root):
             if step.attempts[-1].may_report:
-                self.collect_late(step, step.attempts[-1])
+                unknown.collect_late(self, step, step.attempts[-1])
 
     def _has_room_for(self, run: RunRecord) -> bool:
         if self.solo:

@@ -1,7 +1,7 @@
 """Running one step: the layers, in their order, around the work of its kind."""
 
 from surefoot_server.data import Json
-from surefoot_server.engine import actions, control, loops, subflows
+from surefoot_server.engine import actions, control, loops, subflows, unknown
 from surefoot_server.engine.caching import cache
 from surefoot_server.engine.exits import Exit, Failure, Interrupted, Stopped
 from surefoot_server.engine.failures import continue_on_error, on_error
@@ -103,22 +103,12 @@ def _leave(visit: Visit, early: Exit | None) -> None:
     else:
         record.exit = "stop" if isinstance(early, Stopped) else "interrupted"
         record.status = _status_when_interrupted(record)
-    if early and _is_partly_delivered(record):
+    if early and unknown.is_partly_delivered(record):
         # To run it again would send it twice to some, so a person has to choose.
         record.undecided = visit.frame.effects.unknown = True
     record.wait, record.ended_at = None, visit.world.clock.now()
     visit.checkpoint()
     visit.world.observer.step_ended(record)
-
-
-def _is_partly_delivered(record: StepRecord) -> bool:
-    if record.kind != "email" or record.handling or not record.attempts:
-        return False
-    attempt = record.attempts[-1]
-    if attempt.decision is None:
-        return attempt.error is not None and attempt.error.code == "email_partly_refused"
-    late = attempt.late_result if attempt.decision.source == "late_result" else {}
-    return "error" in late and late["error"]["code"] == "email_partly_refused"
 
 
 def _status_when_interrupted(record: StepRecord) -> StepStatus:

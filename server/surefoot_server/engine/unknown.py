@@ -1,5 +1,8 @@
 """Attempts that may or may not have taken effect. Nothing here repeats one without a decision."""
 
+import asyncio
+from contextlib import suppress
+
 from surefoot_server.data import Json
 from surefoot_server.engine import caching
 from surefoot_server.engine.exits import Failure, Interrupted
@@ -11,6 +14,7 @@ from surefoot_server.engine.world import Outcome
 from surefoot_server.flows.model import Ask
 
 _MOST_RERUNS = 3
+_LATE_RESULT_PATIENCE = 24 * 3600
 
 
 async def settle(visit: Visit, attempt: Attempt) -> Decision:
@@ -47,12 +51,23 @@ def list_as_undecided(host: Host, step: StepRecord, attempt: Attempt) -> None:
     if step.cache_key:
         host.announce(caching.topic(step.cache_key))
     if attempt.may_report:
-        host.collect_late(step, attempt)
+        collect_late(host, step, attempt)
 
 
 def is_suspended(step: StepRecord) -> bool:
     """Whether an undecided step waits for its decision, as against having gone on without."""
     return step.exit is None and not (step.declarations and step.declarations.recovery == "fail")
+
+
+def is_partly_delivered(record: StepRecord) -> bool:
+    """Whether the step is a mail that only some of its recipients got."""
+    if record.kind != "email" or record.handling or not record.attempts:
+        return False
+    attempt = record.attempts[-1]
+    if attempt.decision is None:
+        return attempt.error is not None and attempt.error.code == "email_partly_refused"
+    late = attempt.late_result if attempt.decision.source == "late_result" else {}
+    return "error" in late and late["error"]["code"] == "email_partly_refused"
 
 
 def decide(host: Host, step: StepRecord, decision: Decision) -> None:
@@ -76,6 +91,22 @@ def decided_error(visit: Visit, attempt: Attempt, decision: Decision) -> Error:
         return visit.error(late["code"], late["message"], late["details"])
     note = f": {decision.note}" if decision.note else ""
     return visit.error("reconciled_as_failed", f"someone found that the attempt failed{note}")
+
+
+def collect_late(host: Host, step: StepRecord, attempt: Attempt) -> None:
+    """Listens for an attempt that was given up on. This outlasts the walk, and even the run."""
+    world = host.world
+
+    async def collect() -> None:
+        left = attempt.started_at + _LATE_RESULT_PATIENCE - world.clock.now()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(max(left, 60)):
+                outcome = await world.executors.late_outcome(step, attempt)
+            take_late_outcome(host, step, attempt, outcome)
+            if root := world.records.run(step.root):
+                host.wake(root)
+
+    host.tasks.spawn(collect())
 
 
 def take_late_outcome(host: Host, step: StepRecord, attempt: Attempt, outcome: Outcome) -> None:

@@ -10,15 +10,14 @@ from surefoot_server.data import Json
 from surefoot_server.engine.exits import Exit
 from surefoot_server.engine.records import (
     Arguments,
-    Attempt,
     LogEntry,
     RunRecord,
     RunStatus,
-    StepRecord,
     Wait,
 )
 from surefoot_server.engine.world import Timer, World
 from surefoot_server.flows.model import Step
+from surefoot_server.tasks import Tasks
 
 if TYPE_CHECKING:
     from surefoot_server.engine.frames import Frame
@@ -35,6 +34,7 @@ class Host(Protocol):
     """The scheduler, as a walk sees it."""
 
     world: World
+    tasks: Tasks
     # It advances only the runs that it is told to, so any other may be lying dormant.
     solo: bool
 
@@ -42,7 +42,7 @@ class Host(Protocol):
     def announce(self, topic: str) -> None: ...
     def on_idle(self, walk: "Walk") -> None: ...
     def is_walking(self, root: str) -> bool: ...
-    def collect_late(self, step: StepRecord, attempt: Attempt) -> None: ...
+    def wake(self, run: RunRecord) -> None: ...
 
 
 @dataclass(eq=False, slots=True)
