@@ -52,7 +52,7 @@ Console: TypeAlias = Callable[[str, str, str], "Application"]
 
 _VAR_PREFIX = "SUREFOOT_VAR_"
 _TRACE_ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
-_TIDY_EVERY = 600.0
+
 _SHORTEST_LEASE = 0.5
 
 
@@ -233,18 +233,11 @@ class Server:
     def _take_up_all_runs(self) -> None:
         scheduler = self._commands.scheduler
         self._observers.members.append(logs.LogObserver())
-        scheduler.start()
-        for flow in self._store.flows_with_held_runs():
-            self._commands.admission.review(flow)
+        self._commands.take_up_runs()
         self._triggers.start()
-        scheduler.tasks.spawn(self._tidy())
-
-    async def _tidy(self) -> None:
-        keep_for, clock = self._settings.retention, self._commands.scheduler.world.clock
-        while True:
-            await retention.remove_expired_cache(self._store, clock.now())
-            await retention.remove_runs(self._store, clock.now() - keep_for if keep_for else 0)
-            await asyncio.sleep(min(keep_for or _TIDY_EVERY, _TIDY_EVERY))
+        scheduler.tasks.spawn(
+            retention.keep_tidy(self._store, scheduler.world.clock, self._settings.retention)
+        )
 
     def _trouble(self) -> str | None:
         if self._draining:

@@ -1,4 +1,4 @@
-"""How an orchestrator is set up. docs/deployment.md explains each setting."""
+"""How an orchestrator is set up. docs/command-line.md explains each setting."""
 
 from dataclasses import dataclass
 from pathlib import Path

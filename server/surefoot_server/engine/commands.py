@@ -26,6 +26,12 @@ class Commands:
         self._clock = scheduler.world.clock
         self._server_vars = dict(server_vars)
 
+    def take_up_runs(self) -> None:
+        """Goes on with all that the last orchestrator left, and from then on with what is due."""
+        self.scheduler.start()
+        for flow in self._records.flows_with_held_runs():
+            self.admission.review(flow)
+
     def run(self, run_id: str) -> RunRecord:
         run = self._records.run(run_id)
         if run is None:

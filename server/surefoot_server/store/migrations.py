@@ -85,7 +85,7 @@ CREATE INDEX requests_by_run ON requests (run);
 CREATE TABLE removals (root TEXT PRIMARY KEY)
 """
 
-# Each is a list of statements. The database's `user_version` says how many it has had.
+# Each is statements with `;` between them. The database's `user_version` says how many it has had.
 SCRIPTS = {"create_tables": _FIRST}
 
 

@@ -1,10 +1,13 @@
 """Removing what is no longer wanted, a little in each commit."""
 
+import asyncio
 from typing import Any
 
+from surefoot_server.engine.world import Clock
 from surefoot_server.store.store import Store
 from surefoot_server.store.writer import Table
 
+_TIDY_EVERY = 600.0
 _RUNS_AT_ONCE = 100
 _ROWS_AT_ONCE = 2000
 _PAGES_AT_ONCE = 20
@@ -42,6 +45,14 @@ _LATER = (
     ("pages", _REMOVED, _PAGES_AT_ONCE),
     ("removals", "true", _ROWS_AT_ONCE),
 )
+
+
+async def keep_tidy(store: Store, clock: Clock, keep_for: float | None) -> None:
+    """With no `keep_for`, it still finishes any removal that an earlier start began."""
+    while True:
+        await remove_expired_cache(store, clock.now())
+        await remove_runs(store, clock.now() - keep_for if keep_for else 0)
+        await asyncio.sleep(min(keep_for or _TIDY_EVERY, _TIDY_EVERY))
 
 
 async def remove_expired_cache(store: Store, now: float) -> None:
