@@ -45,7 +45,7 @@ class Folder:
         file = self.path / "token"
         if not (token := _read_token(file)):
             token = secrets.token_urlsafe(32)
-            with open(locks.open_private(file), "w") as written:
+            with os.fdopen(locks.open_private(file), "w") as written:
                 written.write(token + "\n")
         return token
 

@@ -29,9 +29,7 @@ class Stage:
         self.store.wake_live_runs()
         self.world = World(mocks.clock, self.store, mocks.sandbox, mocks, known)
         self.commands = Commands(Scheduler(self.world, most_walks=most_walks), {})
-        self.commands.scheduler.start()
-        for flow in self.store.flows_with_held_runs():
-            self.commands.admission.review(flow)
+        self.commands.take_up_runs()
 
     def publish(self, flows: Sequence[Flow]) -> None:
         for flow in flows:
