@@ -34,5 +34,9 @@ class Refused(Exception):
         return type(self)(*(problem.masked(mask) for problem in self.problems))
 
 
+class Unmet(Refused):
+    """The request is sound, but what is published does not allow it."""
+
+
 def refusal(code: str, message: str, hint: str | None = None) -> Refused:
     return Refused(Problem(code, message, hint))

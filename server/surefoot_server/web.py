@@ -12,7 +12,7 @@ from aiohttp.log import server_logger
 
 from surefoot import transport
 from surefoot_server import data
-from surefoot_server.problems import Refused, refusal
+from surefoot_server.problems import Refused, Unmet, refusal
 from surefoot_server.secrets import Secrets
 from surefoot_server.settings import Settings
 from surefoot_server.telemetry.metrics import Metrics
@@ -21,8 +21,6 @@ from surefoot_server.triggers.webhooks import Webhooks
 _STATUSES = {
     "unauthenticated": 401,
     "unknown_flow": 404,
-    "unknown_subflow": 409,
-    "unsafe_retry": 409,
     "too_large": 413,
     "overloaded": 429,
     "disk_full": 503,
@@ -115,7 +113,7 @@ def _headers(request: web.Request) -> dict[str, str]:
 
 
 def _refuse(refused: Refused) -> web.Response:
-    status = _STATUSES.get(refused.problems[0].code, 400)
+    status = 409 if isinstance(refused, Unmet) else _STATUSES.get(refused.problems[0].code, 400)
     problems = [{key: value for key, value in asdict(p).items() if value} for p in refused.problems]
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
     return web.json_response({"problems": problems}, status=status, headers=headers)

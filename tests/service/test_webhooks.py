@@ -6,8 +6,8 @@ import io
 import aiohttp
 import pytest
 
-from surefoot import InvalidRequest
-from tests.service.rig import ECHO, listed, service
+from surefoot import Conflict, InvalidRequest
+from tests.service.rig import ECHO, listed, loop, service
 from tests.services.orchestrator import publish
 
 SECRET = "the-hooks-own"
@@ -143,3 +143,12 @@ async def test_a_malformed_request_is_not_logged_as_a_fault(server, client, capl
     assert (await reader.read()).split()[1] == b"400"
     writer.close()
     assert [record for record in caplog.records if record.exc_info] == []
+
+
+async def test_a_subflow_that_no_longer_fits_is_not_the_senders_fault(client, http):
+    await publish(client, "it", loop(1, {"id": "call", "flow": "child"}), triggers=[HOOK])
+    await publish(client, "child", ECHO | {"wait_after": "1h"})
+    status, problem = await deliver(http)
+    assert (status, problem["code"]) == (409, "long_wait_in_loop")
+    with pytest.raises(Conflict):
+        await client.start("it")

@@ -8,13 +8,9 @@ from surefoot.v1 import run_pb2
 from surefoot_server.api import fields
 from surefoot_server.api.reading import Reading
 from surefoot_server.api.requests import blank_receipt
-from surefoot_server.api.statuses import Unmet
 from surefoot_server.engine.commands import Commands
 from surefoot_server.engine.records import RunRecord, Verdict
 from surefoot_server.intake import Intake
-from surefoot_server.problems import Refused
-
-_MISFITS = {"unsafe_retry", "invalid_flow", "invalid_run_setting", "invalid_config"}
 
 
 class Changing:
@@ -28,8 +24,8 @@ class Changing:
         inputs = fields.json_object(request, "inputs_json")
         variables = fields.json_object(request, "vars_json")
         wait, request.wait = request.wait, False  # Either way it is the same request.
-        run = await self._start(
-            request,
+        run = await self._intake.start(
+            blank_receipt(request),
             lambda: self._commands.start(
                 flow, inputs, variables, no_cache=request.no_cache, version=request.version
             ),
@@ -41,7 +37,9 @@ class Changing:
     async def ReplayRun(self, request: pb.ReplayRunRequest) -> pb.ReplayRunResponse:
         run_id = fields.text(request, "run_id", required=True)
         await self._intake.commit()
-        run = await self._start(request, lambda: self._commands.replay(run_id))
+        run = await self._intake.start(
+            blank_receipt(request), lambda: self._commands.replay(run_id)
+        )
         return pb.ReplayRunResponse(run=self._reading.show(run.id))
 
     async def CancelRun(self, request: pb.CancelRunRequest) -> pb.CancelRunResponse:
@@ -74,15 +72,6 @@ class Changing:
         )
         run = await self._change(request, lambda id: self._commands.reconcile(id, *decision))
         return pb.ReconcileStepResponse(run=run)
-
-    async def _start(self, request: Any, start: Callable[[], RunRecord]) -> RunRecord:
-        try:
-            return await self._intake.start(blank_receipt(request), start)
-        except Refused as refused:
-            code = refused.problems[0].code
-            if code in _MISFITS or "wait" in code:
-                raise Unmet(*refused.problems) from None
-            raise
 
     async def _change(self, request: Any, command: Callable[[str], RunRecord]) -> run_pb2.Run:
         run_id = fields.text(request, "run_id", required=True)

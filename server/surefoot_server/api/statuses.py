@@ -7,7 +7,7 @@ from google.rpc import error_details_pb2, status_pb2
 
 from surefoot.v1 import flow_pb2
 from surefoot_server import data
-from surefoot_server.problems import Problem, Refused
+from surefoot_server.problems import Problem, Refused, Unmet
 
 _Code = grpc.StatusCode
 _CODES = {
@@ -20,7 +20,7 @@ _CODES = {
     ),
     **dict.fromkeys(
         (
-            *("unknown_subflow", "run_ended", "not_resumable", "not_replayable"),
+            *("run_ended", "not_resumable", "not_replayable"),
             *("not_waiting", "not_undecided", "undecided_outcome", "damaged_record"),
         ),
         _Code.FAILED_PRECONDITION,
@@ -29,10 +29,6 @@ _CODES = {
 # Some clients drop a status above 8 KiB. This is before base64, and the message comes on top.
 _MOST_DETAIL_BYTES = 4500
 _MOST_TEXT = 500
-
-
-class Unmet(Refused):
-    """The request is sound, but what is published does not allow it."""
 
 
 def status_of(refused: Refused) -> tuple[grpc.StatusCode, str, tuple[tuple[str, bytes], ...]]:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from surefoot_server.engine.world import World
 from surefoot_server.flows.links import check_links
 from surefoot_server.flows.model import Flow
-from surefoot_server.problems import Refused, refusal
+from surefoot_server.problems import Problem, Refused, Unmet, refusal
 
 
 class Linker:
@@ -31,7 +31,7 @@ class Linker:
         versions, missing = self._reach(called)
         if missing:
             message = f"the subflow '{min(missing)}' is not published"
-            raise refusal("unknown_subflow", message, "Publish it, and start the run again.")
+            raise Unmet(Problem("unknown_subflow", message, "Publish it, and start the run again."))
         if versions or has_plugins:
             kinds = self._world.executors.kinds().items()
             declared = tuple((kind, plugin.declarations) for kind, plugin in kinds)
@@ -72,4 +72,4 @@ class Linker:
         subflows = {subflow: self._records.flow(subflow, number) for subflow, number in versions}
         for flow in (self._records.flow(name, version), *subflows.values()):
             if problems := check_links(flow, subflows, self._world.executors.kinds()):
-                raise Refused(*problems)
+                raise Unmet(*problems)
