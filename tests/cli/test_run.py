@@ -108,6 +108,17 @@ def test_a_run_that_needs_a_person_says_what_to_type(shell):
     assert report["output"] == {"by": "tester", "comment": "yes"}
 
 
+def test_a_suggested_command_keeps_the_settings_that_it_takes(shell):
+    (shell.folder / "vault").mkdir()
+    long = {"id": "long", "transform": "${{ 'x'.repeat(5000) }}"}
+    file = shell.flow("ask", {"id": "boss", "approval": {}}, long)
+    typed = ["--secrets", "vault", "--deny", "10.0.0.0/8", "--deny", "192.168.0.0/16"]
+    approve = suggested(shell.run("run", file, *typed, status=4).stdout, "approve")
+    assert approve[-len(typed) :] == typed
+    show = suggested(shell.run(*approve).stdout, "show")
+    assert json.loads(shell.run(*show).stdout)["output"] == "x" * 5000
+
+
 def test_start_only_records_a_run_and_watch_runs_it(shell):
     file = shell.flow("later", ECHO, inputs={"n": {"type": "integer"}})
     assert shell.run("publish", file).stdout == "later v1: published\n"

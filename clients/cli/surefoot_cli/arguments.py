@@ -14,9 +14,7 @@ from surefoot_cli.options import (
     positive,
     text,
 )
-
-_CLIENT = (*settings.REMOTE, *settings.CONNECTION)
-_DRIVER = (*_CLIENT, *settings.EXECUTION)
+from surefoot_cli.settings import CLIENT, DRIVER
 
 _EPILOG = """\
 Options can be set as SUREFOOT_DATA, SUREFOOT_SERVER, SUREFOOT_TOKEN and so on.
@@ -30,7 +28,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     if "module" not in args:
         raise UsageError(f"the options of `{args.command}` go after it")
     args.given = set(vars(args))
-    for setting in (*settings.OUTPUT, *_DRIVER, *settings.SERVICE):
+    for setting in (*settings.OUTPUT, *DRIVER, *settings.SERVICE):
         if setting.name not in args.given:
             value = setting.from_environment() if setting in args.settings else setting.default
             setattr(args, setting.name, value)
@@ -55,7 +53,7 @@ def _parser() -> Parser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
-    for setting in (*settings.OUTPUT, *_CLIENT):
+    for setting in (*settings.OUTPUT, *CLIENT):
         setting.add_to(parser)
     commands = parser.add_subparsers(
         title="commands", dest="command", metavar="COMMAND", required=True
@@ -69,38 +67,38 @@ def _parser() -> Parser:
             setting.add_to(group)
         return made
 
-    run = command("run", "running", "publish a flow file and run it", _DRIVER)
+    run = command("run", "running", "publish a flow file and run it", DRIVER)
     run.add_argument("file", type=path, metavar="FILE")
     _add_inputs(run)
     _add_files(command("validate", "checking", "check flow files and explain their steps"))
     _add_files(command("test", "testing", "run flow tests in virtual time"))
-    _add_files(command("publish", "flows", "store flows as new versions", _CLIENT))
-    start = command("start", "running", "start a run of a published flow", _DRIVER)
+    _add_files(command("publish", "flows", "store flows as new versions", CLIENT))
+    start = command("start", "running", "start a run of a published flow", DRIVER)
     start.add_argument("flow", type=filled, metavar="NAME")
     _add_inputs(start)
     _add_wait(start)
 
-    _add_filters(command("runs", "history", "list runs, newest first", _CLIENT))
-    show = _add_run(command("show", "history", "show a run and its steps", _CLIENT))
+    _add_filters(command("runs", "history", "list runs, newest first", CLIENT))
+    show = _add_run(command("show", "history", "show a run and its steps", CLIENT))
     show.add_argument("--step", type=filled, metavar="PATH", help="show one step in full")
-    _add_run(command("watch", "running", "follow a run until it ends", _DRIVER))
-    logs = _add_run(command("logs", "history", "print a run's log", _DRIVER))
+    _add_run(command("watch", "running", "follow a run until it ends", DRIVER))
+    logs = _add_run(command("logs", "history", "print a run's log", DRIVER))
     logs.add_argument("--step", type=filled, metavar="PATH", help="only this step's lines")
     logs.add_argument("-f", "--follow", action="store_true", help="go on until the run ends")
 
-    _add_wait(_add_run(command("cancel", "running", "stop a run", _DRIVER)))
-    _add_wait(_add_run(command("resume", "running", "go on with a failed run", _DRIVER)))
-    _add_wait(_add_run(command("replay", "running", "start a new run with its inputs", _DRIVER)))
-    _add_answer(command("approve", "running", "answer an approval step", _DRIVER))
-    _add_verdict(command("reconcile", "running", "settle an unknown outcome", _DRIVER))
+    _add_wait(_add_run(command("cancel", "running", "stop a run", DRIVER)))
+    _add_wait(_add_run(command("resume", "running", "go on with a failed run", DRIVER)))
+    _add_wait(_add_run(command("replay", "running", "start a new run with its inputs", DRIVER)))
+    _add_answer(command("approve", "running", "answer an approval step", DRIVER))
+    _add_verdict(command("reconcile", "running", "settle an unknown outcome", DRIVER))
 
     service = (*settings.SERVICE, *settings.CONNECTION, *settings.EXECUTION)
     command("serve", "serving", "run the orchestrator", service)
     commands.add_parser("executor", help="run an executor on its own")
     commands.add_parser("conformance", help="check an executor against the contract")
-    command("flows", "flows", "list the published flows", _CLIENT)
-    command("executors", "operating", "list the executors and their load", _CLIENT)
-    backup = command("backup", "operating", "copy the state while runs go on", _CLIENT)
+    command("flows", "flows", "list the published flows", CLIENT)
+    command("executors", "operating", "list the executors and their load", CLIENT)
+    backup = command("backup", "operating", "copy the state while runs go on", CLIENT)
     backup.add_argument("file", type=path, metavar="FILE")
     command("schema", "checking", "print the schema of flow files")
     return parser

@@ -28,6 +28,10 @@ EXECUTION = (
     Setting("--deny", "CIDR", "a network that http and scrape refuse; repeatable", (), network),
 )
 
+# Of a command that only reads or publishes, and of one that can move a run.
+CLIENT = (*REMOTE, *CONNECTION)
+DRIVER = (*CLIENT, *EXECUTION)
+
 SERVICE = (
     Setting("--listen", "ADDR", "for the gRPC API", "127.0.0.1:7700", filled),
     Setting("--http", "ADDR", "for console, webhooks and metrics", "127.0.0.1:7701", filled),

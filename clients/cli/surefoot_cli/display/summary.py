@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 from surefoot import words
 from surefoot.async_client import AsyncClient
 from surefoot.records import Json, Run, Step
-from surefoot_cli import reports
+from surefoot_cli import reports, settings
 from surefoot_cli.display import phrases
 from surefoot_cli.display.text import line, lines
 
@@ -16,14 +16,16 @@ OUTPUT_CHARACTERS = 4000
 LISTED_STEPS = 20
 
 
-def command(args: Namespace, *parts: str) -> str:
-    """A command to copy, aimed at the same place as the present one."""
-    place = []
-    for name in ("data", "server", "tls_ca", "tls_cert", "tls_key", "insecure", "secrets"):
-        if name in args.given:
-            value = getattr(args, name)
-            place += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
-    return shlex.join(["surefoot", *parts, *place])
+def command(args: Namespace, name: str, *parts: str) -> str:
+    """A command to copy, with those typed settings of the present one that it takes."""
+    takes = settings.CLIENT if name == "show" else settings.DRIVER
+    typed: list[str] = []
+    for setting in takes:
+        if setting.name in args.given and not setting.name.endswith("token"):
+            value = getattr(args, setting.name)
+            for each in value if isinstance(value, list) else [value]:
+                typed += [setting.flag] if each is True else [setting.flag, str(each)]
+    return shlex.join(["surefoot", name, *parts, *typed])
 
 
 def print_outcome(run: Run, args: Namespace) -> None:
