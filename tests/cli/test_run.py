@@ -115,7 +115,7 @@ def test_a_suggested_command_keeps_the_settings_that_it_takes(shell):
     typed = ["--secrets", "vault", "--deny", "10.0.0.0/8", "--deny", "192.168.0.0/16"]
     approve = suggested(shell.run("run", file, *typed, status=4).stdout, "approve")
     assert approve[-len(typed) :] == typed
-    show = suggested(shell.run(*approve).stdout, "show")
+    show = shlex.split(shell.run(*approve).stdout.rpartition("for all of it: surefoot")[2])
     assert json.loads(shell.run(*show).stdout)["output"] == "x" * 5000
 
 
