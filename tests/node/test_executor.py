@@ -8,13 +8,13 @@ from tests.cli.shell import finish, read_until
 from tests.service.rig import (
     EXECUTOR_TOKEN,
     Authority,
-    eventually,
     listed,
     service,
     step,
     tls_options,
 )
 from tests.services.orchestrator import publish
+from tests.services.polling import eventually
 
 CASES = Path(__file__).parents[2] / "examples/plugin/cases.json"
 

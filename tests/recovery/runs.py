@@ -1,10 +1,10 @@
 """Starting runs, and waiting for them to get somewhere."""
 
-import asyncio
 from contextlib import aclosing, asynccontextmanager
 
 from tests.recovery.processes import EXECUTOR_TOKEN
 from tests.services.orchestrator import orchestrator, publish
+from tests.services.polling import eventually
 
 
 @asynccontextmanager
@@ -51,15 +51,8 @@ async def ending(client, run_id):
     return [update.run async for update in client.watch(run_id)][-1]
 
 
-async def until(ask):
-    """Polls, for the few things that nothing announces. Returns the first true answer."""
-    while not (answer := await ask()):
-        await asyncio.sleep(0.02)
-    return answer
-
-
 async def executors_are(client, *statuses):
     async def ask():
         return sorted([one.status async for one in client.executors()]) == sorted(statuses)
 
-    await until(ask)
+    await eventually(ask)

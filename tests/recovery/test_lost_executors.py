@@ -16,9 +16,9 @@ from tests.recovery.runs import (
     start,
     step_of,
     step_reaches,
-    until,
 )
 from tests.services.orchestrator import publish
+from tests.services.polling import eventually
 
 
 async def test_a_restarted_executor_has_lost_its_attempts(tmp_path, puppet):
@@ -141,7 +141,7 @@ async def test_a_draining_executor_stays_for_an_attempt_that_is_on_its_way(
         async def noticed():
             return [one async for one in client.executors() if one.status == "draining"]
 
-        await until(noticed)
+        await eventually(noticed)
         synced.set()
         assert (await client.wait(run_id)).status == "success"
         await leaving

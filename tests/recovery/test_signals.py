@@ -15,9 +15,9 @@ from tests.recovery.runs import (
     server_with,
     start,
     step_of,
-    until,
 )
 from tests.services.orchestrator import orchestrator
+from tests.services.polling import eventually
 from tests.services.web import answer
 
 # Holds a lock for as long as it lives. The first time, it never returns.
@@ -53,7 +53,7 @@ async def all_gone(processes):
                     return False
         return True
 
-    await until(ask)
+    await eventually(ask)
 
 
 async def test_sigterm_lets_attempts_finish_and_starts_no_more(shell, puppet):
@@ -65,7 +65,7 @@ async def test_sigterm_lets_attempts_finish_and_starts_no_more(shell, puppet):
         async def draining():
             return "shutting down" in server.log.read_text()
 
-        await until(draining)
+        await eventually(draining)
         await job.finish("paid")
         assert (await server.exited(), puppet.began) == (0, ["charge"])
 

@@ -15,8 +15,9 @@ from surefoot import LimitReached
 from surefoot_server.problems import Refused
 from tests.recovery.processes import server_process
 from tests.recovery.puppet import step
-from tests.recovery.runs import ending, server_with, start, step_of, step_reaches, until
+from tests.recovery.runs import ending, server_with, start, step_of, step_reaches
 from tests.services.orchestrator import orchestrator, publish
+from tests.services.polling import eventually
 
 
 class Disk:
@@ -101,7 +102,7 @@ async def test_an_outcome_that_could_not_be_written_is_collected_again(shell, di
             heard.add((await anext(server.client.executors())).last_heard)
             return len(heard) > 1
 
-        await until(heartbeats_have_passed)
+        await eventually(heartbeats_have_passed)
         server.process.send_signal(signal.SIGSTOP)
         disk.make_room(server.process.pid)
         await server.crash()
@@ -172,7 +173,7 @@ async def test_a_damaged_row_fails_only_its_own_run(tmp_path, puppet, damage):
         assert len([run async for run in client.runs()]) == 2
         # Its attempt in flight is neither repeated nor hidden.
         assert sorted(puppet.began) == ["first", "first", "second", "second", "third"]
-        assert (await until(partial(listed, client))) == [damaged]
+        assert (await eventually(partial(listed, client))) == [damaged]
         assert (await step_of(client, damaged, "second")).undecided
         await client.reconcile(damaged, "second", "failed", attempt=1)
         assert (await ending(client, damaged)).undecided == 0

@@ -102,14 +102,6 @@ async def refused(call):
     return error
 
 
-async def eventually(look):
-    """Looks until the answer is true, for a state that announces itself by no event."""
-    async with asyncio.timeout(60):
-        while not (found := await answer if asyncio.iscoroutine(answer := look()) else answer):
-            await asyncio.sleep(0.01)
-    return found
-
-
 async def listed(items):
     return [item async for item in items]
 

@@ -1,8 +1,9 @@
 import sqlite3
 from contextlib import closing
 
-from tests.service.rig import APPROVAL, ECHO, eventually, listed, loop, service, step
+from tests.service.rig import APPROVAL, ECHO, listed, loop, service, step
 from tests.services.orchestrator import publish
+from tests.services.polling import eventually
 
 
 async def copy(server, folder):

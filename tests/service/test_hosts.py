@@ -9,7 +9,8 @@ from contextlib import ExitStack
 import pytest
 
 from tests.cli.shell import SUREFOOT, finish, read_until
-from tests.service.rig import Authority, eventually, loop, tls_options
+from tests.service.rig import Authority, loop, tls_options
+from tests.services.polling import eventually
 from tests.services.programs import program
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root can make namespaces")

@@ -7,8 +7,9 @@ import aiohttp
 
 from surefoot import LimitReached
 from surefoot_server.dispatch import discovery
-from tests.service.rig import ECHO, Authority, eventually, listed, loop, service, step, worker
+from tests.service.rig import ECHO, Authority, listed, loop, service, step, worker
 from tests.services.orchestrator import publish
+from tests.services.polling import eventually
 
 WIDE = {"mode": "parallel", "at_once": 20}
 

@@ -4,8 +4,9 @@ from contextlib import closing
 import pytest
 
 from surefoot import NotFound
-from tests.service.rig import APPROVAL, ECHO, eventually, listed, loop, service, step
+from tests.service.rig import APPROVAL, ECHO, listed, loop, service, step
 from tests.services.orchestrator import publish
+from tests.services.polling import eventually
 
 AT_ONCE = 0.02
 ROWS = step("rows", "read", rows=9000, text="x" * 1000)

@@ -12,8 +12,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from prometheus_client.parser import text_string_to_metric_families
 
 from surefoot import transport
-from tests.service.rig import APPROVAL, ECHO, EXECUTOR_TOKEN, eventually, loop, service, step
+from tests.service.rig import APPROVAL, ECHO, EXECUTOR_TOKEN, loop, service, step
 from tests.services.orchestrator import orchestrator, publish
+from tests.services.polling import eventually
 from tests.services.web import serving_site
 
 MANUAL = Path(__file__).parents[2] / "docs/operations.md"

@@ -1,6 +1,5 @@
 """Stands where the orchestrator would, in tests of executors."""
 
-import asyncio
 import json
 import uuid
 from contextlib import asynccontextmanager
@@ -71,10 +70,3 @@ async def calling(address, tls=None):
 def output(response):
     assert response.success.output_json, response
     return json.loads(response.success.output_json)
-
-
-async def until(condition):
-    """For what gives no event, such as the end of another process's child."""
-    async with asyncio.timeout(30):
-        while not condition():
-            await asyncio.sleep(0.01)

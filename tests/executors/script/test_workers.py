@@ -9,7 +9,8 @@ import pytest
 from surefoot.v1 import executor_pb2 as pb
 from surefoot_executors.script import KIND, pool
 from surefoot_executors.script.worker import Worker
-from tests.executors.kit.caller import calling, output, until
+from tests.executors.kit.caller import calling, output
+from tests.services.polling import eventually
 
 PID = "import os\ndef main(pad=''): return os.getpid()"
 
@@ -67,14 +68,14 @@ async def test_patient_calls_share_a_worker(run, monkeypatch):
 async def test_idle_workers_retire(run, monkeypatch):
     monkeypatch.setattr(pool, "IDLE_SECONDS", 0.01)
     pid = output(await run(PID))
-    await until(lambda: not alive([pid]))
+    await eventually(lambda: not alive([pid]), within=30)
     assert output(await run(PID)) != pid
 
 
 async def test_the_least_recently_used_script_makes_room(run, monkeypatch):
     monkeypatch.setattr(pool, "WARM_SCRIPTS", 2)
     pids = [output(await run(PID + "\n" * n)) for n in range(3)]
-    await until(lambda: alive(pids) == pids[1:])
+    await eventually(lambda: alive(pids) == pids[1:], within=30)
 
 
 @pytest.mark.parametrize("pad", ["", "x" * 10**6], ids=["small", "large"])
@@ -130,7 +131,7 @@ async def test_descendants_end_with_the_executor(start_executor, ending):
             os.kill(process.pid, signal.SIGKILL)
         else:
             process.stdin.close()
-        await until(lambda: process.poll() is not None and not alive(pids))
+        await eventually(lambda: process.poll() is not None and not alive(pids), within=30)
     assert process.returncode == (-signal.SIGKILL if ending == "killed" else 0)
 
 
