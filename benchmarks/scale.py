@@ -14,7 +14,7 @@ import uvloop
 from serving import SUREFOOT, Served, repeat, serve
 from speed import increment
 
-_IDLE_SECONDS = 20
+_IDLE_SECONDS = 30
 
 
 async def sql_loop(folder: Path, rows: int) -> str:

@@ -11,6 +11,7 @@ from surefoot import transport
 from surefoot.v1 import executor_pb2 as pb
 from surefoot_server.dispatch import messages
 from surefoot_server.dispatch.connections import Broken, Connection
+from surefoot_server.dispatch.discovery import LOCAL
 from surefoot_server.dispatch.terms import Access, Terms
 from surefoot_server.flows.model import PluginKind
 from surefoot_server.tasks import Tasks
@@ -20,6 +21,8 @@ logger = logging.getLogger(__name__)
 Status: TypeAlias = Literal["up", "draining", "down"]
 
 _BEAT_EVERY = 2.0
+# Its supervisor sees a local executor end, so an idle server need hardly wake for it.
+_BEAT_LOCAL_EVERY = 15.0
 _GATHER_OUTCOMES_FOR = 0.25
 _ANSWER_WITHIN = 5.0
 _FIRST_PAUSE = 0.1
@@ -124,6 +127,7 @@ class Peer:
                 await asyncio.wait_for(self._beat(self.connection, last=True), 1)
 
     async def _keep_in_touch(self) -> None:
+        beat_every = _BEAT_LOCAL_EVERY if self.address.startswith(LOCAL) else _BEAT_EVERY
         pause = _FIRST_PAUSE
         while True:
             self._look_now.clear()
@@ -137,7 +141,7 @@ class Peer:
                 await self._connect()
                 self.tried.set()
                 pause = min(pause * 2, _LONGEST_PAUSE)
-            wait = _BEAT_EVERY if self.status == "up" else pause
+            wait = beat_every if self.status == "up" else pause
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(wait, self._terms.lease / 4)):
                     await self._look_now.wait()
