@@ -53,9 +53,11 @@ async def test_runaways_do_not_hold_up_others(run):
 
 async def test_a_cancelled_question_leaves_no_answer_behind(run):
     await run("0 + 0")
-    task = asyncio.create_task(run("Array(1e5).fill('stale').at(-1)"))
-    await asyncio.sleep(0)
-    assert task.cancel()
+    while True:  # On a busy machine the answer can come before the task has had to wait.
+        task = asyncio.create_task(run("Array(1e5).fill('stale').at(-1)"))
+        await asyncio.sleep(0)
+        if task.cancel():
+            break
     assert await run("'fre' + 'sh'") == "fresh"
 
 
