@@ -77,7 +77,7 @@ class Intake:
             self._store.receipts.save(Receipt(blank.id, blank.digest, run, answer))
 
     def _withdraw(self, run: RunRecord) -> None:
-        self._commands.scheduler.withdraw(run)
+        self._commands.scheduler.drop(run)
         self._store.withdraw(run.id)
 
     def _check_room(self) -> None:

@@ -27,7 +27,6 @@ _LOOK_AT_SHARES_EVERY = 0.5
 # a walk had to pass, so that a long run stops paying for its past at every wait.
 _SHORT_WAIT = 2.0
 
-
 # Steps nest 64 deep, and each level is about a dozen frames.
 sys.setrecursionlimit(max(sys.getrecursionlimit(), 3000))
 
@@ -118,11 +117,9 @@ class Scheduler:
         short = due - self.world.clock.now() <= _SHORT_WAIT * max(1, walk.passed) ** 2
         if self.solo or (short and not crowded):
             return
-        walk.dropped = True
-        self._walks[root.id][1].cancel()
+        self.drop(root)
         root.live = any(pause.topic for pause in pauses)
         self.wake_at(root, None if due == math.inf else due)
-        self._forget(root)
 
     def _collect_late_of(self, root: str | None) -> None:
         for step in self.world.records.undecided_steps(root):
@@ -181,8 +178,8 @@ class Scheduler:
         self._forget(run)
         self.on_end(run)
 
-    def withdraw(self, run: RunRecord) -> None:
-        """Drops the walk of a run that could not be recorded."""
+    def drop(self, run: RunRecord) -> None:
+        """Ends the run's walk where it is, if it has one."""
         if run.id in self._walks:
             walk, task = self._walks[run.id]
             walk.dropped = True
@@ -191,7 +188,7 @@ class Scheduler:
 
     def _fail_unwritable(self, root: str, error: Exception) -> None:
         if root in self._walks:
-            self.withdraw(self._walks[root][0].root)
+            self.drop(self._walks[root][0].root)
         if root in self._unwritable:  # Not even its failure can be stored.
             self.world.records.set_aside(root)
         elif (run := self.world.records.run(root)) and run.ended_at is None:

@@ -59,6 +59,7 @@ class Writer:
     """Statements run on the event loop, where they touch only memory, and COMMIT in a thread.
 
     In the thread, each statement would have to win Python's global lock back from a busy loop.
+    Only a quiet server commits on the loop as well: see `_SMALL_SAVES`.
     """
 
     def __init__(
