@@ -8,9 +8,10 @@ import pytest
 from surefoot_server.flows.reader import read_flow
 
 DOCS = Path(__file__).parents[2] / "docs"
+PAGES = ["flows.md", "steps.md", *sorted(f"steps/{page.name}" for page in DOCS.glob("steps/*.md"))]
 
 
-@pytest.mark.parametrize("page", ["flows.md", "steps.md"])
+@pytest.mark.parametrize("page", PAGES)
 def test_every_example_is_valid(page):
     examples = re.findall(r"(?s)```yaml\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"))
     assert examples

@@ -8,7 +8,12 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import Field, SkipValidation
 
-from surefoot_server.flows.action_shapes import Email, Http, Plugin, Scrape, ScriptFile, Sql
+from surefoot_server.flows.actions.email import Email
+from surefoot_server.flows.actions.http import Http
+from surefoot_server.flows.actions.plugin import Plugin
+from surefoot_server.flows.actions.scrape import Scrape
+from surefoot_server.flows.actions.script import ScriptFile
+from surefoot_server.flows.actions.sql import Sql
 from surefoot_server.flows.shape_types import (
     CacheTime,
     Condition,

@@ -8,6 +8,7 @@ from dataclasses import replace
 from surefoot_server.data import printable
 from surefoot_server.expressions import Constant, is_identifier
 from surefoot_server.flows import actions, settings, shapes
+from surefoot_server.flows.actions.script import Scripts
 from surefoot_server.flows.durations import parse_duration
 from surefoot_server.flows.flow_control import read_control
 from surefoot_server.flows.kinds import ACTIONS, DECLARATIONS, KINDS, RUN_SETTINGS
@@ -25,7 +26,6 @@ from surefoot_server.flows.model import (
     Transform,
 )
 from surefoot_server.flows.parts import Fields, Part, plain
-from surefoot_server.flows.scripts import Scripts
 from surefoot_server.flows.settings import SETTING_CODE
 from surefoot_server.flows.sight import Sight
 from surefoot_server.flows.wording import listed, shortened, shown

@@ -9,15 +9,20 @@ from functools import lru_cache
 from importlib.util import decode_source
 
 from surefoot_server.expressions import Constant
-from surefoot_server.flows import action_shapes
 from surefoot_server.flows.documents import MAX_FLOW_BYTES
 from surefoot_server.flows.model import Action, Declarations
 from surefoot_server.flows.parts import Part, plain
+from surefoot_server.flows.shape_types import Filled, Shape, Text, optional, required
 from surefoot_server.flows.wording import shortened
 from surefoot_server.problems import Refused
 
 _NOT_INTERPOLATED = "Code is never interpolated. Pass values to `main` through `with`."
 _EXPRESSION = re.compile(r"\$\{\{\s*(inputs|vars|secrets|nodes|item)\b")
+
+
+class ScriptFile(Shape):
+    file: Filled = required("A Python file, relative to the flow file.")
+    code: Text = optional("The file's content. Publishing fills it in.")
 
 
 class Scripts:
@@ -32,7 +37,7 @@ class Scripts:
         if isinstance(part.data, str):
             config = {"code": part.data}
         elif isinstance(part.data, dict):
-            config = plain(part.fields(action_shapes.ScriptFile), "code", "file")
+            config = plain(part.fields(ScriptFile), "code", "file")
             if list(config) == ["file"] and (code := self._load(part["file"])) is not None:
                 # Written into the flow's document, so that a version holds all that it runs.
                 part.data["code"] = code

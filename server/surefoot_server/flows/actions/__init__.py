@@ -1,0 +1,16 @@
+"""Actions, the steps that an executor runs. Each kind has a module with its schema and checks."""
+
+from collections.abc import Callable
+
+from surefoot_server.flows.actions import email, http, plugin, scrape, sql
+from surefoot_server.flows.model import Action
+from surefoot_server.flows.parts import Part
+from surefoot_server.flows.sight import Sight
+
+READERS: dict[str, Callable[[Part, Sight], Action]] = {
+    "http": http.read,
+    "sql": sql.read,
+    "email": email.read,
+    "scrape": scrape.read,
+    "plugin": plugin.read,
+}

@@ -1,0 +1,70 @@
+"""The config of an `email` step, and what it declares."""
+
+from typing import Annotated, TypeAlias
+
+from pydantic import SkipValidation
+
+from surefoot_server.flows.actions.config import ESCAPES, compile_config
+from surefoot_server.flows.model import Action, Declarations
+from surefoot_server.flows.parts import Part
+from surefoot_server.flows.shape_types import (
+    Expects,
+    Filled,
+    OrExpression,
+    Shape,
+    Text,
+    is_expression,
+    optional,
+    required,
+)
+from surefoot_server.flows.sight import Sight
+
+Addresses: TypeAlias = Annotated[str | list[str], Expects("an address or a list of addresses")]
+
+_SENDS = Declarations(idempotent=False, safe_to_retry=False, risk="high")
+
+
+class Attachment(Shape):
+    filename: Filled = required("The name that the recipient sees.")
+    content_type: Filled = optional("Such as text/csv.")
+    text: Text = optional("The content, as text.")
+    base64: Text = optional("The content, as base64.")
+
+
+class RawHtml(Shape):
+    raw: Text = required("Markup that is sent as it is. Nothing in it is escaped.")
+
+
+class Email(Shape):
+    server: Filled = required("smtp://user:password@host:port, or smtps://…")
+    from_: Filled = required("The sender.", "from")
+    to: Addresses = optional("The recipients.")
+    cc: Addresses = optional("Recipients of a copy.")
+    bcc: Addresses = optional("Recipients whom the others do not see.")
+    reply_to: Addresses = optional("Where replies go.")
+    subject: Text = optional("The subject.")
+    text: Text = optional("The body, as plain text.")
+    html: Annotated[str | RawHtml, Expects("text or `{raw: TEXT}`")] = optional(
+        "The body, as HTML. Expressions in it are escaped, except under `raw`."
+    )
+    attachments: SkipValidation[OrExpression[list[OrExpression[Attachment]]]] = optional(
+        "Files to attach."
+    )
+
+
+def read(part: Part, sight: Sight) -> Action:
+    fields = part.fields(Email)
+    if fields and not any(part.has(key) and part.data[key] for key in ("to", "cc", "bcc")):
+        part.refuse("`email` needs a recipient", "Add `to`, `cc` or `bcc`.")
+    attachments = fields.get("attachments")
+    if attachments and not is_expression(attachments.data):
+        hint = "Each item has `filename`, and `text` or `base64`."
+        for attachment in attachments.items("a list", hint):
+            if not is_expression(attachment.data):
+                attachment.fields(Attachment)
+                attachment.one_of("text", "base64")
+    needed = frozenset(fields) - {"cc", "bcc", "reply_to", "attachments"}
+    escapes = ESCAPES
+    if "html" in fields and fields["html"].has("raw"):
+        fields["html"], escapes = fields["html"]["raw"], {}
+    return Action("email", compile_config(fields, sight, escapes), _SENDS, needed)

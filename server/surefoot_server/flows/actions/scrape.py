@@ -1,0 +1,67 @@
+"""The config of a `scrape` step, and what it declares."""
+
+from typing import Annotated
+
+from pydantic import Field, SkipValidation
+
+from surefoot_server.flows.actions.config import READS, Headers, Pairs, compile_config
+from surefoot_server.flows.model import Action
+from surefoot_server.flows.parts import Part
+from surefoot_server.flows.shape_types import (
+    Count,
+    Expects,
+    Filled,
+    OrExpression,
+    Shape,
+    Text,
+    is_expression,
+    optional,
+    required,
+)
+from surefoot_server.flows.sight import Sight
+from surefoot_server.flows.wording import listed
+
+
+class LanguageModel(Shape):
+    url: Filled = required("An OpenAI-compatible endpoint.")
+    name: Filled = required("The model's name there.")
+    api_key: Text = optional("The endpoint's key.")
+
+
+class Scrape(Shape):
+    url: Filled = required("The page.")
+    headers: Headers = optional("The request's headers.")
+    fields: Annotated[
+        OrExpression[Annotated[dict[str, Filled], Field(min_length=1)]],
+        Expects("an object that gives each field's CSS selector"),
+    ] = optional("For each field, `CSS` or `CSS@attribute`.")
+    each: Filled = optional("Gives one object per match of this selector.")
+    allow_empty: Annotated[OrExpression[bool], Expects("true or false")] = optional(
+        "Accepts a page on which nothing matches."
+    )
+    prompt: Filled = optional("What a language model should extract.")
+    schema_: Pairs = optional("The JSON Schema of the model's answer.", "schema")
+    model: SkipValidation[OrExpression[LanguageModel]] = optional("The language model.")
+    max_chars: Annotated[OrExpression[Count], Expects("a whole number, 1 or more")] = optional(
+        "The longest page that the model is given."
+    )
+
+
+def read(part: Part, sight: Sight) -> Action:
+    fields = part.fields(Scrape)
+    part.one_of("fields", "prompt")
+    if part.has("fields") != part.has("prompt"):
+        by_selector = part.has("fields")
+        way = "fields" if by_selector else "prompt"
+        for key in ("schema", "model", "max_chars") if by_selector else ("each", "allow_empty"):
+            if part.has(key):
+                part[key].refuse(f"`{key}` does not go with `{way}`", "Remove it.")
+        if missing := [key for key in ("schema", "model") if not by_selector and not part.has(key)]:
+            part.refuse(
+                f"`prompt` needs {listed(missing, 'and')}",
+                "`schema` describes the answer, and `model` has `url` and `name`.",
+            )
+    if "model" in fields and not is_expression(fields["model"].data):
+        fields["model"].fields(LanguageModel)
+    needed = frozenset(fields) - {"headers", "allow_empty", "max_chars"}
+    return Action("scrape", compile_config(fields, sight), READS, needed)

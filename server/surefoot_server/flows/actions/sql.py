@@ -1,0 +1,63 @@
+"""The config of a `sql` step, and what it declares."""
+
+import re
+from typing import Annotated
+
+from pydantic import Field
+
+from surefoot_server.expressions import Constant
+from surefoot_server.flows.actions.config import (
+    READS,
+    WRITES,
+    Pairs,
+    object_of,
+)
+from surefoot_server.flows.model import Action
+from surefoot_server.flows.parts import Part
+from surefoot_server.flows.shape_types import (
+    Expects,
+    Filled,
+    OrExpression,
+    Shape,
+    is_expression,
+    optional,
+    required,
+)
+from surefoot_server.flows.sight import Sight
+
+# Quoted text, comments and casts are matched only so that a colon inside them is passed over.
+_SQL_PARAMETER = re.compile(r"""'[^']*'?|"[^"]*"?|--[^\n]*|/\*.*?(?:\*/|$)|::|:(\w+)""", re.DOTALL)
+
+
+class Sql(Shape):
+    database: Filled = required("The database's URL.")
+    query: Filled = optional("A read-only statement. `:name` is bound from `with`.")
+    execute: Annotated[
+        Filled | Annotated[list[Filled], Field(min_length=1)],
+        Expects("a statement or a list of statements"),
+    ] = optional("Statements to run in one transaction.")
+    each: Annotated[
+        OrExpression[list[Pairs]], Expects("a list of objects, or an expression that gives one")
+    ] = optional("Runs `execute` once per object, with its fields as parameters.")
+
+
+def read(part: Part, sight: Sight) -> Action:
+    fields = part.fields(Sql)
+    part.one_of("query", "execute")
+    if part.has("each") and part.has("query"):
+        part["each"].refuse("`each` goes with `execute`, not `query`", "Use a loop for queries.")
+    statements = {key: fields.pop(key) for key in ("query", "execute") if key in fields}
+    parameters: set[str] = set()
+    for written in statements.values():
+        for statement in [written.data] if isinstance(written.data, str) else written.data:
+            parameters.update(filter(None, _SQL_PARAMETER.findall(statement)))
+            if is_expression(statement):
+                written.refuse(
+                    "a SQL statement cannot hold `${{ }}`, since a value could change its meaning",
+                    "Write `:name` in the statement, and give `name` under `with`.",
+                )
+    constants = {key: Constant(written.data) for key, written in statements.items()}
+    config = object_of({key: sight.value(value) for key, value in fields.items()} | constants)
+    defaults = READS if part.has("query") else WRITES
+    bound_from_with = frozenset(() if "each" in fields else parameters)
+    return Action("sql", config, defaults, frozenset(fields), bound_from_with)
