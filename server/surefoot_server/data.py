@@ -55,6 +55,19 @@ def dump(value: Json) -> str:
     return printable(_ENCODER.encode(value))
 
 
+def load(text: str, object_hook: Callable[[dict[str, Json]], Json] | None = None) -> Json:
+    """Reads JSON that Surefoot wrote itself, which needs no checks."""
+    return json.loads(text, object_hook=object_hook)
+
+
+def encoder(default: Callable[[Any], Json]) -> Callable[[Json], str]:
+    """A `dump` that writes whatever `default` makes of an object that is not JSON."""
+    encode = json.JSONEncoder(
+        ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=default
+    ).encode
+    return lambda value: printable(encode(value))
+
+
 def dump_checked(value: Json) -> str:
     """As `dump`, holding the value to the limits."""
     text = _write_within_depth(dump, value)

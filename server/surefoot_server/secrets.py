@@ -84,7 +84,7 @@ class Secrets(Mapping[str, str]):
         """Masks within the strings and numbers of JSON text, which stays JSON."""
         self._read_folder()
         if any(needle in text for needle in self._json_needles):
-            return data.dump(self._mask(json.loads(text)))
+            return data.dump(self._mask(data.load(text)))
         return text
 
     def _mask(self, value: Json) -> Json:

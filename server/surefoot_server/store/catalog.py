@@ -1,6 +1,5 @@
 """Published flows, and how far their schedules have got."""
 
-import json
 import sqlite3
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -85,4 +84,4 @@ class Catalog:
             return unwritten
         query = "SELECT document, published_at FROM flows WHERE name = ? AND version = ?"
         document, published_at = self._connection.execute(query, (name, number)).fetchone()
-        return Version(restore_flow(json.loads(document)), number, published_at)
+        return Version(restore_flow(data.load(document)), number, published_at)

@@ -1,6 +1,5 @@
 """Records as JSON text and back. The names of their fields are part of the stored format."""
 
-import json
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from functools import cache
@@ -23,16 +22,10 @@ class Encoder:
     def __init__(self, mask_json: Callable[[str], str] = str) -> None:
         self._mask_json = mask_json
         self._large: list[str] = []
-        self._encode = json.JSONEncoder(
-            ensure_ascii=False,
-            check_circular=False,
-            allow_nan=False,
-            separators=(",", ":"),
-            default=self._plain,
-        ).encode
+        self._encode = data.encoder(self._plain)
 
     def value(self, value: Json) -> str:
-        return "null" if value is None else data.printable(self._encode(value))
+        return "null" if value is None else self._encode(value)
 
     def record(self, record: object, without: tuple[str, ...] = ()) -> str:
         return self.value(_changed_fields(record, without))
@@ -57,14 +50,14 @@ class Encoder:
 
 def load_value(text: str, large: str = "") -> Json:
     if not large:
-        return json.loads(text)
+        return data.load(text)
     ids = large.split()
 
     def restore(members: dict[str, Json]) -> Json:
         is_reference = members.get("$large") in ids
         return LargeList(members["$large"], members["length"]) if is_reference else members
 
-    return json.loads(text, object_hook=restore)
+    return data.load(text, object_hook=restore)
 
 
 def load_record(kind: type[T], text: str, large: str = "", /, **columns: Any) -> T:
