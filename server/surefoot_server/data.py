@@ -1,20 +1,21 @@
 """Users' data: JSON that passes through exactly, within stated limits."""
 
-import json
-import math
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeAlias
 
+from surefoot import exact_json
+from surefoot.exact_json import MAX_DIGITS as MAX_DIGITS
+from surefoot.exact_json import printable as printable
+
 # None, bool, int, float, str, a list, a dict with text keys or a LargeList. Never mutated.
+# A float may be an `exact_json.Number`, so ask with `isinstance` and write with `dump`.
 Json: TypeAlias = Any
 
 MAX_BYTES = 32 * 2**20
 MAX_DEPTH = 200
 LARGE_BYTES = 8 * 2**20
-# Reading an integer takes time in the square of its length, so there has to be some bound.
-MAX_DIGITS = 100_000
 
 sys.set_int_max_str_digits(MAX_DIGITS)
 
@@ -39,12 +40,12 @@ def parse(text: str | bytes) -> Json:
     """Reads JSON from outside, holding it to the limits."""
     _check_size(text)
     try:
-        value = _DECODER.decode(text if isinstance(text, str) else text.decode("utf-8-sig"))
+        value = exact_json.loads(text if isinstance(text, str) else text.decode("utf-8-sig"))
     except RecursionError:
         raise TooLarge(_TOO_DEEP) from None
+    except exact_json.TooManyDigits as error:
+        raise TooLarge(str(error)) from None
     except ValueError as error:
-        if "integer string conversion" in str(error):
-            raise TooLarge(f"an integer has more than {MAX_DIGITS:,} digits") from None
         raise InvalidData(f"not valid JSON: {error}") from None
     _check_depth(value, text)
     return value
@@ -52,20 +53,17 @@ def parse(text: str | bytes) -> Json:
 
 def dump(value: Json) -> str:
     """Writes JSON that any UTF-8 channel can carry. A large list is refused."""
-    return printable(_ENCODER.encode(value))
+    return _ENCODER.encode(value)
 
 
 def load(text: str, object_hook: Callable[[dict[str, Json]], Json] | None = None) -> Json:
     """Reads JSON that Surefoot wrote itself, which needs no checks."""
-    return json.loads(text, object_hook=object_hook)
+    return exact_json.loads(text, object_hook)
 
 
 def encoder(default: Callable[[Any], Json]) -> Callable[[Json], str]:
     """A `dump` that writes whatever `default` makes of an object that is not JSON."""
-    encode = json.JSONEncoder(
-        ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=default
-    ).encode
-    return lambda value: printable(encode(value))
+    return exact_json.Encoder(default).encode
 
 
 def dump_checked(value: Json) -> str:
@@ -82,12 +80,7 @@ def check(value: Json) -> int:
 
 def sketch(value: Json) -> str:
     """Writes JSON for people to glance at, with null for a large list."""
-    return printable(_MEASURER.encode(value))
-
-
-def printable(text: str) -> str:
-    """Spells out lone surrogates, which UTF-8 cannot hold, the way JSON does."""
-    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
+    return _MEASURER.encode(value)
 
 
 def large_lists(value: Json) -> Iterator[LargeList]:
@@ -140,13 +133,6 @@ def _check_depth(value: Json, text: str | bytes) -> None:
         raise TooLarge(_TOO_DEEP)
 
 
-def _finite(text: str) -> float:
-    number = float(text)
-    if not math.isfinite(number):
-        raise ValueError(f"{text[:40]} is not a finite number")
-    return number
-
-
 def _refuse_large(value: LargeList) -> NoReturn:
     raise TooLarge(
         f"a list of {value.length:,} items is above 8 MiB, so it can only feed a loop, "
@@ -160,15 +146,11 @@ _TYPE_NAMES = {
     bool: "boolean",
     int: "integer",
     float: "number",
+    exact_json.Number: "number",
     str: "string",
     list: "array",
     LargeList: "array",
     dict: "object",
 }
-_DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
-_ENCODER = json.JSONEncoder(
-    ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_refuse_large
-)
-_MEASURER = json.JSONEncoder(
-    ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=lambda _: None
-)
+_ENCODER = exact_json.Encoder(_refuse_large)
+_MEASURER = exact_json.Encoder(lambda _: None)

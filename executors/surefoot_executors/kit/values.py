@@ -1,14 +1,24 @@
 """Python values as JSON text, exactly and within the limits.
 
 Script workers load this file by its path, in environments that hold nothing of Surefoot.
-It must import only the standard library, and little of that.
+It must import only `surefoot.exact_json`, which they load first, and little else.
 """
 
 from __future__ import annotations
 
-import json
-import math
 import sys
+
+if __name__ == "values" and "surefoot.exact_json" not in sys.modules:
+    from importlib.machinery import SourceFileLoader
+    from pathlib import Path
+
+    _root = Path(sys.argv[1]).parents[2]
+    _root = _root if (_root / "surefoot").is_dir() else _root.parent / "clients/python"
+    _module = sys.modules["surefoot.exact_json"] = type(sys)("surefoot.exact_json")
+    SourceFileLoader(_module.__name__, f"{_root}/surefoot/exact_json.py").exec_module(_module)
+
+from surefoot.exact_json import MAX_DIGITS, TooManyDigits, dumps, loads
+from surefoot.exact_json import printable as printable
 
 TYPE_CHECKING = False  # Importing `typing` would slow every worker's start.
 if TYPE_CHECKING:
@@ -17,8 +27,6 @@ if TYPE_CHECKING:
 
 MAX_BYTES = 32 * 2**20
 MAX_DEPTH = 200
-# Reading an integer takes time in the square of its length, so there has to be some bound.
-MAX_DIGITS = 100_000
 
 sys.set_int_max_str_digits(MAX_DIGITS)
 
@@ -33,9 +41,9 @@ class UnusableOutput(Exception):
 
 
 def parse_json(text: str | bytes) -> Any:
-    """Reads JSON, with integers exact. Raises ValueError for anything else, NaN included."""
+    """Reads JSON, keeping numbers' digits. Raises ValueError for anything else, NaN included."""
     try:
-        return _DECODER.decode(text if isinstance(text, str) else text.decode("utf-8-sig"))
+        return loads(text if isinstance(text, str) else text.decode("utf-8-sig"))
     except RecursionError:
         raise ValueError(f"the JSON is nested more than {MAX_DEPTH} levels deep") from None
 
@@ -44,11 +52,11 @@ def to_json(value: object, *, depth: int = 0) -> str:
     """Writes a value that sits `depth` levels down in an output. Raises UnusableOutput."""
     plain = _plain(value, (), MAX_DEPTH - depth)
     try:
-        text = printable(_ENCODER.encode(plain))
-    except ValueError as error:
-        if "integer string conversion" in str(error):
-            raise _too_large(f"holds an integer of more than {MAX_DIGITS:,} digits") from None
-        raise _invalid("NaN or Infinity") from None
+        text = dumps(plain)
+    except TooManyDigits:
+        raise _too_large(f"holds a number of more than {MAX_DIGITS:,} digits") from None
+    except ValueError:
+        raise _invalid("NaN, Infinity or a fraction beyond 1e308") from None
     check_size(byte_length(text))
     return text
 
@@ -56,11 +64,6 @@ def to_json(value: object, *, depth: int = 0) -> str:
 def check_size(size: int) -> None:
     if size > MAX_BYTES:
         raise _too_large(f"is {size / 2**20:.1f} MiB, and the limit is {MAX_BYTES // 2**20} MiB")
-
-
-def printable(text: str) -> str:
-    """Spells out lone surrogates, which UTF-8 cannot hold, the way JSON does."""
-    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
 
 
 def byte_length(text: str) -> int:
@@ -71,6 +74,10 @@ def _plain(value: object, parents: tuple[object, ...], levels: int) -> object:
     if value is None or isinstance(value, (str, int, float)):
         return value
     if not isinstance(value, (dict, list, tuple)):
+        import decimal
+
+        if isinstance(value, decimal.Decimal):
+            return value
         return _plain(_convert(value), parents, levels)
     if len(parents) >= levels:
         if len(set(map(id, parents))) < len(parents):
@@ -93,13 +100,8 @@ def _convert(value: object) -> object:
     import base64
     import dataclasses
     import datetime
-    import decimal
     import uuid
 
-    if isinstance(value, decimal.Decimal):
-        if not value.is_finite():
-            raise _invalid("NaN or Infinity")
-        return format(value, "f")
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     if isinstance(value, datetime.timedelta):
@@ -131,15 +133,4 @@ def _too_large(how: str) -> UnusableOutput:
     return UnusableOutput("result_too_large", f"the output {how}")
 
 
-def _finite(text: str) -> float:
-    number = float(text)
-    if not math.isfinite(number):
-        raise ValueError(f"{text[:40]} is not a finite number")
-    return number
-
-
 _SCALARS = frozenset({type(None), bool, int, float, str})
-_DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
-_ENCODER = json.JSONEncoder(
-    ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":")
-)
