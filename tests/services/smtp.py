@@ -1,6 +1,7 @@
 """An SMTP server on loopback that keeps what it accepts."""
 
 import asyncio
+import base64
 import email
 import email.policy
 from contextlib import asynccontextmanager
@@ -30,9 +31,19 @@ class MailServer:
         self.logins = []
         self.refuse = {}  # An address, and the reply to give it, such as "550 No such user".
         self.refuse_data = None
+        self.max_recipients = None  # For one transaction.
+        self.too_many = "452 Too many recipients"
+        self.after_mail = lambda: None
+        self.refuse_ehlo = None
         self._password = password
 
+    async def handle_EHLO(self, server, session, envelope, hostname, responses):
+        session.host_name = hostname
+        return [self.refuse_ehlo] if self.refuse_ehlo else responses
+
     async def handle_RCPT(self, server, session, envelope, address, options):
+        if len(envelope.rcpt_tos) == self.max_recipients:
+            return self.too_many
         if address in self.refuse:
             return self.refuse[address]
         envelope.rcpt_tos.append(address)
@@ -43,7 +54,16 @@ class MailServer:
             return self.refuse_data
         encrypted = server.transport.get_extra_info("ssl_object") is not None
         self.mails.append(Mail(envelope.mail_from, envelope.rcpt_tos, envelope.content, encrypted))
+        self.after_mail()
         return "250 OK"
+
+    async def auth_XOAUTH2(self, server, arguments):
+        user, bearer, *_ = base64.b64decode(arguments[1]).decode().split("\x01")
+        self.logins.append((user, bearer))
+        if bearer == f"auth=Bearer {self._password}":
+            return AuthResult(success=True)
+        await server.challenge_auth('{"status":"401"}')
+        return AuthResult(success=False, handled=False)
 
     def authenticate(self, server, session, envelope, mechanism, login):
         self.logins.append((login.login.decode(), login.password.decode()))

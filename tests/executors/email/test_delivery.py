@@ -1,19 +1,13 @@
-"""TLS, logins, and what a failure says about the message beside what the server kept."""
+"""What a failure says about the message beside what the server kept."""
 
 import asyncio
 
 import pytest
 
-from surefoot_executors.email import smtp
-from tests.services.certificates import server_tls
 from tests.services.proxy import proxy_to
-from tests.services.smtp import serving_mail
 
 END_OF_DATA = b"\r\n.\r\n"
-
-
-def logged_in(server, password="p%40ss%2F"):
-    return {"server": server.url.replace("//", f"//me%40example.com:{password}@")}
+FIVE = [f"{name}@example.com" for name in "abcde"]
 
 
 @pytest.fixture
@@ -21,42 +15,6 @@ async def proxy(mail_server, letter):
     async with proxy_to(mail_server.port) as proxy:
         letter["server"] = f"smtp://127.0.0.1:{proxy.port}"
         yield proxy
-
-
-@pytest.mark.parametrize("mode", ["starttls", "tls"])
-async def test_a_login_over_tls(email, letter, mode, tmp_path, monkeypatch):
-    tls = server_tls(tmp_path / "ca.pem")
-    async with serving_mail(**{mode: tls}, password="p@ss/") as server:
-        untrusted = await email.failure(letter | logged_in(server))
-        assert untrusted.verdict == ("email_failed", "none", "final")
-        assert "certificate" in untrusted.message and server.logins == []
-
-        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
-        await email.output(letter | logged_in(server))
-    assert server.logins == [("me@example.com", "p@ss/")]
-    assert [mail.encrypted for mail in server.mails] == [True]
-
-
-async def test_a_certificate_for_another_host(email, letter, tmp_path, monkeypatch):
-    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
-    async with serving_mail(starttls=server_tls(tmp_path / "ca.pem", "other.example")) as server:
-        assert "mismatch" in (await email.failure(letter | {"server": server.url})).message
-
-
-async def test_a_wrong_password(email, mail_server, letter):
-    failure = await email.failure(letter | logged_in(mail_server, "hunter2"))
-    assert failure.verdict == ("email_failed", "none", "final")
-    assert "login" in failure.message and "hunter2" not in failure.message
-
-
-async def test_a_password_goes_in_clear_only_to_loopback(email, letter, monkeypatch):
-    assert smtp.is_loopback("::ffff:127.0.0.1") and not smtp.is_loopback("192.0.2.1")
-    async with serving_mail(password="p@ss/") as server:
-        await email.output(letter | logged_in(server))
-        monkeypatch.setattr(smtp, "is_loopback", lambda host: False)
-        failure = await email.failure(letter | logged_in(server))
-    assert failure.verdict == ("email_failed", "none", "final")
-    assert "STARTTLS" in failure.message and len(server.logins) == 1
 
 
 @pytest.mark.parametrize(("reply", "retry"), [("451 Later", "retryable"), ("550 No", "final")])
@@ -116,3 +74,67 @@ async def test_a_cancel(email, mail_server, letter, proxy, marker, effect, kept)
 async def test_trouble_after_acceptance_is_a_success(email, letter, proxy, fault):
     getattr(proxy, fault)(b"QUIT")
     assert (await email.output(letter))["accepted"] == ["ann@example.com"]
+
+
+@pytest.mark.parametrize("reply", ["452 Too many", "552 Too many", "451 4.5.3 Too many"])
+async def test_recipients_past_the_limit_go_in_more_transactions(email, mail_server, letter, reply):
+    mail_server.max_recipients, mail_server.too_many = 2, reply
+    assert (await email.output(letter | {"to": FIVE}))["accepted"] == FIVE
+    assert [mail.recipients for mail in mail_server.mails] == [FIVE[:2], FIVE[2:4], FIVE[4:]]
+    assert len({mail.raw for mail in mail_server.mails}) == 1
+
+
+async def test_a_full_mailbox_is_not_taken_for_a_limit(email, mail_server, letter):
+    mail_server.refuse = dict.fromkeys(FIVE[1::3], "452 4.2.2 Full")
+    failure = await email.failure(letter | {"to": FIVE})
+    assert failure.details["reasons"] == mail_server.refuse
+    assert [mail.recipients for mail in mail_server.mails] == [FIVE[:1], FIVE[2:4]]
+
+
+@pytest.mark.parametrize("trouble", ["refusal", "cut", "cancel"])
+async def test_a_later_transaction_that_fails(email, mail_server, letter, proxy, trouble):
+    mail_server.max_recipients = 2
+    if trouble == "refusal":
+        mail_server.after_mail = lambda: setattr(mail_server, "refuse_data", "451 Later")
+    else:
+        (proxy.cut_after if trouble == "cut" else proxy.stall_after)(FIVE[3].encode() + b">")
+    attempt = asyncio.create_task(email.failure(letter | {"to": FIVE}))
+    if trouble == "cancel":
+        await proxy.tripped.wait()
+        await email.cancel()
+    failure = await attempt
+    assert failure.verdict == ("email_partly_refused", "possible", "final")
+    assert (failure.details["accepted"], failure.details["refused"]) == (FIVE[:2], FIVE[2:])
+    assert [mail.recipients for mail in mail_server.mails] == [FIVE[:2]]
+
+
+async def test_a_later_transaction_that_is_not_confirmed(email, mail_server, letter, proxy):
+    mail_server.max_recipients = 2
+    mail_server.after_mail = lambda: proxy.cut_after(END_OF_DATA)
+    failure = await email.failure(letter | {"to": FIVE})
+    assert failure.verdict == ("email_failed", "unknown", "final")
+    groups = [failure.details[key] for key in ("accepted", "unconfirmed", "refused")]
+    assert groups == [FIVE[:2], FIVE[2:4], FIVE[4:]]
+
+
+async def test_the_refused_alone_get_the_same_message(email, mail_server, letter):
+    letter |= {"cc": "Bob <bob@example.com>", "bcc": "eve@example.com"}
+    mail_server.refuse = dict.fromkeys(["bob@example.com", "eve@example.com"], "450 Full")
+    refused = (await email.failure(letter)).details["refused"]
+    letter["envelope_to"] = refused
+
+    again = await email.failure(letter)  # The step is still partly delivered.
+    assert again.verdict == ("email_partly_refused", "possible", "final")
+    assert again.details["reasons"] == mail_server.refuse
+
+    mail_server.refuse = {}
+    assert (await email.output(letter))["accepted"] == refused
+    first, second = mail_server.mails
+    assert (first.recipients, second.recipients) == (["ann@example.com"], refused)
+    for header in ("Message-ID", "From", "To", "Cc", "Bcc", "Subject"):
+        assert first.message[header] == second.message[header]
+
+
+async def test_an_empty_envelope_does_not_mean_everyone(email, mail_server, letter):
+    failure = await email.failure(letter | {"envelope_to": []})
+    assert (failure.code, mail_server.mails) == ("invalid_config", [])

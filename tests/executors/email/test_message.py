@@ -7,10 +7,14 @@ import pytest
 from tests.services.smtp import serving_mail
 
 
+def attached(text, content_type):
+    return {"filename": "a.csv", "content_type": content_type, "text": text}
+
+
 async def test_recipients(email, mail_server, letter):
     letter |= {
         "to": ["Doe, Ann <ann@example.com>", '"B \\"b\\" <x>" <bob@example.com>'],
-        "cc": " ann@example.com ",
+        "cc": [" ann@example.com ", "ann@EXAMPLE.com"],
         "bcc": "Hidden <eve@example.com>",
         "reply_to": "Поддержка <help@straße.example>",
     }
@@ -26,7 +30,7 @@ async def test_recipients(email, mail_server, letter):
 
 
 @pytest.mark.parametrize(
-    "text", ["請求書 " * 40 + "é", "=?utf-8?q?a=0D=0ABcc:_eve@example.com?=", "x" * 1200]
+    "text", ["請求書 " * 40 + "é", "=?utf-8?q?a=0D=0ABcc:_eve@example.com?=", "x" * 1200, " a "]
 )
 async def test_a_subject_stays_the_same_text(email, mail_server, letter, text):
     await email.output(letter | {"subject": text})
@@ -35,10 +39,11 @@ async def test_a_subject_stays_the_same_text(email, mail_server, letter, text):
     assert mail.raw.isascii() and "Bcc" not in mail.message
 
 
-@pytest.mark.parametrize("text", [".\n..\n.\nQUIT\n", "é" * 2000 + "\n.\nFrom here\n"])
+@pytest.mark.parametrize("text", [".\n..\n.\nQUIT\n", "é" * 2000 + "\n.\nFrom here\n", "a\0b\n"])
 async def test_text_arrives_unchanged(email, mail_server, letter, text):
     await email.output(letter | {"text": text})
     assert mail_server.mails[0].message.get_content().replace("\r\n", "\n") == text
+    assert b"\0" not in mail_server.mails[0].raw
 
 
 async def test_html_and_attachments(email, mail_server, letter):
@@ -61,6 +66,39 @@ async def test_html_and_attachments(email, mail_server, letter):
         ('a "b".csv', "text/csv", "é\n1\r\n"),
         ("x", "text/calendar", ""),
     ]
+
+
+@pytest.mark.parametrize(
+    ("content_type", "text", "content"),
+    [
+        ("text/csv; charset=windows-1252", "Müller €", b"M\xfcller \x80"),
+        ('text/csv ; header=present; CHARSET="Shift_JIS"', "請求", b"\x90\xbf\x8b\x81"),
+        ("text/csv; charset=utf-16le", "é", b"\xe9\0"),
+        ('text/csv; note="charset=x";', "é", b"\xc3\xa9"),
+    ],
+)
+async def test_text_is_attached_in_its_charset(
+    email, mail_server, letter, content_type, text, content
+):
+    await email.output(letter | {"attachments": [attached(text, content_type)]})
+    (part,) = mail_server.mails[0].message.iter_attachments()
+    assert (part.get_payload(decode=True), part.get_content()) == (content, text)
+
+
+@pytest.mark.parametrize("name", ["請" * 120 + ".pdf", "😀%'; " * 50 + "x", 'a"' * 127])
+async def test_long_names_arrive_whole(email, mail_server, letter, name):
+    letter["from"] = "\\" * 800 + " <me@example.com>"
+    await email.output(letter | {"attachments": [{"filename": name, "text": "x"}]})
+    (mail,) = mail_server.mails
+    assert [part.get_filename() for part in mail.message.iter_attachments()] == [name]
+    assert max(map(len, mail.raw.splitlines())) <= 998
+
+
+async def test_rare_forms_of_address(email, mail_server, letter):
+    addresses = ['"ann lee"@example.com', "root@[127.0.0.1]", "o'neil+x@example.com"]
+    await email.output(letter | {"to": None, "bcc": addresses})
+    (mail,) = mail_server.mails
+    assert (mail.recipients, mail.message["To"]) == (addresses, "undisclosed-recipients:;")
 
 
 async def test_the_message_id_follows_the_step_key(email, letter):
@@ -101,12 +139,22 @@ async def test_a_line_break_in_a_header(email, mail_server, letter, change):
         ({"to": ["ann@example.com", "a b@example.com"]}, "'a b@example.com'"),
         ({"to": "a@example.com, b@example.com"}, "as a list"),
         ({"to": "a@example.com, B <b@example.com>"}, "as a list"),
+        ({"to": "a@example.com; B <b@example.com>"}, "as a list"),
+        ({"to": '"A" a@example.com, B <b@example.com>'}, "as a list"),
+        ({"to": "\u200bann@example.com"}, "invisible"),
+        ({"to": "a" * 1000 + "@example.com"}, "longer"),
         ({"to": []}, "no recipient"),
+        ({"attachments": [attached("€", "text/csv; charset=iso-8859-1")]}, "'a.csv' holds '€'"),
+        ({"attachments": [attached("a", "text/csv; charset=klingon")]}, "'klingon'"),
+        ({"server": "smtp://me:hunter2@127.0.0.1?tls=no"}, "tls=off"),
+        ({"server": "smtps://127.0.0.1?tls=off"}, "not with smtps"),
+        ({"server": "smtp://127.0.0.1?auth=xoauth2"}, "with a user"),
+        ({"server": "smtp://me:1?hunter2@127.0.0.1"}, "percent-encoded"),
         ({"server": "http://me:hunter2@127.0.0.1"}, "smtp://"),
         ({"server": "smtp://me:hunter2/x@127.0.0.1"}, "percent-encoded"),
     ],
 )
-async def test_a_wrong_address(email, mail_server, letter, change, cause):
+async def test_what_cannot_be_sent_names_its_fault(email, mail_server, letter, change, cause):
     failure = await email.failure(letter | change)
     assert failure.verdict == ("email_failed", "none", "final")
     assert cause in failure.message and "hunter2" not in failure.message

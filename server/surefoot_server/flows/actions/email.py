@@ -26,7 +26,7 @@ _SENDS = Declarations(idempotent=False, safe_to_retry=False, risk="high")
 
 class Attachment(Shape):
     filename: Filled = required("The name that the recipient sees.")
-    content_type: Filled = optional("Such as text/csv.")
+    content_type: Filled = optional("Such as text/csv. A charset in it says how `text` is written.")
     text: Text = optional("The content, as text.")
     base64: Text = optional("The content, as base64.")
 
@@ -36,7 +36,7 @@ class RawHtml(Shape):
 
 
 class Email(Shape):
-    server: Filled = required("smtp://user:password@host:port, or smtps://…")
+    server: Filled = required("smtp://user:password@host:port, or smtps://…. Options: tls, auth.")
     from_: Filled = required("The sender.", "from")
     to: Addresses = optional("The recipients.")
     cc: Addresses = optional("Recipients of a copy.")
