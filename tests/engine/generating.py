@@ -4,7 +4,7 @@ import itertools
 import random
 from dataclasses import replace
 
-from surefoot_server.flows.reader import flow_from_data
+from surefoot_server.flows import flow_from_data
 from tests.engine.rig import LOST, fails, gives
 from tests.flows.building import GET, POST
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from surefoot_server.flows.reader import flow_from_data
+from surefoot_server.flows import flow_from_data
 from surefoot_server.problems import Refused
 
 GET = {"url": "http://127.0.0.1/"}

@@ -1,6 +1,6 @@
 import pytest
 
-from surefoot_server.flows.reader import read_flow, read_flow_file, restore_flow
+from surefoot_server.flows import load_flow, read_flow, read_flow_file
 from tests.flows.building import GET, MAIL, flow, problem, problems, step, words
 
 DATABASE = {"database": "sqlite://"}
@@ -112,7 +112,7 @@ def test_a_script_file_becomes_part_of_the_flow(tmp_path):
     first = read(b"\xef\xbb\xbfdef main():\r\n  return 1\r\n")
     second = read(b"def main(): return 2")
     assert first.steps[0].fingerprint != second.steps[0].fingerprint
-    for restored in restore_flow(first.document).steps:
+    for restored in load_flow(first.document).steps:
         assert restored.body.config.value == {"code": "def main():\n  return 1\n", "file": "job.py"}
     assert "4 MiB" in problems(read, b"def main(): ..." + b"\r\n" * 3 * 2**20)[0].message
     assert "UTF-8" in problems(read, "def main(): ...".encode("utf-16"))[0].hint

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from surefoot_server.flows.documents import read_document
+from surefoot_server.flows import read_document
 from tests.flows.building import problems, words
 
 YAML = "name: Zoë\ncode: |\n  a\n  b\nlist:\n  - 1\n  - {x: 2}\n"

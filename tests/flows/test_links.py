@@ -1,6 +1,6 @@
 import pytest
 
-from surefoot_server.flows.links import check_links
+from surefoot_server.flows import check_links
 from surefoot_server.flows.model import Declarations, PluginKind
 from tests.flows.building import GET, MAIL, POST, flow, loop, step, value
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from surefoot_server.flows.reader import read_flow
+from surefoot_server.flows import read_flow
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGES = ["flows.md", "steps.md", *sorted(f"steps/{page.name}" for page in DOCS.glob("steps/*.md"))]

@@ -1,7 +1,7 @@
 import pytest
 
+from surefoot_server.flows import outline
 from surefoot_server.flows.model import Declarations, PluginKind
-from surefoot_server.flows.outline import outline
 from tests.flows.building import GET, MAIL, POST, flow, loop, step, value
 
 

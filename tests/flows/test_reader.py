@@ -4,18 +4,18 @@ import random
 import jsonschema
 import pytest
 
-from surefoot_server.flows import model
-from surefoot_server.flows.documents import read_document
-from surefoot_server.flows.links import check_links
-from surefoot_server.flows.outline import outline
-from surefoot_server.flows.reader import (
+from surefoot_server.flows import (
+    check_links,
     flow_from_data,
+    flow_schema,
+    load_flow,
+    model,
+    outline,
+    read_document,
     read_flow,
     read_flow_file,
     read_with_subflows,
-    restore_flow,
 )
-from surefoot_server.flows.schema import flow_schema
 from surefoot_server.problems import Refused
 from tests.flows.building import flow, problem, problems, reads, step, value, words
 
@@ -103,7 +103,7 @@ def test_a_flow_means_what_it_says():
 
 def test_a_restored_flow_is_the_same_but_for_its_lines():
     read = read_flow(EVERYTHING)
-    restored = restore_flow(read.document)
+    restored = load_flow(read.document)
     assert outline(restored.steps) == outline(read.steps)
     assert [it.fingerprint for it in restored.all_steps()] == [
         it.fingerprint for it in read.all_steps()

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from surefoot_server.expressions import Sandbox
-from surefoot_server.flows.reader import read_flow
+from surefoot_server.flows import read_flow
 from surefoot_server.rehearsal.mocks import Mocks
 from surefoot_server.rehearsal.stage import Stage
 from surefoot_server.rehearsal.virtual_time import START, VirtualClock

@@ -9,9 +9,8 @@ from surefoot.errors import InvalidRequest
 from surefoot.records import PublishedFlow
 from surefoot_cli.refusals import print_notes
 from surefoot_server import data
-from surefoot_server.flows.links import check_links
+from surefoot_server.flows import check_links, read_flow_file, read_with_subflows
 from surefoot_server.flows.model import Flow
-from surefoot_server.flows.reader import read_flow_file, read_with_subflows
 from surefoot_server.problems import Problem, Refused
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from surefoot_server import data
-from surefoot_server.flows.documents import read_document
+from surefoot_server.flows import read_document
 from surefoot_server.flows.inputs import input_from_text
 from surefoot_server.problems import Problem, Refused
 

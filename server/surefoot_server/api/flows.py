@@ -11,9 +11,8 @@ from surefoot_server.api import fields
 from surefoot_server.api.requests import blank_receipt
 from surefoot_server.api.views import Views, declarations, timestamp
 from surefoot_server.engine.commands import Commands
+from surefoot_server.flows import Outline, outline, read_flow
 from surefoot_server.flows.model import Flow, Steps
-from surefoot_server.flows.outline import Outline, outline
-from surefoot_server.flows.reader import read_flow
 from surefoot_server.intake import Intake
 from surefoot_server.store.store import Store
 from surefoot_server.triggers.triggers import Triggers

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from surefoot_server.engine.world import World
-from surefoot_server.flows.links import check_links
+from surefoot_server.flows import check_links
 from surefoot_server.flows.model import Flow
 from surefoot_server.problems import Problem, Refused, Unmet, refusal
 

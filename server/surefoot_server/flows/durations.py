@@ -5,7 +5,7 @@ import re
 from datetime import UTC, datetime
 
 from surefoot_server.data import Json
-from surefoot_server.flows.wording import shown
+from surefoot_server.flows.messages import shown
 
 MINUTE = 60
 HOUR = 60 * MINUTE

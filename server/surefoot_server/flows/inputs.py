@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from surefoot_server import data
 from surefoot_server.data import Json
+from surefoot_server.flows.messages import listed, shortened, shown, suggestion
 from surefoot_server.flows.model import Flow, Input
-from surefoot_server.flows.wording import listed, shortened, shown, suggestion
 from surefoot_server.problems import Problem, Refused, refusal
 
 _CODE = "invalid_input"

@@ -8,11 +8,10 @@ from pathlib import Path
 from surefoot_server.data import Json
 from surefoot_server.engine.world import Outcome
 from surefoot_server.expressions import ExpressionSyntaxError, parse_value
-from surefoot_server.flows.documents import MAX_FLOW_BYTES, read_document
+from surefoot_server.flows import MAX_FLOW_BYTES, flow_from_data, read_document, read_with_subflows
 from surefoot_server.flows.durations import parse_duration
 from surefoot_server.flows.model import Flow
-from surefoot_server.flows.parts import Fields, Part, Report, plain
-from surefoot_server.flows.reader import flow_from_data, read_with_subflows
+from surefoot_server.flows.parsing.nodes import Fields, Part, Report, plain
 from surefoot_server.problems import Problem, Refused
 from surefoot_server.rehearsal import shapes
 from surefoot_server.rehearsal.mocks import Answer

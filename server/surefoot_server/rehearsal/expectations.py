@@ -6,7 +6,7 @@ from surefoot_server import data
 from surefoot_server.data import Json, LargeList
 from surefoot_server.engine.records import RunRecord, StepRecord
 from surefoot_server.flows.durations import format_duration, parse_duration
-from surefoot_server.flows.wording import shortened
+from surefoot_server.flows.messages import shortened
 from surefoot_server.problems import Problem, Refused
 from surefoot_server.rehearsal.stage import Stage
 

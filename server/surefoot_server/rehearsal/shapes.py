@@ -7,7 +7,7 @@ from pydantic import PlainValidator
 from surefoot_server.data import Json
 from surefoot_server.engine.records import Effect, RunStatus, Verdict
 from surefoot_server.flows.durations import parse_duration
-from surefoot_server.flows.shape_types import (
+from surefoot_server.flows.parsing.field_types import (
     Expects,
     Filled,
     Flag,

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from surefoot_server.flows.messages import suggestion
 from surefoot_server.flows.model import Action, Flow, Loop, Step, Steps, Subflow
-from surefoot_server.flows.wording import suggestion
 from surefoot_server.rehearsal.cases import Case
 
 _INDEX = re.compile(r"\[(?:0|[1-9][0-9]*)\]")

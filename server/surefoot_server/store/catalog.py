@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from surefoot_server import data
+from surefoot_server.flows import load_flow
 from surefoot_server.flows.model import Flow
-from surefoot_server.flows.reader import restore_flow
 from surefoot_server.store.codec import Encoder, load_record
 from surefoot_server.store.writer import Table, Writer
 
@@ -84,4 +84,4 @@ class Catalog:
             return unwritten
         query = "SELECT document, published_at FROM flows WHERE name = ? AND version = ?"
         document, published_at = self._connection.execute(query, (name, number)).fetchone()
-        return Version(restore_flow(data.load(document)), number, published_at)
+        return Version(load_flow(data.load(document)), number, published_at)

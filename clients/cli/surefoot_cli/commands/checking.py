@@ -8,9 +8,8 @@ from dataclasses import asdict
 from surefoot import words
 from surefoot_cli import flow_files
 from surefoot_cli.display.text import line
+from surefoot_server.flows import Outline, flow_schema, outline
 from surefoot_server.flows.model import Flow
-from surefoot_server.flows.outline import Outline, outline
-from surefoot_server.flows.schema import flow_schema
 from surefoot_server.problems import Problem, Refused
 
 

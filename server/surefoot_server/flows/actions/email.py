@@ -6,8 +6,7 @@ from pydantic import SkipValidation
 
 from surefoot_server.flows.actions.config import ESCAPES, compile_config
 from surefoot_server.flows.model import Action, Declarations
-from surefoot_server.flows.parts import Part
-from surefoot_server.flows.shape_types import (
+from surefoot_server.flows.parsing.field_types import (
     Expects,
     Filled,
     OrExpression,
@@ -17,7 +16,8 @@ from surefoot_server.flows.shape_types import (
     optional,
     required,
 )
-from surefoot_server.flows.sight import Sight
+from surefoot_server.flows.parsing.namespace import Sight
+from surefoot_server.flows.parsing.nodes import Part
 
 Addresses: TypeAlias = Annotated[str | list[str], Expects("an address or a list of addresses")]
 

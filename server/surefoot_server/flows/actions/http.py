@@ -6,8 +6,7 @@ from pydantic import Field
 
 from surefoot_server.flows.actions.config import READS, WRITES, Headers, Pairs, compile_config
 from surefoot_server.flows.model import Action, Declarations
-from surefoot_server.flows.parts import Part
-from surefoot_server.flows.shape_types import (
+from surefoot_server.flows.parsing.field_types import (
     Expects,
     Filled,
     OrExpression,
@@ -15,7 +14,8 @@ from surefoot_server.flows.shape_types import (
     optional,
     required,
 )
-from surefoot_server.flows.sight import Sight
+from surefoot_server.flows.parsing.namespace import Sight
+from surefoot_server.flows.parsing.nodes import Part
 
 Status: TypeAlias = OrExpression[Annotated[int, Field(ge=100, le=599)]]
 

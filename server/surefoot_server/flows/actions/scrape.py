@@ -5,9 +5,9 @@ from typing import Annotated
 from pydantic import Field, SkipValidation
 
 from surefoot_server.flows.actions.config import READS, Headers, Pairs, compile_config
+from surefoot_server.flows.messages import listed
 from surefoot_server.flows.model import Action
-from surefoot_server.flows.parts import Part
-from surefoot_server.flows.shape_types import (
+from surefoot_server.flows.parsing.field_types import (
     Count,
     Expects,
     Filled,
@@ -18,8 +18,8 @@ from surefoot_server.flows.shape_types import (
     optional,
     required,
 )
-from surefoot_server.flows.sight import Sight
-from surefoot_server.flows.wording import listed
+from surefoot_server.flows.parsing.namespace import Sight
+from surefoot_server.flows.parsing.nodes import Part
 
 
 class LanguageModel(Shape):

@@ -9,11 +9,11 @@ from functools import lru_cache
 from importlib.util import decode_source
 
 from surefoot_server.expressions import Constant
-from surefoot_server.flows.documents import MAX_FLOW_BYTES
+from surefoot_server.flows.messages import shortened
 from surefoot_server.flows.model import Action, Declarations
-from surefoot_server.flows.parts import Part, plain
-from surefoot_server.flows.shape_types import Filled, Shape, Text, optional, required
-from surefoot_server.flows.wording import shortened
+from surefoot_server.flows.parsing.field_types import Filled, Shape, Text, optional, required
+from surefoot_server.flows.parsing.nodes import Part, plain
+from surefoot_server.flows.source.documents import MAX_FLOW_BYTES
 from surefoot_server.problems import Refused
 
 _NOT_INTERPOLATED = "Code is never interpolated. Pass values to `main` through `with`."

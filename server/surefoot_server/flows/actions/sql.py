@@ -13,8 +13,7 @@ from surefoot_server.flows.actions.config import (
     object_of,
 )
 from surefoot_server.flows.model import Action
-from surefoot_server.flows.parts import Part
-from surefoot_server.flows.shape_types import (
+from surefoot_server.flows.parsing.field_types import (
     Expects,
     Filled,
     OrExpression,
@@ -23,7 +22,8 @@ from surefoot_server.flows.shape_types import (
     optional,
     required,
 )
-from surefoot_server.flows.sight import Sight
+from surefoot_server.flows.parsing.namespace import Sight
+from surefoot_server.flows.parsing.nodes import Part
 
 # Quoted text, comments and casts are matched only so that a colon inside them is passed over.
 _SQL_PARAMETER = re.compile(r"""'[^']*'?|"[^"]*"?|--[^\n]*|/\*.*?(?:\*/|$)|::|:(\w+)""", re.DOTALL)

@@ -11,9 +11,9 @@ from pydantic_core import ErrorDetails
 
 from surefoot_server.data import Json, printable
 from surefoot_server.flows.kinds import KINDS
-from surefoot_server.flows.shape_types import Expects, Shape
-from surefoot_server.flows.text import Location
-from surefoot_server.flows.wording import listed, shortened, shown, suggestion
+from surefoot_server.flows.messages import listed, shortened, shown, suggestion
+from surefoot_server.flows.parsing.field_types import Expects, Shape
+from surefoot_server.flows.source.errors import Location
 from surefoot_server.problems import Problem
 
 Fields: TypeAlias = dict[str, "Part"]

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 from surefoot.words import count
 from surefoot_server.data import printable
+from surefoot_server.flows.checks.retry_safety import declared
+from surefoot_server.flows.describe.summaries import length, summary, written
 from surefoot_server.flows.durations import format_duration
 from surefoot_server.flows.limits import MAX_RETRY_DELAY
+from surefoot_server.flows.messages import listed
 from surefoot_server.flows.model import (
     Action,
     Declarations,
@@ -17,9 +20,6 @@ from surefoot_server.flows.model import (
     Steps,
     Until,
 )
-from surefoot_server.flows.repeats import declared
-from surefoot_server.flows.summaries import length, summary, written
-from surefoot_server.flows.wording import listed
 
 
 @dataclass(frozen=True, slots=True)

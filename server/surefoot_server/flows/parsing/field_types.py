@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchem
 
 from surefoot_server.data import Json
 from surefoot_server.flows.durations import DAY, HOUR, parse_duration
-from surefoot_server.flows.wording import shown
+from surefoot_server.flows.messages import shown
 
 T = TypeVar("T")
 

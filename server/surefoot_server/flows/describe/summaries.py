@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from surefoot.words import count
 from surefoot_server.expressions import Constant, Expression, ListOf, ObjectOf, Text, Value
 from surefoot_server.flows.durations import format_duration
+from surefoot_server.flows.messages import listed, shortened
 from surefoot_server.flows.model import (
     Action,
     Approval,
@@ -19,7 +20,6 @@ from surefoot_server.flows.model import (
     Subflow,
     Transform,
 )
-from surefoot_server.flows.wording import listed, shortened
 
 # A password that was not percent-encoded can hold anything, so it reaches to the last `@`.
 _CREDENTIALS = re.compile(r"://(?:[^/:]*+:(?![0-9]+/).*|[^/]*)@", re.DOTALL)

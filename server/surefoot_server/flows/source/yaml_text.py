@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import yaml
 
 from surefoot_server.data import MAX_DIGITS, Json
-from surefoot_server.flows.text import (
+from surefoot_server.flows.messages import shortened
+from surefoot_server.flows.source.errors import (
     MAX_NESTING,
     Location,
     Unreadable,
@@ -21,7 +22,6 @@ from surefoot_server.flows.text import (
     too_deep,
     too_many_digits,
 )
-from surefoot_server.flows.wording import shortened
 
 _QUOTE_IT = "Put the whole value in quotes."
 _WORDS: dict[str, Json] = {

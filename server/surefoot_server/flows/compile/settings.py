@@ -3,15 +3,15 @@
 from typing import Literal
 
 from surefoot_server.expressions import Expression, Value
-from surefoot_server.flows import shapes
+from surefoot_server.flows import schema
 from surefoot_server.flows.durations import parse_duration, parse_time
 from surefoot_server.flows.kinds import ASK_SETTINGS, KINDS, SETTINGS
 from surefoot_server.flows.limits import check_wait
+from surefoot_server.flows.messages import listed
 from surefoot_server.flows.model import Retry, StopIf, Until
-from surefoot_server.flows.parts import Fields, Part, plain
-from surefoot_server.flows.shape_types import is_expression
-from surefoot_server.flows.sight import Sight
-from surefoot_server.flows.wording import listed
+from surefoot_server.flows.parsing.field_types import is_expression
+from surefoot_server.flows.parsing.namespace import Sight
+from surefoot_server.flows.parsing.nodes import Fields, Part, plain
 
 SETTING_CODE = "invalid_run_setting"
 
@@ -73,7 +73,7 @@ def read_retry(part: Part | None, sight: Sight) -> Retry | Literal[False] | None
             "an object, true or false", "Such as `retry: {extra_attempts: 3, delay: 2s}`."
         )
         return None
-    fields = part.fields(shapes.Retry)
+    fields = part.fields(schema.Retry)
     written = plain(fields, "extra_attempts", "backoff", "jitter")
     if "delay" in fields:
         written["delay"] = parse_duration(fields["delay"].data)
@@ -98,7 +98,7 @@ def read_stop_if(part: Part | None, sight: Sight) -> StopIf | None:
     if not isinstance(part.data, dict):
         part.expected("a condition, or `{when, as}`", "Such as `stop_if: result.done`.")
         return None
-    fields = part.fields(shapes.StopIf)
+    fields = part.fields(schema.StopIf)
     return StopIf(sight.condition(fields.get("when")), *plain(fields, "as").values())
 
 
@@ -122,7 +122,7 @@ def read_wait(part: Part | None, sight: Sight) -> float | Value | Until | None:
 
 
 def _read_until(part: Part, sight: Sight) -> Until | None:
-    time = part.fields(shapes.Until).get("until")
+    time = part.fields(schema.Until).get("until")
     if time and not is_expression(time.data):
         parse_time(time.data)
     return Until(sight.value(time)) if time else None

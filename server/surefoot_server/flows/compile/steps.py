@@ -7,12 +7,15 @@ from dataclasses import replace
 
 from surefoot_server.data import printable
 from surefoot_server.expressions import Constant, is_identifier
-from surefoot_server.flows import actions, settings, shapes
+from surefoot_server.flows import actions, schema
 from surefoot_server.flows.actions.script import Scripts
+from surefoot_server.flows.compile import settings
+from surefoot_server.flows.compile.control_flow import read_control
+from surefoot_server.flows.compile.settings import SETTING_CODE
 from surefoot_server.flows.durations import parse_duration
-from surefoot_server.flows.flow_control import read_control
 from surefoot_server.flows.kinds import ACTIONS, DECLARATIONS, KINDS, RUN_SETTINGS
 from surefoot_server.flows.limits import MAX_LEVELS, MAX_STEPS
+from surefoot_server.flows.messages import listed, shortened, shown
 from surefoot_server.flows.model import (
     Action,
     Ask,
@@ -25,10 +28,8 @@ from surefoot_server.flows.model import (
     Subflow,
     Transform,
 )
-from surefoot_server.flows.parts import Fields, Part, plain
-from surefoot_server.flows.settings import SETTING_CODE
-from surefoot_server.flows.sight import Sight
-from surefoot_server.flows.wording import listed, shortened, shown
+from surefoot_server.flows.parsing.namespace import Sight
+from surefoot_server.flows.parsing.nodes import Fields, Part, plain
 from surefoot_server.problems import Refused
 
 _CODES = dict.fromkeys((*RUN_SETTINGS, *DECLARATIONS), SETTING_CODE)
@@ -66,7 +67,7 @@ class StepReader:
         part = replace(
             part, step=shortened(written_id, 200) if isinstance(written_id, str) else None
         )
-        fields = part.fields(shapes.Step, _CODES)
+        fields = part.fields(schema.Step, _CODES)
         id = self._id(fields.get("id"), sight)
         kind = _kind(part, asks)
         if kind:
@@ -161,7 +162,7 @@ class StepReader:
         written = plain(fields, "idempotent", "safe_to_retry", "risk")
         recovery, ask = fields.get("recovery"), None
         if recovery and isinstance(recovery.data, dict):
-            written["recovery"], asking = "ask", recovery.fields(shapes.Ask)
+            written["recovery"], asking = "ask", recovery.fields(schema.Ask)
             step = None
             if "ask" in asking:
                 step = self._step(asking["ask"].coded("invalid_flow"), sight, asks=True)
@@ -179,7 +180,7 @@ class StepReader:
         if isinstance(part.data, list):
             return ErrorPath(self.steps(part, sight))
         if isinstance(part.data, dict):
-            fields = part.fields(shapes.ErrorPath)
+            fields = part.fields(schema.ErrorPath)
             return ErrorPath(self.steps(fields.get("steps"), sight), rejoins="then" in fields)
         if part.data in ("continue", "ignore", "skip"):
             part.refuse(

@@ -4,12 +4,12 @@ import re
 from typing import Protocol
 
 from surefoot_server.expressions import Constant
-from surefoot_server.flows import shapes
+from surefoot_server.flows import schema
+from surefoot_server.flows.compile.settings import SETTING_CODE
 from surefoot_server.flows.limits import MAX_AT_ONCE
 from surefoot_server.flows.model import Approval, Body, Fail, If, Loop, Parallel, Scope, Steps
-from surefoot_server.flows.parts import Fields, Part, plain
-from surefoot_server.flows.settings import SETTING_CODE
-from surefoot_server.flows.sight import Sight
+from surefoot_server.flows.parsing.namespace import Sight
+from surefoot_server.flows.parsing.nodes import Fields, Part, plain
 
 _BARE_EXPRESSION = re.compile(r"(nodes|inputs|vars|item|loops)\b[^$]*")
 
@@ -29,16 +29,16 @@ def read_control(kind: str, part: Part, id: str, sight: Sight, steps: ReadSteps)
         case "loop":
             return _loop(part, id, sight, steps)
         case "approval":
-            fields = part.fields(shapes.Approval, {"timeout": SETTING_CODE})
+            fields = part.fields(schema.Approval, {"timeout": SETTING_CODE})
             message = sight.value(fields["message"]) if "message" in fields else Constant("")
             return Approval(message, sight.duration(fields.get("timeout")))
-    values = {key: sight.value(value) for key, value in part.fields(shapes.Fail).items()}
+    values = {key: sight.value(value) for key, value in part.fields(schema.Fail).items()}
     on_purpose = Constant(f"the step `{id}` failed on purpose")
     return Fail(values.get("code", Constant("")), values.get("message", on_purpose))
 
 
 def _if(part: Part, sight: Sight, steps: ReadSteps) -> If:
-    fields = part.fields(shapes.If)
+    fields = part.fields(schema.If)
     when = sight.condition(fields.get("when"))
     forks = {key: sight.fork() for key in ("then", "else")}
     then, otherwise = [steps(fields.get(key), forks[key], may_be_empty=True) for key in forks]
@@ -60,7 +60,7 @@ def _parallel(part: Part, sight: Sight, steps: ReadSteps) -> Parallel:
 
 
 def _loop(part: Part, id: str, sight: Sight, steps: ReadSteps) -> Loop:
-    fields = part.fields(shapes.Loop, dict.fromkeys(("at_once", "max_iterations"), SETTING_CODE))
+    fields = part.fields(schema.Loop, dict.fromkeys(("at_once", "max_iterations"), SETTING_CODE))
     mode = plain(fields, "mode").get("mode", "sequential")
     if fields and part.has("mode") == ("mode" in fields):
         _check_mode(part, fields, mode)

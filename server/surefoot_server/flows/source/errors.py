@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from surefoot_server.data import MAX_DEPTH, MAX_DIGITS
 from surefoot_server.flows.limits import MAX_LEVELS
-from surefoot_server.flows.wording import shortened
+from surefoot_server.flows.messages import shortened
 
 # The keys and indexes that lead from the top of a document to one value.
 Location: TypeAlias = tuple[str | int, ...]

@@ -10,14 +10,14 @@ from surefoot_server.expressions import (
     is_identifier,
     parse_condition,
 )
-from surefoot_server.flows import shapes
+from surefoot_server.flows import schema
 from surefoot_server.flows.inputs import input_problems
+from surefoot_server.flows.messages import shown
 from surefoot_server.flows.model import Input, Schedule, Webhook
-from surefoot_server.flows.parts import Part, plain
-from surefoot_server.flows.references import References
-from surefoot_server.flows.shape_types import is_expression
-from surefoot_server.flows.sight import Sight
-from surefoot_server.flows.wording import shown
+from surefoot_server.flows.parsing.field_types import is_expression
+from surefoot_server.flows.parsing.namespace import Sight
+from surefoot_server.flows.parsing.nodes import Part, plain
+from surefoot_server.flows.parsing.references import References
 
 
 def read_triggers(
@@ -40,7 +40,7 @@ def read_triggers(
 
 
 def _schedule(part: Part, inputs: Mapping[str, Input] | None) -> Schedule:
-    fields = part.fields(shapes.Schedule)
+    fields = part.fields(schema.Schedule)
     if "schedule" in fields:
         _check_cron(fields["schedule"])
     if "timezone" in fields:
@@ -78,7 +78,7 @@ def _check_timezone(part: Part) -> None:
 
 
 def _webhook(part: Part) -> Webhook:
-    fields = part.fields(shapes.Webhook)
+    fields = part.fields(schema.Webhook)
     sight = Sight(References(), frozenset({"inputs", "body", "headers"}))
     dedupe = None
     if written := fields.get("dedupe"):

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from surefoot_server.data import Json
-from surefoot_server.flows.json_text import read_json
-from surefoot_server.flows.text import Location, Unreadable
-from surefoot_server.flows.yaml_text import read_yaml
+from surefoot_server.flows.source.errors import Location, Unreadable
+from surefoot_server.flows.source.json_text import read_json
+from surefoot_server.flows.source.yaml_text import read_yaml
 from surefoot_server.problems import Problem, Refused
 
 MAX_FLOW_BYTES = 4 * 2**20

@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
-from surefoot_server.flows import shapes
 from surefoot_server.flows.kinds import KINDS
+from surefoot_server.flows.schema.flow import Flow
 
 
 class _WithoutTitles(GenerateJsonSchema):
@@ -14,6 +14,6 @@ class _WithoutTitles(GenerateJsonSchema):
 
 
 def flow_schema() -> dict[str, Any]:
-    schema = shapes.Flow.model_json_schema(schema_generator=_WithoutTitles)
+    schema = Flow.model_json_schema(schema_generator=_WithoutTitles)
     schema["$defs"]["Step"]["oneOf"] = [{"required": [kind]} for kind in KINDS]
     return {"$schema": GenerateJsonSchema.schema_dialect, **schema}

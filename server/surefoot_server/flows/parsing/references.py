@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from surefoot_server.flows.parts import Part
-from surefoot_server.flows.wording import listed, shortened
+from surefoot_server.flows.messages import listed, shortened
+from surefoot_server.flows.parsing.nodes import Part
 
 _CODE = "unknown_reference"
 _IN_A_LOOP = "It exists only inside a loop."

@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from surefoot_server.data import Json
-from surefoot_server.flows.text import (
+from surefoot_server.flows.source.errors import (
     Location,
     Unreadable,
     duplicate_key,

@@ -4,6 +4,13 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
+from surefoot_server.flows.checks.retry_safety import (
+    UNSAFE_HINT,
+    check_repeats,
+    declared,
+    problem_at,
+    with_retrying_scopes,
+)
 from surefoot_server.flows.limits import MAX_INNER_WAIT, check_wait
 from surefoot_server.flows.model import (
     Action,
@@ -16,13 +23,6 @@ from surefoot_server.flows.model import (
     Step,
     Steps,
     Subflow,
-)
-from surefoot_server.flows.repeats import (
-    UNSAFE_HINT,
-    check_repeats,
-    declared,
-    problem_at,
-    with_retrying_scopes,
 )
 from surefoot_server.problems import Problem
 
@@ -65,7 +65,7 @@ def _check_plugins(flow: Flow, plugins: Mapping[str, PluginKind]) -> Iterator[Pr
     for step in steps:
         if isinstance(step.body, Action) and step.body.kind in plugins:
             # Loading a JSON Schema validator is slow, and most flows have no plugin.
-            from surefoot_server.flows.plugin_config import config_faults
+            from surefoot_server.flows.checks.plugin_config import config_faults
 
             hint = f"The executor for `{step.body.kind}` decides what its config may hold."
             for fault in config_faults(step.body.config, plugins[step.body.kind].config_schema):

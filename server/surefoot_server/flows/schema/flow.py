@@ -1,8 +1,4 @@
-"""The shape of a flow file, which both checks it and gives its JSON Schema.
-
-The reader checks one object at a time, so that a fault in one hides nothing in another.
-`SkipValidation` marks what it descends into by itself.
-"""
+"""The schema of a flow and its steps."""
 
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -14,7 +10,7 @@ from surefoot_server.flows.actions.plugin import Plugin
 from surefoot_server.flows.actions.scrape import Scrape
 from surefoot_server.flows.actions.script import ScriptFile
 from surefoot_server.flows.actions.sql import Sql
-from surefoot_server.flows.shape_types import (
+from surefoot_server.flows.parsing.field_types import (
     CacheTime,
     Condition,
     Count,

@@ -17,9 +17,9 @@ from surefoot_server.expressions import (
 from surefoot_server.expressions.values import Escape
 from surefoot_server.flows.durations import parse_duration
 from surefoot_server.flows.model import Place
-from surefoot_server.flows.parts import Part
-from surefoot_server.flows.references import References
-from surefoot_server.flows.shape_types import is_expression
+from surefoot_server.flows.parsing.field_types import is_expression
+from surefoot_server.flows.parsing.nodes import Part
+from surefoot_server.flows.parsing.references import References
 
 _SYNTAX_HINT = "Expressions are JavaScript. In YAML, put quotes around one that holds ` #` or `,`."
 

@@ -3,22 +3,21 @@
 import json
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 
 from surefoot_server import data as user_data
 from surefoot_server.data import Json
-from surefoot_server.flows import shapes
-from surefoot_server.flows.documents import MAX_FLOW_BYTES, read_document
+from surefoot_server.flows import schema
+from surefoot_server.flows.checks.retry_safety import check_repeats
+from surefoot_server.flows.compile.steps import StepReader
+from surefoot_server.flows.compile.triggers import read_triggers
 from surefoot_server.flows.durations import parse_duration
 from surefoot_server.flows.inputs import has_type, mistyped
 from surefoot_server.flows.model import CircuitBreaker, Flow, Handler, Input
-from surefoot_server.flows.parts import Fields, Part, Report, plain
-from surefoot_server.flows.references import References
-from surefoot_server.flows.repeats import check_repeats
-from surefoot_server.flows.sight import Sight
-from surefoot_server.flows.steps import StepReader
-from surefoot_server.flows.text import Location, too_deep
-from surefoot_server.flows.triggers import read_triggers
+from surefoot_server.flows.parsing.namespace import Sight
+from surefoot_server.flows.parsing.nodes import Fields, Part, Report, plain
+from surefoot_server.flows.parsing.references import References
+from surefoot_server.flows.source.documents import read_document
+from surefoot_server.flows.source.errors import Location, too_deep
 from surefoot_server.problems import Problem, Refused
 
 
@@ -30,33 +29,7 @@ def read_flow(
     return flow_from_data(document.data, file, read_file, document.line)
 
 
-def read_flow_file(path: Path) -> Flow:
-    try:
-        content = _read_bytes(path)
-    except OSError as error:
-        message = f"the file cannot be read: {error.strerror or error}"
-        raise Refused(Problem("invalid_flow", message, "Check the path.", str(path))) from None
-    return read_flow(content, str(path), lambda script: _read_bytes(path.parent / script))
-
-
-def read_with_subflows(path: Path) -> list[Flow]:
-    """The file's flow, then every flow that it calls, directly or not, with a file beside it."""
-    flows = [read_flow_file(path)]
-    seen = {flows[0].name}
-    problems: list[Problem] = []
-    for flow in flows:  # The list grows as subflows are found.
-        for name in sorted(flow.subflows() - seen):
-            seen.add(name)
-            try:
-                flows.extend(_read_beside(path, name))
-            except Refused as refused:
-                problems.extend(refused.problems)
-    if problems:
-        raise Refused(*problems)
-    return flows
-
-
-def restore_flow(document: Json) -> Flow:
+def load_flow(document: Json) -> Flow:
     """The flow of a stored `Flow.document`."""
     return flow_from_data(document)
 
@@ -81,7 +54,7 @@ def flow_from_data(
 
 
 def _flow(part: Part, read_file: Callable[[str], bytes] | None) -> Flow:
-    fields = part.fields(shapes.Flow)
+    fields = part.fields(schema.Flow)
     variables = _fixed(fields["vars"]) if "vars" in fields else {}
     inputs = _inputs(fields["inputs"]) if "inputs" in fields else None
     sight, reader = Sight(References(inputs)), StepReader(read_file)
@@ -117,7 +90,7 @@ def _handler(part: Part, sight: Sight, reader: StepReader) -> Handler:
     sight = sight.seeing("error")
     if not isinstance(part.data, dict):
         return Handler(reader.steps(part, sight))
-    fields = part.fields(shapes.Handler)
+    fields = part.fields(schema.Handler)
     steps = reader.steps(fields.get("steps"), sight)
     return Handler(steps, sight.optional_condition(fields.get("retry_if")))
 
@@ -126,7 +99,7 @@ def _inputs(part: Part) -> dict[str, Input]:
     inputs = {}
     hint = "Such as `days: {type: integer, default: 30}`."
     for name, written in part.members("an object with a key for each input", hint).items():
-        fields = {} if written.data is None else written.fields(shapes.Input)
+        fields = {} if written.data is None else written.fields(schema.Input)
         type_name, default = plain(fields, "type").get("type"), fields.get("default")
         value = _fixed(default) if default else None
         if default and type_name and value is not None and not has_type(value, type_name):
@@ -137,7 +110,7 @@ def _inputs(part: Part) -> dict[str, Input]:
 
 
 def _circuit_breaker(part: Part | None) -> CircuitBreaker | None:
-    match plain(part.fields(shapes.CircuitBreaker), "failures", "cooldown") if part else None:
+    match plain(part.fields(schema.CircuitBreaker), "failures", "cooldown") if part else None:
         case {"failures": failures, "cooldown": cooldown}:
             return CircuitBreaker(failures, parse_duration(cooldown))
     return None
@@ -154,18 +127,3 @@ def _fixed(part: Part) -> Json:
     except user_data.TooLarge as error:
         part.refuse(f"{part.label}: {error}", "Flatten it.")
     return part.data
-
-
-def _read_beside(path: Path, name: str) -> list[Flow]:
-    files = [path.with_name(name + suffix) for suffix in (".yaml", ".yml", ".json")]
-    flows = [read_flow_file(file) for file in [file for file in files if file.is_file()][:1]]
-    if flows and flows[0].name != name:
-        message = f"the file is where `flow: {name}` is looked for, but holds `{flows[0].name}`"
-        raise Refused(Problem("invalid_flow", message, "Make the names agree.", flows[0].file))
-    return flows
-
-
-def _read_bytes(path: Path) -> bytes:
-    """Reads no more than it takes to tell that a file is too large."""
-    with path.open("rb") as file:
-        return file.read(MAX_FLOW_BYTES + 1)

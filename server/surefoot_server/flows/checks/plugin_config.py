@@ -9,7 +9,7 @@ from referencing.exceptions import Unresolvable
 
 from surefoot_server.data import Json
 from surefoot_server.expressions import Constant, ListOf, ObjectOf, Value
-from surefoot_server.flows.wording import shortened
+from surefoot_server.flows.messages import shortened
 
 # These judge a list's or an object's outline, which no expression inside it can put right.
 _OUTLINE_KEYWORDS = {"type", "required", "additionalProperties", "minItems", "minProperties"}

@@ -1,0 +1,1 @@
+"""Checks of compiled flows that span several steps, several flows or executors."""

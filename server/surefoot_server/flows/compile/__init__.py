@@ -1,0 +1,1 @@
+"""Builds the model of a flow from its document."""

@@ -1,0 +1,1 @@
+"""Puts a flow into words, for `surefoot validate` and the console."""

@@ -1,0 +1,43 @@
+"""The keys that a flow file may hold. These classes both check a file and give its JSON Schema.
+
+The compiler checks one object at a time, so that a mistake in one hides nothing in another.
+`SkipValidation` marks the values that it descends into by itself.
+"""
+
+from surefoot_server.flows.schema.flow import (
+    Approval,
+    Ask,
+    CircuitBreaker,
+    ErrorPath,
+    Fail,
+    Flow,
+    Handler,
+    If,
+    Input,
+    Loop,
+    Retry,
+    Schedule,
+    Step,
+    StopIf,
+    Until,
+    Webhook,
+)
+
+__all__ = [
+    "Approval",
+    "Ask",
+    "CircuitBreaker",
+    "ErrorPath",
+    "Fail",
+    "Flow",
+    "Handler",
+    "If",
+    "Input",
+    "Loop",
+    "Retry",
+    "Schedule",
+    "Step",
+    "StopIf",
+    "Until",
+    "Webhook",
+]
