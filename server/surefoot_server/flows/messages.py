@@ -1,4 +1,4 @@
-"""Pieces that messages about flows have in common."""
+"""Formats values, names and suggestions for error messages."""
 
 import difflib
 import json

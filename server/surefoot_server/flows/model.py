@@ -27,11 +27,11 @@ class Declarations:
     recovery: Literal["suspend", "fail", "ask", "rerun"] | None = None
 
     def over(self, defaults: "Declarations") -> "Declarations":
-        """These declarations, with every gap filled."""
+        """These declarations, with each unset one taken from `defaults`."""
         idempotent = bool(defaults.idempotent if self.idempotent is None else self.idempotent)
         safe = defaults.safe_to_retry if self.safe_to_retry is None else self.safe_to_retry
         if self.idempotent is False and self.safe_to_retry is None and defaults.idempotent:
-            safe = False  # The executor's word rested on the idempotence that the step denies.
+            safe = False  # The executor said so because of idempotence, which the step denies.
         recovery = self.recovery or defaults.recovery
         if recovery is None or (recovery == "rerun" and not idempotent):
             recovery = "rerun" if idempotent else "suspend"

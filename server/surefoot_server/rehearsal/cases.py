@@ -11,7 +11,7 @@ from surefoot_server.expressions import ExpressionSyntaxError, parse_value
 from surefoot_server.flows import MAX_FLOW_BYTES, flow_from_data, read_document, read_with_subflows
 from surefoot_server.flows.durations import parse_duration
 from surefoot_server.flows.model import Flow
-from surefoot_server.flows.parsing.nodes import Fields, Part, Report, plain
+from surefoot_server.flows.parsing.nodes import Fields, Node, Report, plain
 from surefoot_server.problems import Problem, Refused
 from surefoot_server.rehearsal import shapes
 from surefoot_server.rehearsal.mocks import Answer
@@ -44,14 +44,14 @@ def read_cases(path: Path) -> list[Case]:
         message = f"the file cannot be read: {error.strerror}"
         raise Refused(Problem(_CODE, message, "Check the path.", str(path))) from None
     report = Report(str(path), document.line)
-    top = Part(document.data, report, code=_CODE)
+    top = Node(document.data, report, code=_CODE)
     if not (isinstance(top.data, dict) and "cases" in top.data):
         top.refuse("this is no test file, since it has no `cases`", "See docs/testing.md.")
         raise Refused(*report.problems)
 
     shared, read_file = top.fields(shapes.File), cache(read_with_subflows)
     parts = shared["cases"].items("a list", "") if "cases" in shared else []
-    cases = [_case(part, number, shared, path, read_file) for number, part in enumerate(parts, 1)]
+    cases = [_case(node, number, shared, path, read_file) for number, node in enumerate(parts, 1)]
     if not (cases or report.problems):
         top.refuse("the file has no cases", "Add one under `cases`.")
     if report.problems:
@@ -60,12 +60,12 @@ def read_cases(path: Path) -> list[Case]:
 
 
 def _case(
-    part: Part, number: int, shared: Fields, path: Path, read_file: Callable[[Path], list[Flow]]
+    node: Node, number: int, shared: Fields, path: Path, read_file: Callable[[Path], list[Flow]]
 ) -> Case:
-    own = part.fields(shapes.Case)
+    own = node.fields(shapes.Case)
     fields, given = shared | own, plain(own, "name", "inputs", "vars", "events")
-    if "flow" not in fields and isinstance(part.data, dict):
-        part.refuse("the case has no flow", "Give `flow` in the case, or at the top of the file.")
+    if "flow" not in fields and isinstance(node.data, dict):
+        node.refuse("the case has no flow", "Give `flow` in the case, or at the top of the file.")
     sources = [fields["flow"]] if "flow" in fields else []
     sources += fields["subflows"].items("a list", "") if "subflows" in fields else []
     secrets: dict[str, str] = {}
@@ -80,7 +80,7 @@ def _case(
     return Case(
         name=given.get("name", f"case {number}"),
         file=str(path),
-        line=part.line,
+        line=node.line,
         read_flows=partial(_flows, sources, path, read_file),
         inputs=given.get("inputs"),
         vars=given.get("vars", {}),
@@ -91,7 +91,7 @@ def _case(
     )
 
 
-def _flows(sources: list[Part], path: Path, read_file: Callable[[Path], list[Flow]]) -> list[Flow]:
+def _flows(sources: list[Node], path: Path, read_file: Callable[[Path], list[Flow]]) -> list[Flow]:
     """A subflow that the case gives wins over one that is found beside a flow's file."""
     read = [
         read_file(path.parent / source.data)
@@ -105,7 +105,7 @@ def _flows(sources: list[Part], path: Path, read_file: Callable[[Path], list[Flo
     return list(flows.values())
 
 
-def _inline(source: Part, path: Path) -> Flow:
+def _inline(source: Node, path: Path) -> Flow:
     return flow_from_data(
         source.data,
         str(path),
@@ -114,15 +114,15 @@ def _inline(source: Part, path: Path) -> Flow:
     )
 
 
-def _answers(mock: Part) -> list[Answer]:
+def _answers(mock: Node) -> list[Answer]:
     if mock.data == []:
         mock.refuse(f"{mock.label} has no answers", "Give at least one.")
     return list(map(_answer, mock.items("", "") if isinstance(mock.data, list) else [mock]))
 
 
-def _answer(part: Part) -> Answer:
-    fields = part.fields(shapes.Answer)
-    part.one_of("output", "error", "lost", needed=False)
+def _answer(node: Node) -> Answer:
+    fields = node.fields(shapes.Answer)
+    node.one_of("output", "error", "lost", needed=False)
     takes = parse_duration(fields["takes"].data) if "takes" in fields else 0
     if "lost" in fields:
         message = "the executor was lost with the attempt in flight"
@@ -141,8 +141,8 @@ def _answer(part: Part) -> Answer:
     return Answer(Outcome("success"), output, takes)
 
 
-def _check_event(part: Part) -> None:
-    part.fields(shapes.Event)
-    part.one_of(*_ACTS)
-    if part.has("reconcile") and not part.has("as"):
-        part.refuse("`reconcile` needs `as`", "Add `as: succeeded`, `as: failed` or `as: retry`.")
+def _check_event(node: Node) -> None:
+    node.fields(shapes.Event)
+    node.one_of(*_ACTS)
+    if node.has("reconcile") and not node.has("as"):
+        node.refuse("`reconcile` needs `as`", "Add `as: succeeded`, `as: failed` or `as: retry`.")

@@ -12,7 +12,7 @@ from surefoot_server.flows.parsing.field_types import (
     Filled,
     Flag,
     Object,
-    Shape,
+    Schema,
     Text,
     optional,
     required,
@@ -29,7 +29,7 @@ List: TypeAlias = Annotated[list[Any], Expects("a list")]
 Secrets: TypeAlias = Annotated[dict[str, str], Expects("an object whose values are text")]
 
 
-class Setting(Shape):
+class Setting(Schema):
     """What a file gives all of its cases, and a case may give itself."""
 
     flow: Any = optional("A path, or an inline flow.")
@@ -50,14 +50,14 @@ class Case(Setting):
     expect: Any = optional("What must be so at the end.")
 
 
-class Answer(Shape):
+class Answer(Schema):
     output: Any = optional("The action succeeds with this. It may hold expressions.")
     error: Any = optional("The action fails.")
     lost: Literal[True] = optional("The executor is lost with the attempt in flight.")
     takes: Span = optional("How long the attempt takes. Default 0.")
 
 
-class Error(Shape):
+class Error(Schema):
     code: Filled = optional("Default: mock_failed.")
     message: Text = optional("Default: mock failure.")
     details: Object = optional("What `error.details` holds.")
@@ -66,7 +66,7 @@ class Error(Shape):
     retry_after: Span = optional("How long the service asks its callers to wait.")
 
 
-class Event(Shape):
+class Event(Schema):
     at: Span = required("The time since the run began.")
     approve: Filled = optional("The path of an approval step.")
     reject: Filled = optional("The path of an approval step.")
@@ -79,7 +79,7 @@ class Event(Shape):
     resume: Literal[True] = optional("Resumes the failed run.")
 
 
-class Expect(Shape):
+class Expect(Schema):
     status: RunStatus = optional("The run's status.")
     output: Any = optional("The run's output.")
     error: Annotated[dict[str, Any] | None, Expects("an object")] = optional(

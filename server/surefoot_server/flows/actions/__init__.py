@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from surefoot_server.flows.actions import email, http, plugin, scrape, sql
 from surefoot_server.flows.model import Action
-from surefoot_server.flows.parsing.namespace import Sight
-from surefoot_server.flows.parsing.nodes import Part
+from surefoot_server.flows.parsing.namespace import Namespace as Sight
+from surefoot_server.flows.parsing.nodes import Node as Part
 
 READERS: dict[str, Callable[[Part, Sight], Action]] = {
     "http": http.read,

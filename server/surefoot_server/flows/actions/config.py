@@ -7,7 +7,7 @@ from surefoot_server.expressions import Constant, ObjectOf, Value
 from surefoot_server.expressions.values import Escape
 from surefoot_server.flows.model import Declarations
 from surefoot_server.flows.parsing.field_types import Expects, OrExpression
-from surefoot_server.flows.parsing.namespace import Sight
+from surefoot_server.flows.parsing.namespace import Namespace as Sight
 from surefoot_server.flows.parsing.nodes import Fields
 
 Pairs: TypeAlias = Annotated[OrExpression[dict[str, Any]], Expects("an object, or an expression")]

@@ -10,12 +10,12 @@ from surefoot_server.flows.parsing.field_types import (
     Expects,
     Filled,
     OrExpression,
-    Shape,
     optional,
     required,
 )
-from surefoot_server.flows.parsing.namespace import Sight
-from surefoot_server.flows.parsing.nodes import Part
+from surefoot_server.flows.parsing.field_types import Schema as Shape
+from surefoot_server.flows.parsing.namespace import Namespace as Sight
+from surefoot_server.flows.parsing.nodes import Node as Part
 
 Status: TypeAlias = OrExpression[Annotated[int, Field(ge=100, le=599)]]
 

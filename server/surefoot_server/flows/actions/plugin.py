@@ -4,9 +4,10 @@ from surefoot_server.expressions import Constant
 from surefoot_server.flows.actions.config import Pairs
 from surefoot_server.flows.kinds import BUILT_IN_ACTIONS
 from surefoot_server.flows.model import Action
-from surefoot_server.flows.parsing.field_types import Name, Shape, optional, required
-from surefoot_server.flows.parsing.namespace import Sight
-from surefoot_server.flows.parsing.nodes import Part
+from surefoot_server.flows.parsing.field_types import Name, optional, required
+from surefoot_server.flows.parsing.field_types import Schema as Shape
+from surefoot_server.flows.parsing.namespace import Namespace as Sight
+from surefoot_server.flows.parsing.nodes import Node as Part
 
 
 class Plugin(Shape):

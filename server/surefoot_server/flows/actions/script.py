@@ -11,8 +11,10 @@ from importlib.util import decode_source
 from surefoot_server.expressions import Constant
 from surefoot_server.flows.messages import shortened
 from surefoot_server.flows.model import Action, Declarations
-from surefoot_server.flows.parsing.field_types import Filled, Shape, Text, optional, required
-from surefoot_server.flows.parsing.nodes import Part, plain
+from surefoot_server.flows.parsing.field_types import Filled, Text, optional, required
+from surefoot_server.flows.parsing.field_types import Schema as Shape
+from surefoot_server.flows.parsing.nodes import Node as Part
+from surefoot_server.flows.parsing.nodes import plain
 from surefoot_server.flows.source.documents import MAX_FLOW_BYTES
 from surefoot_server.problems import Refused
 

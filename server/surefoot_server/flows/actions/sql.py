@@ -17,13 +17,13 @@ from surefoot_server.flows.parsing.field_types import (
     Expects,
     Filled,
     OrExpression,
-    Shape,
     is_expression,
     optional,
     required,
 )
-from surefoot_server.flows.parsing.namespace import Sight
-from surefoot_server.flows.parsing.nodes import Part
+from surefoot_server.flows.parsing.field_types import Schema as Shape
+from surefoot_server.flows.parsing.namespace import Namespace as Sight
+from surefoot_server.flows.parsing.nodes import Node as Part
 
 # Quoted text, comments and casts are matched only so that a colon inside them is passed over.
 _SQL_PARAMETER = re.compile(r"""'[^']*'?|"[^"]*"?|--[^\n]*|/\*.*?(?:\*/|$)|::|:(\w+)""", re.DOTALL)

@@ -75,17 +75,17 @@ def _check_plugins(flow: Flow, plugins: Mapping[str, PluginKind]) -> Iterator[Pr
 def _check_retries(
     flows: Mapping[str, Flow], plugins: Mapping[str, PluginKind]
 ) -> Iterator[Problem]:
-    def is_vouched_for(step: Step) -> bool:
+    def is_repeatable(step: Step) -> bool:
         return declared(step, plugins).repeatable
 
     def is_unsafe(step: Step) -> bool:
         denied = isinstance(step.body, Subflow) and step.declarations.safe_to_retry is False
-        return (denied or isinstance(step.body, Action)) and not is_vouched_for(step)
+        return (denied or isinstance(step.body, Action)) and not is_repeatable(step)
 
-    unsafe = _search(flows, is_unsafe, follow=lambda step: not is_vouched_for(step))
+    unsafe = _search(flows, is_unsafe, follow=lambda step: not is_repeatable(step))
     for flow in flows.values():
         for step, scope in with_retrying_scopes(flow):
-            if not isinstance(step.body, Subflow) or is_vouched_for(step):
+            if not isinstance(step.body, Subflow) or is_repeatable(step):
                 continue
             retried = step if isinstance(step.retry, Retry) else scope
             found = _Found(flow, step) if scope and is_unsafe(step) else unsafe.get(step.body.name)

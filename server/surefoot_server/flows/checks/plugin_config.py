@@ -11,14 +11,14 @@ from surefoot_server.data import Json
 from surefoot_server.expressions import Constant, ListOf, ObjectOf, Value
 from surefoot_server.flows.messages import shortened
 
-# These judge a list's or an object's outline, which no expression inside it can put right.
-_OUTLINE_KEYWORDS = {"type", "required", "additionalProperties", "minItems", "minProperties"}
+# These judge a list's or an object's structure, which no expression inside it can put right.
+_STRUCTURE_KEYWORDS = {"type", "required", "additionalProperties", "minItems", "minProperties"}
 # Under these, which rules apply depends on values that are not known yet.
 _CONDITIONAL_KEYWORDS = {"then", "else"}
 
 
-class _Later:
-    """Stands for what an expression will give."""
+class _Unevaluated:
+    """A placeholder for the value of an expression, which is not known until the step runs."""
 
     def __repr__(self) -> str:
         return "${{ … }}"
@@ -43,9 +43,9 @@ def config_faults(config: Value, schema: Json) -> Iterator[str]:
 
 
 def _is_certain(error: ValidationError) -> bool:
-    if isinstance(error.instance, _Later):
+    if isinstance(error.instance, _Unevaluated):
         return False
-    return error.validator in _OUTLINE_KEYWORDS or not _holds_expression(error.instance)
+    return error.validator in _STRUCTURE_KEYWORDS or not _holds_expression(error.instance)
 
 
 def _known(value: Value) -> Json:
@@ -56,10 +56,10 @@ def _known(value: Value) -> Json:
             return [_known(item) for item in items]
         case ObjectOf(members):
             return {key: _known(member) for key, member in members.items()}
-    return _Later()
+    return _Unevaluated()
 
 
 def _holds_expression(data: Json) -> bool:
     if isinstance(data, list | dict):
         return any(map(_holds_expression, data.values() if isinstance(data, dict) else data))
-    return isinstance(data, _Later)
+    return isinstance(data, _Unevaluated)

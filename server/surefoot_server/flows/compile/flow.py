@@ -8,13 +8,13 @@ from surefoot_server import data as user_data
 from surefoot_server.data import Json
 from surefoot_server.flows import schema
 from surefoot_server.flows.checks.retry_safety import check_repeats
-from surefoot_server.flows.compile.steps import StepReader
+from surefoot_server.flows.compile.steps import StepCompiler
 from surefoot_server.flows.compile.triggers import read_triggers
 from surefoot_server.flows.durations import parse_duration
 from surefoot_server.flows.inputs import has_type, mistyped
 from surefoot_server.flows.model import CircuitBreaker, Flow, Handler, Input
-from surefoot_server.flows.parsing.namespace import Sight
-from surefoot_server.flows.parsing.nodes import Fields, Part, Report, plain
+from surefoot_server.flows.parsing.namespace import Namespace
+from surefoot_server.flows.parsing.nodes import Fields, Node, Report, plain
 from surefoot_server.flows.parsing.references import References
 from surefoot_server.flows.source.documents import read_document
 from surefoot_server.flows.source.errors import Location, too_deep
@@ -44,7 +44,7 @@ def flow_from_data(
     report = Report(file, line or (lambda _: None))
     try:
         # A copy in which aliases share nothing, since script files are written into it.
-        flow = _flow(Part(json.loads(json.dumps(data)), report), read_file)
+        flow = _flow(Node(json.loads(json.dumps(data)), report), read_file)
     except RecursionError:
         fault = too_deep()
         raise Refused(Problem("invalid_flow", fault.message, fault.hint, file)) from None
@@ -53,22 +53,22 @@ def flow_from_data(
     return flow
 
 
-def _flow(part: Part, read_file: Callable[[str], bytes] | None) -> Flow:
-    fields = part.fields(schema.Flow)
+def _flow(node: Node, read_file: Callable[[str], bytes] | None) -> Flow:
+    fields = node.fields(schema.Flow)
     variables = _fixed(fields["vars"]) if "vars" in fields else {}
     inputs = _inputs(fields["inputs"]) if "inputs" in fields else None
-    sight, reader = Sight(References(inputs)), StepReader(read_file)
-    sight.set_variables(variables)
-    steps = reader.steps(fields.get("steps"), sight)
-    handler = _handler(fields["on_error"], sight, reader) if "on_error" in fields else None
-    output = sight.value(fields["output"]) if "output" in fields else None
-    sight.references.finish()
+    namespace, compiler = Namespace(References(inputs)), StepCompiler(read_file)
+    namespace.set_variables(variables)
+    steps = compiler.steps(fields.get("steps"), namespace)
+    handler = _handler(fields["on_error"], namespace, compiler) if "on_error" in fields else None
+    output = namespace.value(fields["output"]) if "output" in fields else None
+    namespace.references.finish()
     schedules, webhooks = read_triggers(fields.get("triggers"), inputs)
     flow = Flow(
         name=plain(fields, "name").get("name", ""),
         steps=steps,
-        document=part.data,
-        file=part.report.file,
+        document=node.data,
+        file=node.report.file,
         inputs=inputs,
         vars=variables,
         output=output,
@@ -77,7 +77,7 @@ def _flow(part: Part, read_file: Callable[[str], bytes] | None) -> Flow:
         webhooks=webhooks,
         circuit_breaker=_circuit_breaker(fields.get("circuit_breaker")),
         description=_description(fields),
-        warnings=tuple(sorted(part.report.warnings, key=lambda warning: warning.line or 0)),
+        warnings=tuple(sorted(node.report.warnings, key=lambda warning: warning.line or 0)),
         **plain(fields, "log_level"),
     )
     if "timeout" in fields:
@@ -85,20 +85,20 @@ def _flow(part: Part, read_file: Callable[[str], bytes] | None) -> Flow:
     return flow
 
 
-def _handler(part: Part, sight: Sight, reader: StepReader) -> Handler:
-    reader.in_handler = True
-    sight = sight.seeing("error")
-    if not isinstance(part.data, dict):
-        return Handler(reader.steps(part, sight))
-    fields = part.fields(schema.Handler)
-    steps = reader.steps(fields.get("steps"), sight)
-    return Handler(steps, sight.optional_condition(fields.get("retry_if")))
+def _handler(node: Node, namespace: Namespace, compiler: StepCompiler) -> Handler:
+    compiler.in_handler = True
+    namespace = namespace.with_names("error")
+    if not isinstance(node.data, dict):
+        return Handler(compiler.steps(node, namespace))
+    fields = node.fields(schema.Handler)
+    steps = compiler.steps(fields.get("steps"), namespace)
+    return Handler(steps, namespace.optional_condition(fields.get("retry_if")))
 
 
-def _inputs(part: Part) -> dict[str, Input]:
+def _inputs(node: Node) -> dict[str, Input]:
     inputs = {}
     hint = "Such as `days: {type: integer, default: 30}`."
-    for name, written in part.members("an object with a key for each input", hint).items():
+    for name, written in node.members("an object with a key for each input", hint).items():
         fields = {} if written.data is None else written.fields(schema.Input)
         type_name, default = plain(fields, "type").get("type"), fields.get("default")
         value = _fixed(default) if default else None
@@ -109,8 +109,8 @@ def _inputs(part: Part) -> dict[str, Input]:
     return inputs
 
 
-def _circuit_breaker(part: Part | None) -> CircuitBreaker | None:
-    match plain(part.fields(schema.CircuitBreaker), "failures", "cooldown") if part else None:
+def _circuit_breaker(node: Node | None) -> CircuitBreaker | None:
+    match plain(node.fields(schema.CircuitBreaker), "failures", "cooldown") if node else None:
         case {"failures": failures, "cooldown": cooldown}:
             return CircuitBreaker(failures, parse_duration(cooldown))
     return None
@@ -120,10 +120,10 @@ def _description(fields: Fields) -> str:
     return user_data.printable(plain(fields, "description").get("description") or "")
 
 
-def _fixed(part: Part) -> Json:
+def _fixed(node: Node) -> Json:
     """Data that a run is given as it stands."""
     try:
-        user_data.check(part.data)
+        user_data.check(node.data)
     except user_data.TooLarge as error:
-        part.refuse(f"{part.label}: {error}", "Flatten it.")
-    return part.data
+        node.refuse(f"{node.label}: {error}", "Flatten it.")
+    return node.data

@@ -10,8 +10,8 @@ from surefoot_server.flows.limits import check_wait
 from surefoot_server.flows.messages import listed
 from surefoot_server.flows.model import Retry, StopIf, Until
 from surefoot_server.flows.parsing.field_types import is_expression
-from surefoot_server.flows.parsing.namespace import Sight
-from surefoot_server.flows.parsing.nodes import Fields, Part, plain
+from surefoot_server.flows.parsing.namespace import Namespace
+from surefoot_server.flows.parsing.nodes import Fields, Node, plain
 
 SETTING_CODE = "invalid_run_setting"
 
@@ -63,74 +63,74 @@ def _misplaced(
     return None
 
 
-def read_retry(part: Part | None, sight: Sight) -> Retry | Literal[False] | None:
-    if part is None:
+def read_retry(node: Node | None, namespace: Namespace) -> Retry | Literal[False] | None:
+    if node is None:
         return None
-    if isinstance(part.data, bool):
-        return Retry() if part.data else False
-    if not isinstance(part.data, dict):
-        part.expected(
+    if isinstance(node.data, bool):
+        return Retry() if node.data else False
+    if not isinstance(node.data, dict):
+        node.expected(
             "an object, true or false", "Such as `retry: {extra_attempts: 3, delay: 2s}`."
         )
         return None
-    fields = part.fields(schema.Retry)
+    fields = node.fields(schema.Retry)
     written = plain(fields, "extra_attempts", "backoff", "jitter")
     if "delay" in fields:
         written["delay"] = parse_duration(fields["delay"].data)
-    return Retry(only_if=sight.optional_condition(fields.get("only_if")), **written)
+    return Retry(only_if=namespace.optional_condition(fields.get("only_if")), **written)
 
 
-def read_continue_on_error(part: Part | None, sight: Sight) -> bool | Expression:
-    if part is None:
+def read_continue_on_error(node: Node | None, namespace: Namespace) -> bool | Expression:
+    if node is None:
         return False
-    return part.data if isinstance(part.data, bool) else sight.condition(part)
+    return node.data if isinstance(node.data, bool) else namespace.condition(node)
 
 
-def read_values(part: Part | None, sight: Sight) -> dict[str, Value]:
-    return {key: sight.value(part[key]) for key in part.data} if part else {}
+def read_values(node: Node | None, namespace: Namespace) -> dict[str, Value]:
+    return {key: namespace.value(node[key]) for key in node.data} if node else {}
 
 
-def read_stop_if(part: Part | None, sight: Sight) -> StopIf | None:
-    if part is None:
+def read_stop_if(node: Node | None, namespace: Namespace) -> StopIf | None:
+    if node is None:
         return None
-    if isinstance(part.data, str | bool):
-        return StopIf(sight.condition(part))
-    if not isinstance(part.data, dict):
-        part.expected("a condition, or `{when, as}`", "Such as `stop_if: result.done`.")
+    if isinstance(node.data, str | bool):
+        return StopIf(namespace.condition(node))
+    if not isinstance(node.data, dict):
+        node.expected("a condition, or `{when, as}`", "Such as `stop_if: result.done`.")
         return None
-    fields = part.fields(schema.StopIf)
-    return StopIf(sight.condition(fields.get("when")), *plain(fields, "as").values())
+    fields = node.fields(schema.StopIf)
+    return StopIf(namespace.condition(fields.get("when")), *plain(fields, "as").values())
 
 
-def read_wait(part: Part | None, sight: Sight) -> float | Value | Until | None:
-    if part is None:
+def read_wait(node: Node | None, namespace: Namespace) -> float | Value | Until | None:
+    if node is None:
         return None
-    if is_expression(part.data):
-        return sight.value(part)
+    if is_expression(node.data):
+        return namespace.value(node)
     try:
-        if isinstance(part.data, dict):
-            return _read_until(part, sight)
-        seconds = parse_duration(part.data)
+        if isinstance(node.data, dict):
+            return _read_until(node, namespace)
+        seconds = parse_duration(node.data)
     except ValueError as error:
-        part.refuse(f"`wait_after`: {error}", "It takes a duration, or `{until: TIME}`.")
+        node.refuse(f"`wait_after`: {error}", "It takes a duration, or `{until: TIME}`.")
         return None
     if seconds < 1:
-        part.expected("from 1s to 30d", "Remove it if the flow need not wait.")
-    elif problem := check_wait(seconds, sight.place):
-        part.refuse(problem.message, problem.hint or "", problem.code)
+        node.expected("from 1s to 30d", "Remove it if the flow need not wait.")
+    elif problem := check_wait(seconds, namespace.place):
+        node.refuse(problem.message, problem.hint or "", problem.code)
     return seconds
 
 
-def _read_until(part: Part, sight: Sight) -> Until | None:
-    time = part.fields(schema.Until).get("until")
+def _read_until(node: Node, namespace: Namespace) -> Until | None:
+    time = node.fields(schema.Until).get("until")
     if time and not is_expression(time.data):
         parse_time(time.data)
-    return Until(sight.value(time)) if time else None
+    return Until(namespace.value(time)) if time else None
 
 
-def read_choice(part: Part, choices: tuple[str, ...], otherwise: str) -> bool:
-    """Whether the part is one of the words. `otherwise` says what else it could have been."""
-    if part.data not in choices:
-        hint = part.report.suggest(str(part.data), choices) or "Choose one of these."
-        part.expected(f"{', '.join(f'`{word}`' for word in choices)} or {otherwise}", hint)
-    return part.data in choices
+def read_choice(node: Node, choices: tuple[str, ...], otherwise: str) -> bool:
+    """Whether the value is one of the words. `otherwise` says what else it could have been."""
+    if node.data not in choices:
+        hint = node.report.suggest(str(node.data), choices) or "Choose one of these."
+        node.expected(f"{', '.join(f'`{word}`' for word in choices)} or {otherwise}", hint)
+    return node.data in choices

@@ -1,4 +1,4 @@
-"""Builds steps in the order in which they run, so that each is read with what it can see."""
+"""Compiles steps in the order in which they run, so that each sees the names defined before it."""
 
 import hashlib
 import json
@@ -28,17 +28,17 @@ from surefoot_server.flows.model import (
     Subflow,
     Transform,
 )
-from surefoot_server.flows.parsing.namespace import Sight
-from surefoot_server.flows.parsing.nodes import Fields, Part, plain
+from surefoot_server.flows.parsing.namespace import Namespace
+from surefoot_server.flows.parsing.nodes import Fields, Node, plain
 from surefoot_server.problems import Refused
 
 _CODES = dict.fromkeys((*RUN_SETTINGS, *DECLARATIONS), SETTING_CODE)
-# Stands in for the body of a step that is refused.
+# A placeholder for the body of a step that is refused.
 _NOTHING = Transform(Constant(None))
 
 
-class StepReader:
-    """Reads all the steps of one flow."""
+class StepCompiler:
+    """Compiles all the steps of one flow."""
 
     def __init__(self, read_file: Callable[[str], bytes] | None) -> None:
         self.in_handler = False
@@ -47,60 +47,60 @@ class StepReader:
         self._count = 0
         self._level = 0
 
-    def steps(self, part: Part | None, sight: Sight, may_be_empty: bool = False) -> Steps:
-        if part is None:
+    def steps(self, node: Node | None, namespace: Namespace, may_be_empty: bool = False) -> Steps:
+        if node is None:
             return ()
-        if part.data == [] and not may_be_empty:
-            part.refuse(f"{part.label} has no steps", "Add at least one.", "invalid_flow")
-        items = part.coded("invalid_flow").items("a list of steps", "Start each step with `- id:`.")
+        if node.data == [] and not may_be_empty:
+            node.refuse(f"{node.label} has no steps", "Add at least one.", "invalid_flow")
+        items = node.coded("invalid_flow").items("a list of steps", "Start each step with `- id:`.")
         self._level += 1
-        steps = tuple([self._step(item, sight) for item in items])
+        steps = tuple([self._step(item, namespace) for item in items])
         self._level -= 1
         return steps
 
-    def _step(self, part: Part, sight: Sight, asks: bool = False) -> Step:
-        self._hold_to_limits(part)
-        if not isinstance(part.data, dict):
-            part.expected("a step", "A step is an object with an `id` and a kind, such as `http`.")
+    def _step(self, node: Node, namespace: Namespace, asks: bool = False) -> Step:
+        self._check_limits(node)
+        if not isinstance(node.data, dict):
+            node.expected("a step", "A step is an object with an `id` and a kind, such as `http`.")
             return Step("", "", "transform", _NOTHING)
-        written_id = part.data.get("id")
-        part = replace(
-            part, step=shortened(written_id, 200) if isinstance(written_id, str) else None
+        written_id = node.data.get("id")
+        node = replace(
+            node, step=shortened(written_id, 200) if isinstance(written_id, str) else None
         )
-        fields = part.fields(schema.Step, _CODES)
-        id = self._id(fields.get("id"), sight)
-        kind = _kind(part, asks)
+        fields = node.fields(schema.Step, _CODES)
+        id = self._id(fields.get("id"), namespace)
+        kind = _kind(node, asks)
         if kind:
             settings.drop_misplaced(fields, kind, asks, self.in_handler)
 
-        inputs = settings.read_values(fields.get("with"), sight.seeing("step"))
-        own = sight.seeing("step", *inputs)
+        inputs = settings.read_values(fields.get("with"), namespace.with_names("step"))
+        own = namespace.with_names("step", *inputs)
         skip_if = own.optional_condition(fields.get("skip_if"))
         timeout = own.duration(fields.get("timeout"))
         total_timeout = own.duration(fields.get("total_timeout"))
-        body = self._body(kind, fields[kind], id, own, sight) if kind in fields else _NOTHING
+        body = self._body(kind, fields[kind], id, own, namespace) if kind in fields else _NOTHING
         if kind == "sql" and isinstance(body, Action):
             # Whether any other `:word` is a parameter depends on the dialect: the executor says.
             body = replace(body, required_inputs=body.required_inputs.intersection(inputs))
 
-        failed, succeeded = own.seeing("error"), own.seeing("result")
+        failed, succeeded = own.with_names("error"), own.with_names("result")
         declarations, ask = self._declarations(fields, failed)
         retry = settings.read_retry(fields.get("retry"), failed)
         goes_on = settings.read_continue_on_error(fields.get("continue_on_error"), failed)
         sets = settings.read_values(fields.get("set"), succeeded)
-        sight.set_variables(sets)
+        namespace.set_variables(sets)
         stop_if = settings.read_stop_if(fields.get("stop_if"), succeeded)
         wait_after = settings.read_wait(fields.get("wait_after"), succeeded)
-        sight.nodes[id] = None
-        on_error = self._on_error(fields.get("on_error"), sight.seeing("error"))
+        namespace.nodes[id] = None
+        on_error = self._on_error(fields.get("on_error"), namespace.with_names("error"))
 
         return Step(
             id=id,
             name=printable(fields["name"].data) if "name" in fields else id,
             kind=kind,
             body=body,
-            line=part.line,
-            fingerprint=hashlib.sha256(json.dumps(sorted(part.data.items())).encode()).hexdigest(),
+            line=node.line,
+            fingerprint=hashlib.sha256(json.dumps(sorted(node.data.items())).encode()).hexdigest(),
             inputs=inputs,
             skip_if=skip_if,
             cache=parse_duration(fields["cache"].data) if "cache" in fields else None,
@@ -116,7 +116,7 @@ class StepReader:
             ask=ask,
         )
 
-    def _hold_to_limits(self, part: Part) -> None:
+    def _check_limits(self, node: Node) -> None:
         self._count += 1
         if self._count > MAX_STEPS:
             excess = f"{MAX_STEPS:,} steps"
@@ -124,49 +124,51 @@ class StepReader:
             excess = f"{MAX_LEVELS} levels of steps"
         else:
             return
-        part.refuse(f"the flow has more than the limit of {excess}", "Move some to a subflow.")
-        raise Refused(*part.report.problems)
+        node.refuse(f"the flow has more than the limit of {excess}", "Move some to a subflow.")
+        raise Refused(*node.report.problems)
 
-    def _id(self, part: Part | None, sight: Sight) -> str:
-        if part is None:
+    def _id(self, node: Node | None, namespace: Namespace) -> str:
+        if node is None:
             return ""
-        id: str = part.data
+        id: str = node.data
         if not is_identifier(id):
-            part.refuse(
+            node.refuse(
                 f"the id {shown(id)} is not a JavaScript identifier",
                 "Use letters, digits and `_`, with no digit first, and no keyword such as `new`.",
             )
         elif id in self._lines:
             where = f"the step on line {line}" if (line := self._lines[id]) else "another step"
-            part.refuse(f"the id {shown(id)} is taken by {where}", "Give each step its own id.")
-        self._lines.setdefault(id, part.line)
-        sight.references.steps.setdefault(id, sight.loops[-1] if sight.loops else None)
+            node.refuse(f"the id {shown(id)} is taken by {where}", "Give each step its own id.")
+        self._lines.setdefault(id, node.line)
+        namespace.references.steps.setdefault(id, namespace.loops[-1] if namespace.loops else None)
         return id
 
-    def _body(self, kind: str, part: Part, id: str, own: Sight, around: Sight) -> Body:
+    def _body(self, kind: str, node: Node, id: str, own: Namespace, around: Namespace) -> Body:
         if kind == "script":
-            return self._scripts.action(part)
+            return self._scripts.action(node)
         if kind in ACTIONS:
-            return actions.READERS[kind](part, own)
+            return actions.READERS[kind](node, own)
         if kind == "transform":
-            return Transform(own.value(part))
+            return Transform(own.value(node))
         if kind == "flow":
-            if part.data.endswith((".yaml", ".yml", ".json")):
-                part.warn(
+            if node.data.endswith((".yaml", ".yml", ".json")):
+                node.warn(
                     "`flow` takes a flow's name, and this looks like a file", "Drop the ending."
                 )
-            return Subflow(part.data)
-        return read_control(kind, part, id, around.seeing("step"), self.steps)
+            return Subflow(node.data)
+        return read_control(kind, node, id, around.with_names("step"), self.steps)
 
-    def _declarations(self, fields: Fields, sight: Sight) -> tuple[Declarations, Ask | None]:
+    def _declarations(
+        self, fields: Fields, namespace: Namespace
+    ) -> tuple[Declarations, Ask | None]:
         written = plain(fields, "idempotent", "safe_to_retry", "risk")
         recovery, ask = fields.get("recovery"), None
         if recovery and isinstance(recovery.data, dict):
             written["recovery"], asking = "ask", recovery.fields(schema.Ask)
             step = None
             if "ask" in asking:
-                step = self._step(asking["ask"].coded("invalid_flow"), sight, asks=True)
-            took_effect = sight.seeing("result").condition(asking.get("took_effect"))
+                step = self._step(asking["ask"].coded("invalid_flow"), namespace, asks=True)
+            took_effect = namespace.with_names("result").condition(asking.get("took_effect"))
             ask = Ask(step, took_effect) if step else None
         elif recovery and settings.read_choice(
             recovery, ("suspend", "fail", "rerun"), "`{ask, took_effect}`"
@@ -174,34 +176,34 @@ class StepReader:
             written["recovery"] = recovery.data
         return Declarations(**written), ask
 
-    def _on_error(self, part: Part | None, sight: Sight) -> OnError:
-        if part is None:
+    def _on_error(self, node: Node | None, namespace: Namespace) -> OnError:
+        if node is None:
             return "propagate"
-        if isinstance(part.data, list):
-            return ErrorPath(self.steps(part, sight))
-        if isinstance(part.data, dict):
-            fields = part.fields(schema.ErrorPath)
-            return ErrorPath(self.steps(fields.get("steps"), sight), rejoins="then" in fields)
-        if part.data in ("continue", "ignore", "skip"):
-            part.refuse(
-                f"`on_error` cannot be {shown(part.data)}", "Use `continue_on_error: true`."
+        if isinstance(node.data, list):
+            return ErrorPath(self.steps(node, namespace))
+        if isinstance(node.data, dict):
+            fields = node.fields(schema.ErrorPath)
+            return ErrorPath(self.steps(fields.get("steps"), namespace), rejoins="then" in fields)
+        if node.data in ("continue", "ignore", "skip"):
+            node.refuse(
+                f"`on_error` cannot be {shown(node.data)}", "Use `continue_on_error: true`."
             )
             return "propagate"
         choices = ("propagate", "stop", "other_branches")
-        return part.data if settings.read_choice(part, choices, "a list of steps") else "propagate"
+        return node.data if settings.read_choice(node, choices, "a list of steps") else "propagate"
 
 
-def _kind(part: Part, asks: bool) -> str:
+def _kind(node: Node, asks: bool) -> str:
     """The step's kind, or nothing if it has none."""
-    kinds = [key for key in part.data if key in KINDS]
+    kinds = [key for key in node.data if key in KINDS]
     if not kinds:
-        part.refuse("the step has no kind", f"Add one of {listed(KINDS)}.")
+        node.refuse("the step has no kind", f"Add one of {listed(KINDS)}.")
         return ""
     if len(kinds) > 1:
         hint = "To run a step only sometimes, use `skip_if`." if "if" in kinds else "Split it up."
-        part[kinds[1]].refuse(f"a step has one kind, and this has {listed(kinds, 'and')}", hint)
+        node[kinds[1]].refuse(f"a step has one kind, and this has {listed(kinds, 'and')}", hint)
         kinds.sort(key=lambda kind: kind == "if")
     if asks and kinds[0] not in ACTIONS:
         hint = f"Use {listed(kind for kind in ACTIONS if kind != 'email')}."
-        part.refuse(f"an `ask` step must be an action, not `{kinds[0]}`", hint, SETTING_CODE)
+        node.refuse(f"an `ask` step must be an action, not `{kinds[0]}`", hint, SETTING_CODE)
     return str(kinds[0])

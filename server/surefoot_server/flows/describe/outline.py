@@ -84,7 +84,7 @@ def _attempts(step: Step, plugins: Mapping[str, PluginKind]) -> Iterator[Setting
     declarations = declared(step, plugins)
     action = step.body if isinstance(step.body, Action) else None
     # Until a plugin's executor is connected, nobody knows what it declares.
-    unheard = bool(action and action.defaults is None and action.kind not in plugins)
+    undeclared = bool(action and action.defaults is None and action.kind not in plugins)
     if step.timeout is not None:
         yield Setting("timeout", f"Timeout: {length(step.timeout)} for each attempt")
     if step.retry:
@@ -92,14 +92,14 @@ def _attempts(step: Step, plugins: Mapping[str, PluginKind]) -> Iterator[Setting
     elif step.retry is False:
         yield Setting("retry", "Retry: off, so it is tried once")
     elif action:
-        yield Setting("retry", _default_retry(declarations, unheard), implied=True)
+        yield Setting("retry", _default_retry(declarations, undeclared), implied=True)
     if step.total_timeout is not None:
         words = f"Total timeout: {length(step.total_timeout)} for all attempts and their waits"
         yield Setting("total_timeout", words)
     if action:
         words = f"Unknown outcome: {_recovery(step, declarations)}"
         implied = step.declarations.recovery is None
-        if implied and unheard and step.declarations.idempotent is None:
+        if implied and undeclared and step.declarations.idempotent is None:
             words += ", unless its executor declares otherwise"
         yield Setting("recovery", words, implied)
     elif step.kind == "flow" and step.declarations.recovery in ("suspend", "fail"):
@@ -118,10 +118,10 @@ def _written_retry(step: Step, retry: Retry, declarations: Declarations) -> str:
     return words
 
 
-def _default_retry(declarations: Declarations, unheard: bool) -> str:
+def _default_retry(declarations: Declarations, undeclared: bool) -> str:
     if declarations.repeatable:
         return f"Retry: {_policy(Retry())}, for errors that its executor marks retryable"
-    if unheard:
+    if undeclared:
         return "Retry: tried once, unless its executor declares it idempotent or safe to retry"
     return "Retry: tried once, since it is not declared idempotent or safe to retry"
 

@@ -1,4 +1,4 @@
-"""The building blocks of a flow file's shapes: each can say in words what it expects."""
+"""The field types that schemas are made of. Each can say in words what it expects."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias, TypeVar
@@ -12,7 +12,7 @@ from surefoot_server.flows.messages import shown
 T = TypeVar("T")
 
 
-class Shape(BaseModel):
+class Schema(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", defer_build=True)
 
 

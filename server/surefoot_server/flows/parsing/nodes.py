@@ -1,4 +1,7 @@
-"""A cursor over a flow's data that notes each fault where it is, and carries on."""
+"""A value of a document with its location, so that a mistake is reported on its line.
+
+Reporting does not raise: the caller goes on, and the user sees all mistakes at once.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -12,13 +15,13 @@ from pydantic_core import ErrorDetails
 from surefoot_server.data import Json, printable
 from surefoot_server.flows.kinds import KINDS
 from surefoot_server.flows.messages import listed, shortened, shown, suggestion
-from surefoot_server.flows.parsing.field_types import Expects, Shape
+from surefoot_server.flows.parsing.field_types import Expects, Schema
 from surefoot_server.flows.source.errors import Location
 from surefoot_server.problems import Problem
 
-Fields: TypeAlias = dict[str, "Part"]
+Fields: TypeAlias = dict[str, "Node"]
 
-# A suggestion costs a pass over all known names, which a flood of faults would make quadratic.
+# A suggestion costs a pass over all known names, so one for every error would be quadratic.
 _MAX_SUGGESTIONS = 100
 # What other tools call the same thing.
 _SYNONYMS = {
@@ -38,7 +41,7 @@ _SYNONYMS = {
 
 @dataclass(slots=True)
 class Report:
-    """The problems of one flow."""
+    """Collects the errors and warnings of one document."""
 
     file: str | None
     line: Callable[[Location], int | None]
@@ -51,17 +54,17 @@ class Report:
 
 
 @dataclass(frozen=True, slots=True)
-class Part:
+class Node:
     data: Json
     report: Report
     location: Location = ()
-    # The step that this is part of.
+    # The id of the step that holds this value.
     step: str | None = None
-    # What a fault in its shape is called.
+    # The error code of a mistake in this value.
     code: str = "invalid_flow"
 
-    def __getitem__(self, key: str | int) -> "Part":
-        return Part(self.data[key], self.report, (*self.location, key), self.step, self.code)
+    def __getitem__(self, key: str | int) -> "Node":
+        return Node(self.data[key], self.report, (*self.location, key), self.step, self.code)
 
     @property
     def line(self) -> int | None:
@@ -69,7 +72,7 @@ class Part:
 
     @property
     def label(self) -> str:
-        """What a message calls this."""
+        """How a message names this value."""
         match self.location:
             case (*_, str(key)):
                 return listed([key])
@@ -77,7 +80,7 @@ class Part:
                 return f"item {index + 1} of {listed([key])}"
         return "the item" if self.location else "a flow"
 
-    def coded(self, code: str) -> "Part":
+    def coded(self, code: str) -> "Node":
         return replace(self, code=code)
 
     def refuse(
@@ -94,13 +97,13 @@ class Part:
         self.report.warnings.append(Problem("warning", message, hint, file, self.line, self.step))
 
     def expected(self, words: str, hint: str) -> None:
-        """Refuses this for not being what the words describe."""
+        """Refuses the value with "it must be WORDS, not …"."""
         if isinstance(self.data, bool | int | float) and words.startswith("text"):
             hint = "Put it in quotes to make it text."
         found = "but it is empty" if self.data is None else f"not {shown(self.data)}"
         self.refuse(f"{self.label} must be {words}, {found}", hint)
 
-    def items(self, words: str, hint: str) -> list["Part"]:
+    def items(self, words: str, hint: str) -> list["Node"]:
         if isinstance(self.data, list):
             return [self[index] for index in range(len(self.data))]
         self.expected(words, hint)
@@ -112,9 +115,9 @@ class Part:
         self.expected(words, hint)
         return {}
 
-    def fields(self, shape: type[Shape], codes: Mapping[str, str] = {}) -> Fields:
-        """Checks this against a shape, and gives the keys that are fit to use."""
-        known = _keys(shape)
+    def fields(self, schema: type[Schema], codes: Mapping[str, str] = {}) -> Fields:
+        """Validates an object against a schema, and returns the members that are valid."""
+        known = _keys(schema)
         if not isinstance(self.data, dict):
             self.expected("an object", _keys_hint(known))
             return {}
@@ -124,7 +127,7 @@ class Part:
         for key in [key for key in fields if key not in known]:
             fields.pop(key)._refuse_key(key, known, self._misindented(key, known))
         try:
-            shape.model_validate({key: part.data for key, part in fields.items()})
+            schema.model_validate({key: node.data for key, node in fields.items()})
         except ValidationError as failure:
             for error in failure.errors(include_url=False):
                 key = str(error["loc"][0])
@@ -136,7 +139,7 @@ class Part:
         return fields
 
     def has(self, key: str) -> bool:
-        """Whether the key is written, well or badly."""
+        """Whether the key is present, even with an invalid value."""
         return isinstance(self.data, dict) and key in self.data
 
     def one_of(self, *keys: str, needed: bool = True) -> None:
@@ -185,17 +188,17 @@ def plain(fields: Fields, *keys: str) -> dict[str, Json]:
 
 
 @cache
-def _keys(shape: type[Shape]) -> dict[str, FieldInfo]:
-    shape.model_rebuild()
-    return {info.alias or name: info for name, info in shape.model_fields.items()}
+def _keys(schema: type[Schema]) -> dict[str, FieldInfo]:
+    schema.model_rebuild()
+    return {info.alias or name: info for name, info in schema.model_fields.items()}
 
 
 def _keys_inside(info: FieldInfo) -> set[str]:
     types = get_args(info.annotation) or (info.annotation,)
-    shapes: list[type[Shape]] = [
-        it for it in types if isinstance(it, type) and issubclass(it, Shape)
+    schemas: list[type[Schema]] = [
+        it for it in types if isinstance(it, type) and issubclass(it, Schema)
     ]
-    return {key for shape in shapes for key in _keys(shape)}
+    return {key for schema in schemas for key in _keys(schema)}
 
 
 def _keys_hint(known: Iterable[str]) -> str:

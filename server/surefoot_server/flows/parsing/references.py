@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from surefoot_server.flows.messages import listed, shortened
-from surefoot_server.flows.parsing.nodes import Part
+from surefoot_server.flows.parsing.nodes import Node
 
 _CODE = "unknown_reference"
 _IN_A_LOOP = "It exists only inside a loop."
@@ -33,66 +33,66 @@ class References:
     private_variables: set[str] = field(default_factory=set)
     # Those of them that no step at the top has set since.
     dropped_variables: set[str] = field(default_factory=set)
-    _unseen_steps: list[tuple[Part, str]] = field(default_factory=list)
-    _unset_variables: list[tuple[Part, str]] = field(default_factory=list)
+    _unseen_steps: list[tuple[Node, str]] = field(default_factory=list)
+    _unset_variables: list[tuple[Node, str]] = field(default_factory=list)
 
-    def unknown_name(self, part: Part, name: str, visible: Collection[str]) -> None:
+    def unknown_name(self, node: Node, name: str, visible: Collection[str]) -> None:
         if name in self.steps:
             hint = f"That step's output is `nodes.{name}.output`."
         else:
             hint = (
                 _WHERE_SEEN.get(name)
-                or part.report.suggest(name, visible)
+                or node.report.suggest(name, visible)
                 or f"The names here are {listed(sorted(visible)[:30], 'and')}."
             )
-        part.refuse(
-            f"{part.label} reads `{shortened(name)}`, which is not defined here", hint, _CODE
+        node.refuse(
+            f"{node.label} reads `{shortened(name)}`, which is not defined here", hint, _CODE
         )
 
-    def unknown_loop(self, part: Part, name: str, around: Collection[str]) -> None:
-        part.refuse(
-            f"{part.label} reads `loops.{shortened(name)}`, but is not inside such a loop",
+    def unknown_loop(self, node: Node, name: str, around: Collection[str]) -> None:
+        node.refuse(
+            f"{node.label} reads `loops.{shortened(name)}`, but is not inside such a loop",
             f"It is inside {listed(around, 'and')}.",
             _CODE,
         )
 
-    def unseen_step(self, part: Part, name: str) -> None:
-        self._unseen_steps.append((part, name))
+    def unseen_step(self, node: Node, name: str) -> None:
+        self._unseen_steps.append((node, name))
 
-    def unset_variable(self, part: Part, name: str) -> None:
-        self._unset_variables.append((part, name))
+    def unset_variable(self, node: Node, name: str) -> None:
+        self._unset_variables.append((node, name))
 
-    def warn_of_slips(self, part: Part, path: Sequence[str], at_top: bool) -> None:
+    def warn_of_slips(self, node: Node, path: Sequence[str], at_top: bool) -> None:
         """A misspelt name is `undefined`, and so drops out of an object without a word."""
-        reads = f"{part.label} reads `{shortened('.'.join(path))}`"
+        reads = f"{node.label} reads `{shortened('.'.join(path))}`"
         match path:
             case ("inputs", name) if self.inputs is not None and name not in self.inputs:
-                hint = part.report.suggest(name, self.inputs) or "Declare it under `inputs`."
-                part.warn(f"{reads}, which is not declared and so always undefined", hint)
+                hint = node.report.suggest(name, self.inputs) or "Declare it under `inputs`."
+                node.warn(f"{reads}, which is not declared and so always undefined", hint)
             case ("nodes", step, key) if key != "output":
                 hint = f"All that the step gives is under `nodes.{shortened(step)}.output`."
-                part.warn(f"{reads}, which is always undefined", hint)
+                node.warn(f"{reads}, which is always undefined", hint)
             case ("vars", name) if at_top and name in self.dropped_variables:
-                part.warn(f"{reads}, which lacks what an iteration or branch set", _OWN_COPY)
+                node.warn(f"{reads}, which lacks what an iteration or branch set", _OWN_COPY)
 
     def finish(self) -> None:
-        for part, name in self._unseen_steps:
-            why, hint = self._why_unseen(part, name)
-            part.refuse(f"{part.label} reads `nodes.{shortened(name)}`, {why}", hint, _CODE)
-        for part, name in self._unset_variables:
+        for node, name in self._unseen_steps:
+            why, hint = self._why_unseen(node, name)
+            node.refuse(f"{node.label} reads `nodes.{shortened(name)}`, {why}", hint, _CODE)
+        for node, name in self._unset_variables:
             if name in self.private_variables:
-                part.refuse(
-                    f"{part.label} reads `vars.{shortened(name)}`, "
+                node.refuse(
+                    f"{node.label} reads `vars.{shortened(name)}`, "
                     "which only another iteration or branch sets",
                     _OWN_COPY,
                     _CODE,
                 )
 
-    def _why_unseen(self, part: Part, name: str) -> tuple[str, str]:
+    def _why_unseen(self, node: Node, name: str) -> tuple[str, str]:
         if name not in self.steps:
-            hint = part.report.suggest(name, self.steps)
+            hint = node.report.suggest(name, self.steps)
             return "but no step has that id", hint or "Use the id of an earlier step."
-        if name == part.step:
+        if name == node.step:
             return "the step's own output", "After a success, that is `result`."
         if loop := self.steps[name]:
             return (

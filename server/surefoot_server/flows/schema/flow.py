@@ -21,7 +21,7 @@ from surefoot_server.flows.parsing.field_types import (
     Name,
     Object,
     RetryDelay,
-    Shape,
+    Schema,
     Text,
     Timeout,
     Wait,
@@ -33,7 +33,7 @@ Steps: TypeAlias = SkipValidation[list["Step"]]
 Description: TypeAlias = Annotated[str | None, Expects("text")]
 
 
-class Retry(Shape):
+class Retry(Schema):
     extra_attempts: Annotated[int, Field(ge=1, le=10), Expects("a whole number from 1 to 10")] = (
         optional("Attempts after the first. Default 2.")
     )
@@ -43,32 +43,32 @@ class Retry(Shape):
     jitter: Flag = optional("Varies each wait at random.")
 
 
-class StopIf(Shape):
+class StopIf(Schema):
     when: Condition = required("Stops the flow if true. Sees `result`.")
     outcome: Literal["success", "skipped", "error"] = optional("How the run ends.", "as")
 
 
-class Until(Shape):
+class Until(Schema):
     until: Text = required("An ISO 8601 time, or an expression that gives one or a Date.")
 
 
-class ErrorPath(Shape):
+class ErrorPath(Schema):
     steps: Steps = required("Run after the failure. They see `error`.")
     then: Literal["continue"] = optional("Rejoins the flow after the failed step.")
 
 
-class Ask(Shape):
+class Ask(Schema):
     ask: SkipValidation["Step"] = required("An idempotent action that finds out what happened.")
     took_effect: Condition = required("True if the step did its work. Sees `result`.")
 
 
-class If(Shape):
+class If(Schema):
     when: Condition = required("Chooses the list that runs.")
     then: Steps = required("Run if the condition is true.")
     otherwise: Steps = optional("Run if it is false.", "else")
 
 
-class Loop(Shape):
+class Loop(Schema):
     items: Any = optional("A list, or a SQL step's output.")
     mode: Literal["sequential", "parallel", "while"] = optional("Default: sequential.")
     at_once: Count = optional("The size of a wave in parallel mode. Default 5, capped at 20.")
@@ -79,17 +79,17 @@ class Loop(Shape):
     steps: Steps = required("One iteration.")
 
 
-class Approval(Shape):
+class Approval(Schema):
     message: Text = optional("What the person is asked.")
     timeout: Timeout = optional("How long to wait. Default: without limit.")
 
 
-class Fail(Shape):
+class Fail(Schema):
     code: Filled = required("The error's code.")
     message: Text = optional("The error's message.")
 
 
-class Step(Shape):
+class Step(Schema):
     """An id, exactly one kind, and settings."""
 
     id: Text = required("A JavaScript identifier, unique in the flow.")
@@ -131,7 +131,7 @@ class Step(Shape):
     )
 
 
-class Input(Shape):
+class Input(Schema):
     type: Literal["string", "integer", "number", "boolean", "array", "object", "null"] = optional(
         "Default: any value."
     )
@@ -139,29 +139,29 @@ class Input(Shape):
     description: Description = optional("Shown to people.")
 
 
-class Handler(Shape):
+class Handler(Schema):
     steps: Steps = required("Run when the run is about to fail. They see `error`.")
     retry_if: Condition = optional("Resumes the run if true and safe, at most three times.")
 
 
-class Schedule(Shape):
+class Schedule(Schema):
     schedule: Text = required("A cron expression.")
     timezone: Text = optional("An IANA name such as Europe/Berlin. Default UTC.")
     inputs: Object = optional("The inputs of each run.")
 
 
-class Webhook(Shape):
+class Webhook(Schema):
     webhook: Name = required("The NAME in POST /hooks/NAME.")
     secret: SkipValidation[str] = required("Names the secret to prove: ${{ secrets.NAME }}.")
     dedupe: Text = optional("Deliveries for which this expression agrees give one run.")
 
 
-class CircuitBreaker(Shape):
+class CircuitBreaker(Schema):
     failures: Count = required("Failed runs in a row before new runs are held.")
     cooldown: Duration = required("How long until one run is let through.")
 
 
-class Flow(Shape):
+class Flow(Schema):
     """A Surefoot flow."""
 
     name: Name = required("The name that it is published under.")
