@@ -1,7 +1,8 @@
 """Everything an executor needs but the work itself. See docs/writing-an-executor.md."""
 
 from surefoot_executors.kit.attempt import Attempt
-from surefoot_executors.kit.failure import Failure
+from surefoot_executors.kit.descriptors import lacks_descriptors
+from surefoot_executors.kit.failure import Failure, NotStarted
 from surefoot_executors.kit.kind import Kind
 from surefoot_executors.kit.process import serve
 from surefoot_executors.kit.rows import Rows
@@ -13,9 +14,11 @@ __all__ = [
     "Attempt",
     "Failure",
     "Kind",
+    "NotStarted",
     "Rows",
     "Settings",
     "UnusableOutput",
+    "lacks_descriptors",
     "parse_json",
     "serve",
     "serving",

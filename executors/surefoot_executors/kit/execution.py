@@ -7,12 +7,14 @@ import time
 import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
 from surefoot.v1 import executor_pb2 as pb
 from surefoot_executors.kit import outcome
 from surefoot_executors.kit.attempt import Attempt
-from surefoot_executors.kit.failure import Failure
+from surefoot_executors.kit.descriptors import lacks_descriptors
+from surefoot_executors.kit.failure import Failure, NotStarted
 from surefoot_executors.kit.kind import Kind
 from surefoot_executors.kit.rows import Rows
 from surefoot_executors.kit.settings import Settings
@@ -21,6 +23,8 @@ from surefoot_executors.kit.values import UnusableOutput, parse_json
 Answer: TypeAlias = Callable[[pb.ExecuteResponse], None]
 
 DEFAULT_LEASE = 60.0
+# A declined step comes back at once, so its answer is held for this long.
+DECLINE_SECONDS = 0.25
 
 
 class Stop(NamedTuple):
@@ -118,6 +122,13 @@ class Execution:
             return outcome.failure(failure)
         except UnusableOutput as error:
             return outcome.unusable(error)
+        except Exception as error:
+            untouched = not self._began or self._attempt.effect == "none"
+            if not (isinstance(error, NotStarted) or (untouched and lacks_descriptors(error))):
+                raise
+            with suppress(asyncio.CancelledError):
+                await asyncio.sleep(DECLINE_SECONDS)
+            return pb.ExecuteResponse(declined=pb.DECLINED_NOT_STARTED)
         return response
 
     async def _work(self, request: pb.ExecuteRequest, kind: Kind | None) -> object:

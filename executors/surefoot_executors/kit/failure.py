@@ -27,3 +27,10 @@ class Failure(Exception):
         self.retryable = retryable
         self.retry_after = retry_after
         self.effect = effect
+
+
+class NotStarted(Exception):
+    """The executor lacks a resource of its own, and the work has done nothing yet.
+
+    The orchestrator sends the step again, and counts no attempt.
+    """

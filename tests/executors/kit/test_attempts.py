@@ -1,4 +1,5 @@
 import asyncio
+import errno
 import json
 import threading
 
@@ -8,7 +9,7 @@ from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 from pydantic import BaseModel
 
 from surefoot.v1 import executor_pb2 as pb
-from surefoot_executors.kit import Failure, Kind, Rows, UnusableOutput, ledger
+from surefoot_executors.kit import Failure, Kind, NotStarted, Rows, UnusableOutput, ledger
 from tests.executors.kit.caller import output
 
 
@@ -178,3 +179,22 @@ async def test_an_internal_error_is_not_shown_to_the_caller(serve_kinds, monkeyp
     call = caller.run()
     assert await call.code() == grpc.StatusCode.INTERNAL
     assert "private" not in await call.details()
+
+
+@pytest.mark.parametrize(
+    ("error", "effect", "declined"),
+    [
+        (NotStarted(), "none", True),
+        (OSError(errno.EMFILE, "Too many open files"), "none", True),
+        (OSError(errno.EMFILE, "Too many open files"), "unknown", False),
+        (OSError(errno.ENOENT, "No such file"), "none", False),
+    ],
+)
+async def test_work_that_could_not_begin_is_declined(serve_kinds, error, effect, declined):
+    async def run(config, attempt):
+        attempt.effect = effect
+        raise error
+
+    response = await (await serve_kinds(Kind("short", run))).run({})
+    assert (response.declined == pb.DECLINED_NOT_STARTED) is declined
+    assert response.HasField("failure") is not declined
