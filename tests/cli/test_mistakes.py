@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from surefoot_cli import arguments
-from surefoot_cli.options import UsageError
+from surefoot_cli.errors import UsageError
+from surefoot_cli.main import parse
 from tests.cli.shell import read_until
 from tests.services.ports import closed_port  # noqa: F401
 
@@ -16,8 +16,8 @@ ECHO = {"id": "echo", "transform": "${{ inputs }}"}
 @pytest.mark.parametrize(
     ("argv", "words"),
     [
-        ([], "COMMAND"),
-        (["rnu"], "invalid choice"),
+        ([], "Missing command"),
+        (["rnu"], "No such command"),
         (["run"], "FILE"),
         (["run", "f.yaml", "--input", "days"], "NAME=VALUE"),
         (["runs", "--data", ""], "empty"),
@@ -30,32 +30,33 @@ ECHO = {"id": "echo", "transform": "${{ inputs }}"}
 )
 def test_bad_arguments_name_the_cause(argv, words):
     with pytest.raises(UsageError, match=words):
-        arguments.parse(argv)
+        parse(argv)
 
 
 def test_options_go_before_or_after_the_command_and_beat_variables(monkeypatch):
     monkeypatch.setenv("SUREFOOT_DATA", "from-variable")
     monkeypatch.setenv("SUREFOOT_SERVER", "127.0.0.1:1")
     monkeypatch.setenv("SUREFOOT_DENY", "10.0.0.0/8, 127.0.0.2")
-    found = arguments.parse(["run", "f.yaml"])
+    found = parse(["run", "f.yaml"]).settings
     assert (found.data.name, found.server) == ("from-variable", "127.0.0.1:1")
-    assert found.deny == ["10.0.0.0/8", "127.0.0.2/32"]
+    assert list(map(str, found.deny)) == ["10.0.0.0/8", "127.0.0.2/32"]
     for argv in (["--data", "typed", "runs"], ["runs", "--data", "typed"]):
-        typed = arguments.parse(argv)
+        typed = parse(argv).settings
         assert (typed.data.name, typed.server) == ("typed", None)
 
 
 def test_a_bad_variable_is_named(monkeypatch):
     monkeypatch.setenv("SUREFOOT_INSECURE", "maybe")
     with pytest.raises(UsageError, match="SUREFOOT_INSECURE"):
-        arguments.parse(["runs"])
+        parse(["runs"])
 
 
-def test_help_loads_nothing_heavy(shell):
-    imports = shell.run("-X", "importtime", "-m", "surefoot_cli", "-h", program=sys.executable)
-    assert "reconcile" in imports.stdout
+@pytest.mark.parametrize(("argv", "word"), [(["-h"], "reconcile"), (["serve", "-h"], "--lease")])
+def test_help_loads_nothing_heavy(shell, argv, word):
+    imports = shell.run("-X", "importtime", "-m", "surefoot_cli", *argv, program=sys.executable)
+    assert word in imports.stdout
     loaded = {line.rpartition("|")[2].strip() for line in imports.stderr.splitlines()}
-    assert "argparse" in loaded
+    assert "click" in loaded
     assert not loaded & {"grpc", "rich", "pydantic", "asyncio", "surefoot_server"}
 
 

@@ -3,15 +3,14 @@
 import asyncio
 import math
 import time
-from argparse import Namespace
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from surefoot import transport
 from surefoot.async_client import AsyncClient
-from surefoot_cli import settings
 from surefoot_cli.display.text import notice
-from surefoot_cli.options import UsageError
+from surefoot_cli.errors import UsageError
+from surefoot_cli.settings import Group, Settings, options_of
 from surefoot_server.folder import DATABASE, Owner, find_owner
 from surefoot_server.problems import Refused, refusal
 
@@ -22,36 +21,39 @@ RESTART_SECONDS = 5
 
 
 @asynccontextmanager
-async def connect(args: Namespace, create: bool = False) -> AsyncIterator[AsyncClient]:
+async def connect(settings: Settings, create: bool = False) -> AsyncIterator[AsyncClient]:
     """A client of `--server`, or else of whoever serves `--data`."""
     async with AsyncExitStack() as stack:
-        if not (has_state(args) or create):
+        if not (has_state(settings) or create):
             raise refusal(
                 "not_found",
-                f"there are no flows or runs in {args.data}",
+                f"there are no flows or runs in {settings.data}",
                 "Name the data folder with --data, or a server with --server.",
             )
         try:
-            if args.server:
-                _refuse_own_settings(args, f"the server at {args.server}")
+            if settings.server:
+                _refuse_own_settings(settings, f"the server at {settings.server}")
                 client = AsyncClient(
-                    args.server, _remote_token(args), tls=_tls(args), insecure=args.insecure
+                    settings.server,
+                    _remote_token(settings),
+                    tls=_tls(settings),
+                    insecure=settings.insecure,
                 )
             else:
-                folder = Folder(args, stack)
+                folder = Folder(settings, stack)
                 client = FolderClient(folder, await folder.find_or_start())
         except ValueError as error:  # From `transport`, on TLS files and plain connections.
             raise UsageError(str(error)) from None
         yield await stack.enter_async_context(client)
 
 
-def has_state(args: Namespace) -> bool:
-    if args.server:
+def has_state(settings: Settings) -> bool:
+    if settings.server:
         return True
-    if args.data.exists() and not args.data.is_dir():
-        raise UsageError(f"--data must name a folder, and {args.data} is a file")
+    if settings.data.exists() and not settings.data.is_dir():
+        raise UsageError(f"--data must name a folder, and {settings.data} is a file")
     try:
-        (args.data / DATABASE).stat()
+        (settings.data / DATABASE).stat()
     except FileNotFoundError:
         return False
     return True
@@ -63,20 +65,22 @@ def is_solo(client: AsyncClient) -> bool:
 
 
 class Folder:
-    def __init__(self, args: Namespace, stack: AsyncExitStack) -> None:
-        self.args = args
+    def __init__(self, settings: Settings, stack: AsyncExitStack) -> None:
+        self.settings = settings
         self.stack = stack
         self.hosted: Owner | None = None
 
     async def find_or_start(self) -> Owner:
         deadline, announced = time.monotonic() + HANDOVER_SECONDS, False
         while self.hosted is None:
-            if owner := find_owner(self.args.data):
-                if not (owner.solo and _own_settings(self.args)):
-                    _refuse_own_settings(self.args, f"the server that owns {self.args.data}")
+            if owner := find_owner(self.settings.data):
+                if not (owner.solo and _own_settings(self.settings)):
+                    _refuse_own_settings(
+                        self.settings, f"the server that owns {self.settings.data}"
+                    )
                     return owner
                 if not announced:
-                    notice(f"Waiting for another command to finish with {self.args.data}.")
+                    notice(f"Waiting for another command to finish with {self.settings.data}.")
                 deadline, announced = time.monotonic() + HANDOVER_SECONDS, True
             elif await self._start(last_try=time.monotonic() > deadline):
                 continue
@@ -88,7 +92,7 @@ class Folder:
 
         try:
             server = await self.stack.enter_async_context(
-                hosting.host(hosting.solo_settings(self.args))
+                hosting.host(hosting.solo_settings(self.settings))
             )
         except Refused as refused:
             if last_try or not hosting.is_in_use(refused):
@@ -107,9 +111,9 @@ class FolderClient(AsyncClient):
         self._moving = asyncio.Lock()
         super().__init__(
             owner.address,
-            owner.token or folder.args.token,
+            owner.token or folder.settings.token,
             tls=self._owner_tls(),
-            insecure=folder.args.insecure,
+            insecure=folder.settings.insecure,
             connect_timeout=HANDOVER_SECONDS,
             # An owner that drains holds the folder for as long as its attempts take.
             restart_timeout=math.inf,
@@ -117,44 +121,46 @@ class FolderClient(AsyncClient):
 
     async def _before_retry(self, pause: float) -> None:
         await asyncio.sleep(pause)
-        args = self._folder.args
+        settings = self._folder.settings
         async with self._moving:
             deadline = time.monotonic() + (0 if self.owner.solo else RESTART_SECONDS)
-            while time.monotonic() < deadline and not find_owner(args.data):
+            while time.monotonic() < deadline and not find_owner(settings.data):
                 await asyncio.sleep(0.1)
             owner = await self._folder.find_or_start()
             if owner != self.owner:
                 self.owner = owner
                 # Closing the old channel now would cancel other calls that are about to move.
                 self._folder.stack.push_async_callback(self._channel.close)
-                token = owner.token or args.token
-                self._connect(owner.address, token, self._owner_tls(), args.insecure)
+                token = owner.token or settings.token
+                self._connect(owner.address, token, self._owner_tls(), settings.insecure)
 
     def _owner_tls(self) -> transport.Tls | None:
-        return None if self.owner.solo else _tls(self._folder.args)
+        return None if self.owner.solo else _tls(self._folder.settings)
 
 
-def _own_settings(args: Namespace) -> list[str]:
+def _own_settings(settings: Settings) -> list[str]:
     """The typed options that only take effect in an orchestrator that this command starts."""
-    return [setting.flag for setting in settings.EXECUTION if setting.name in args.given]
+    return [
+        each.flag for name, each in options_of(Group.EXECUTION).items() if name in settings.typed
+    ]
 
 
-def _refuse_own_settings(args: Namespace, server: str) -> None:
-    if flags := _own_settings(args):
+def _refuse_own_settings(settings: Settings, server: str) -> None:
+    if flags := _own_settings(settings):
         raise UsageError(
             f"{flags[0]} would have no effect, since {server} runs the steps",
             "Give it to `surefoot serve` instead.",
         )
 
 
-def _remote_token(args: Namespace) -> str | None:
+def _remote_token(settings: Settings) -> str | None:
     """The token given, or else the folder's own if `--server` is the folder's owner."""
-    if args.token or not args.data.is_dir():
-        return args.token or None
-    owner = find_owner(args.data)
-    is_owner = owner and owner.address == args.server.replace("localhost:", "127.0.0.1:")
+    if settings.token or not settings.data.is_dir():
+        return settings.token or None
+    owner = find_owner(settings.data)
+    is_owner = owner and owner.address == str(settings.server).replace("localhost:", "127.0.0.1:")
     return owner.token if owner and is_owner else None
 
 
-def _tls(args: Namespace) -> transport.Tls | None:
-    return transport.Tls.if_any(args.tls_cert, args.tls_key, args.tls_ca)
+def _tls(settings: Settings) -> transport.Tls | None:
+    return transport.Tls.if_any(settings.tls_cert, settings.tls_key, settings.tls_ca)

@@ -1,43 +1,57 @@
 """Runs an orchestrator inside this process."""
 
+import asyncio
 import gc
 import sys
-from argparse import Namespace
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
+from dataclasses import fields, replace
+from pathlib import Path
 
 from surefoot import words
 from surefoot.transport import Tls
 from surefoot_cli import signals
 from surefoot_cli.display.text import notice
+from surefoot_cli.settings import Settings
+from surefoot_server.folder import find_owner
 from surefoot_server.problems import Refused
-from surefoot_server.server import Server
-from surefoot_server.settings import Settings
+from surefoot_server.server import Console, Server
+from surefoot_server.settings import Settings as ServerSettings
 from surefoot_server.telemetry import logs
 
-
-def solo_settings(args: Namespace) -> Settings:
-    """For one command's own use: it advances only the runs that someone follows."""
-    return Settings(**_shared(args), listen="127.0.0.1:0", local_executors=True, solo=True)
+_SHORT_COMMAND_SECONDS = 5
 
 
-def service_settings(args: Namespace) -> Settings:
-    return Settings(
-        **_shared(args),
-        listen=args.listen,
-        http=args.http,
-        local_executors=args.local_executors or None,
-        tls=Tls.if_any(args.tls_cert, args.tls_key, args.tls_ca),
-        lease=args.lease,
-        grace=args.grace,
-        retention=args.retention,
-        max_queued=args.max_queued,
+def service_settings(settings: Settings) -> ServerSettings:
+    names = {each.name for each in fields(ServerSettings)}
+    return replace(
+        ServerSettings(**{name: value for name, value in vars(settings).items() if name in names}),
+        tls=Tls.if_any(settings.tls_cert, settings.tls_key, settings.tls_ca),
+        executors=settings.executor,
+        executor_tls=Tls.if_any(
+            settings.executor_tls_cert, settings.executor_tls_key, settings.executor_tls_ca
+        ),
+        local_executors=settings.local_executors or None,
+        deny=tuple(map(str, settings.deny)),
     )
 
 
+def solo_settings(settings: Settings) -> ServerSettings:
+    """For one command's own use: it advances only the runs that someone follows."""
+    private = replace(service_settings(settings), listen="127.0.0.1:0", http=None, tls=None)
+    return replace(private, local_executors=True, solo=True)
+
+
+async def wait_for_short_command(data: Path) -> None:
+    """A command such as `runs` owns the folder for a moment, which should not stop a server."""
+    deadline = time.monotonic() + _SHORT_COMMAND_SECONDS
+    while (owner := find_owner(data)) and owner.solo and time.monotonic() < deadline:
+        await asyncio.sleep(0.05)
+
+
 @asynccontextmanager
-async def host(settings: Settings, console: Any = None) -> AsyncIterator[Server]:
+async def host(settings: ServerSettings, console: Console | None = None) -> AsyncIterator[Server]:
     """Leaving waits for the attempts in flight, so that none is left with an unknown outcome."""
     if settings.solo:  # Python's fallback would drop a warning's details, and mask nothing.
         logs.configure("warning", "text")
@@ -57,18 +71,3 @@ async def host(settings: Settings, console: Any = None) -> AsyncIterator[Server]
 
 def is_in_use(refused: Refused) -> bool:
     return refused.problems[0].code == "data_in_use"
-
-
-def _shared(args: Namespace) -> dict[str, Any]:
-    return {
-        "data": args.data,
-        "token": args.token,
-        "insecure": args.insecure,
-        "executors": tuple(args.executor),
-        "executor_token": args.executor_token,
-        "executor_tls": Tls.if_any(
-            args.executor_tls_cert, args.executor_tls_key, args.executor_tls_ca
-        ),
-        "secrets": args.secrets,
-        "deny": tuple(args.deny),
-    }

@@ -1,7 +1,6 @@
 """A run's inputs, from `--inputs` and `--input`."""
 
-from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,13 +10,15 @@ from surefoot_server.flows.inputs import input_from_text
 from surefoot_server.problems import Problem, Refused
 
 
-def gather(args: Namespace, types: Mapping[str, str | None]) -> dict[str, data.Json]:
+def gather(
+    files: Iterable[Path], typed: Iterable[tuple[str, str]], types: Mapping[str, str | None]
+) -> dict[str, data.Json]:
     """`types` has the declared type of each input. A typed value overrides a file's."""
     inputs: dict[str, data.Json] = {}
-    for file in args.inputs:
+    for file in files:
         inputs |= _read_file(file)
     problems: list[Problem] = []
-    for name, text in args.input:
+    for name, text in typed:
         try:
             inputs[name] = input_from_text(types.get(name), text)
         except Refused as refused:

@@ -1,22 +1,17 @@
-"""The entry point: picks the command, runs it and turns each way of failing into an exit status.
-
-Commands are imported once they are chosen, so that `--help` and mistakes answer at once.
-"""
+"""The entry point: parses the command, runs it and turns each failure into an exit status."""
 
 import io
 import os
 import signal
 import sys
-from importlib import import_module
+from collections.abc import Coroutine
 
-from surefoot_cli import arguments
+import click
+
+from surefoot_cli.app import Invocation
+from surefoot_cli.commands import surefoot
 from surefoot_cli.display.text import discard_output
-
-# These read their own arguments.
-_PROGRAMS = {
-    "executor": "surefoot_executors.__main__",
-    "conformance": "surefoot_executors.conformance",
-}
+from surefoot_cli.errors import UsageError
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -31,20 +26,36 @@ def main(argv: list[str] | None = None) -> int:
     return status
 
 
+def parse(argv: list[str]) -> Invocation | int:
+    """An exit status if nothing is left to do, as after `--help`."""
+    try:
+        parsed: Invocation | int = surefoot.main(argv, "surefoot", standalone_mode=False)
+    except click.ClickException as error:
+        context = getattr(error, "ctx", None)
+        hint = context and f"See `{context.command_path} --help`."
+        raise UsageError(error.format_message().replace("\n\t", " "), hint) from None
+    except click.Abort:
+        raise KeyboardInterrupt from None
+    except SystemExit as exit:
+        if isinstance(exit.__context__, BrokenPipeError):  # Click's status for it is 1.
+            return 128 + signal.SIGPIPE
+        raise
+    return parsed
+
+
 def _dispatch(argv: list[str]) -> int:
     as_json = "--json" in argv
     try:
-        if argv and argv[0] in _PROGRAMS:
-            return int(import_module(_PROGRAMS[argv[0]]).main(argv[1:]))
-        args = arguments.parse(argv)
-        as_json = args.json
-        command = getattr(import_module(f"surefoot_cli.commands.{args.module}"), args.command)
-        outcome = command(args)
-        if isinstance(outcome, int):
-            return outcome
-        from surefoot_cli import signals
+        parsed = parse(argv)
+        if isinstance(parsed, int):
+            return parsed
+        as_json = parsed.settings.json
+        outcome = parsed.run()
+        if isinstance(outcome, Coroutine):
+            from surefoot_cli import signals
 
-        return signals.run(outcome)
+            return signals.run(outcome) or 0
+        return outcome or 0
     except BrokenPipeError:
         raise
     except (Exception, KeyboardInterrupt) as error:

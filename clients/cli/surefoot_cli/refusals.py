@@ -8,7 +8,7 @@ from dataclasses import asdict
 
 from surefoot.errors import SurefootError
 from surefoot_cli.display.text import line
-from surefoot_cli.options import UsageError
+from surefoot_cli.errors import UsageError
 from surefoot_server.problems import Problem, Refused
 
 REFUSED = 2

@@ -1,56 +1,144 @@
-"""The options that have a SUREFOOT_* variable, in groups."""
+"""The options that have a SUREFOOT_* variable. Each is one field of `Settings`."""
 
+# ruff: noqa: RUF009 (the calls in `Settings` return `dataclasses.field`)
+
+from dataclasses import dataclass, field, fields
+from enum import Flag, auto
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from surefoot_cli.options import Setting, duration, filled, network, one_of, path, positive
+import click
 
-OUTPUT = (Setting("--json", None, "print one JSON value and nothing else", False),)
+from surefoot import options
+from surefoot.options import FILE, FOLDER, Setting, nonempty, positive
+from surefoot_cli.parameters import duration
 
-CONNECTION = (
-    Setting("--data", "DIR", "the folder that holds the state", Path(".surefoot"), path),
-    Setting("--token", "TOKEN", "safer as SUREFOOT_TOKEN, which others cannot see", read=filled),
-    Setting("--tls-ca", "FILE", "the CA that signs the other side's certificate", read=path),
-    Setting("--tls-cert", "FILE", "this side's certificate", read=path),
-    Setting("--tls-key", "FILE", "its private key", read=path),
-    Setting("--insecure", None, "allow plain text beyond loopback", False),
-)
+if TYPE_CHECKING:
+    from ipaddress import IPv4Network, IPv6Network
 
-REMOTE = (Setting("--server", "ADDR", "a running orchestrator, as HOST:PORT", read=filled),)
 
-# For any command that may have to run steps itself.
-EXECUTION = (
-    Setting("--executor", "ADDR", "an executor to use; repeatable", (), filled),
-    Setting("--executor-token", "TOKEN", "safer as SUREFOOT_EXECUTOR_TOKEN", read=filled),
-    Setting("--executor-tls-ca", "FILE", "the CA that signs executors' certificates", read=path),
-    Setting("--executor-tls-cert", "FILE", "the certificate to show executors", read=path),
-    Setting("--executor-tls-key", "FILE", "its private key", read=path),
-    Setting("--secrets", "DIR", "a folder with one file for each secret", read=path),
-    Setting("--deny", "CIDR", "a network that http and scrape refuse; repeatable", (), network),
-)
+class Group(Flag):
+    OUTPUT = auto()
+    REMOTE = auto()
+    CONNECTION = auto()
+    EXECUTION = auto()
+    SERVICE = auto()
 
-# Of a command that only reads or publishes, and of one that can move a run.
-CLIENT = (*REMOTE, *CONNECTION)
-DRIVER = (*CLIENT, *EXECUTION)
 
-SERVICE = (
-    Setting("--listen", "ADDR", "for the gRPC API", "127.0.0.1:7700", filled),
-    Setting("--http", "ADDR", "for console, webhooks and metrics", "127.0.0.1:7701", filled),
-    Setting("--local-executors", None, "start the local executors beside --executor", False),
-    Setting("--lease", "TIME", "how long an executor works on unheard", 60, duration),
-    Setting("--grace", "TIME", "how long an attempt has to stop", 5, duration),
-    Setting("--retention", "TIME", "remove runs this long after their end", read=duration),
-    Setting("--max-queued", "N", "refuse new runs past this many", 100_000, positive),
-    Setting(
-        "--log-level",
-        "LEVEL",
-        "debug, info, warning or error",
+# The settings that a command takes, by what it does.
+OFFLINE = Group.OUTPUT
+CLIENT = Group.OUTPUT | Group.REMOTE | Group.CONNECTION
+RUNNER = CLIENT | Group.EXECUTION  # It may have to run steps itself.
+SERVER = Group.OUTPUT | Group.CONNECTION | Group.EXECUTION | Group.SERVICE
+
+
+def _field(group: Group, option: Setting, default: object = None) -> Any:
+    return field(default=default, repr=False, metadata={"group": group, "option": option})
+
+
+def _value(
+    group: Group, flag: str, type: object, help: str, default: object = None, **details: Any
+) -> Any:
+    flag, metavar = flag.split()
+    option = Setting(flag, type=type, metavar=metavar, help=help, default=default, **details)
+    return _field(group, option, default)
+
+
+def _flag(group: Group, flag: str, help: str) -> Any:
+    return _field(group, Setting(flag, is_flag=True, help=help), False)
+
+
+def _choice(*choices: str) -> click.Choice[str]:
+    return click.Choice(choices, case_sensitive=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """A command's settings. Those that it does not take have their defaults.
+
+    The orchestrator's own settings get each field that has the same name there.
+    """
+
+    # The names of the fields that were typed, and not read from a variable.
+    typed: frozenset[str] = frozenset()
+
+    json: bool = _flag(Group.OUTPUT, "--json", "Print one JSON value and nothing else.")
+
+    server: str | None = _value(
+        Group.REMOTE, "--server ADDR", nonempty, "A running orchestrator, as HOST:PORT."
+    )
+
+    data: Path = _value(
+        Group.CONNECTION, "--data DIR", FOLDER, "The data folder.", Path(".surefoot")
+    )
+    token: str | None = _value(
+        Group.CONNECTION, "--token TOKEN", nonempty, "Safer as a variable, which others cannot see."
+    )
+    tls_ca: Path | None = _field(Group.CONNECTION, options.TLS_CA)
+    tls_cert: Path | None = _field(Group.CONNECTION, options.TLS_CERT)
+    tls_key: Path | None = _field(Group.CONNECTION, options.TLS_KEY)
+    insecure: bool = _field(Group.CONNECTION, options.INSECURE, False)
+
+    executor: tuple[str, ...] = _value(
+        Group.EXECUTION, "--executor ADDR", nonempty, "An executor. Repeatable.", (), multiple=True
+    )
+    executor_token: str | None = _value(
+        Group.EXECUTION, "--executor-token TOKEN", nonempty, "Its token. Safer as a variable."
+    )
+    executor_tls_ca: Path | None = _value(
+        Group.EXECUTION, "--executor-tls-ca FILE", FILE, "The CA of executors' certificates."
+    )
+    executor_tls_cert: Path | None = _value(
+        Group.EXECUTION, "--executor-tls-cert FILE", FILE, "The certificate to show executors."
+    )
+    executor_tls_key: Path | None = _value(
+        Group.EXECUTION, "--executor-tls-key FILE", FILE, "Its private key."
+    )
+    secrets: Path | None = _value(
+        Group.EXECUTION, "--secrets DIR", FOLDER, "A folder with one file for each secret."
+    )
+    deny: "tuple[IPv4Network | IPv6Network, ...]" = _field(Group.EXECUTION, options.DENY, ())
+
+    listen: str = _value(
+        Group.SERVICE, "--listen ADDR", nonempty, "For the gRPC API.", "127.0.0.1:7700"
+    )
+    http: str = _value(
+        Group.SERVICE, "--http ADDR", nonempty, "For console, hooks and metrics.", "127.0.0.1:7701"
+    )
+    local_executors: bool = _flag(
+        Group.SERVICE, "--local-executors", "Start the local executors beside --executor."
+    )
+    lease: float = _value(
+        Group.SERVICE, "--lease TIME", duration, "How long an executor works with no heartbeat.", 60
+    )
+    grace: float = _value(
+        Group.SERVICE, "--grace TIME", duration, "How long an attempt has to stop.", 5
+    )
+    retention: float | None = _value(
+        Group.SERVICE, "--retention TIME", duration, "Remove runs this long after their end."
+    )
+    max_queued: int = _value(
+        Group.SERVICE, "--max-queued N", positive, "Refuse new runs past this many.", 100_000
+    )
+    log_level: str = _value(
+        Group.SERVICE,
+        "--log-level LEVEL",
+        _choice("debug", "info", "warning", "error"),
+        "debug, info, warning or error.",
         "info",
-        one_of("debug", "info", "warning", "error"),
-    ),
-    Setting(
-        "--log-format",
-        "FORMAT",
-        "text or json (default: text on a terminal)",
-        read=one_of("text", "json"),
-    ),
-)
+    )
+    log_format: str | None = _value(
+        Group.SERVICE,
+        "--log-format FORMAT",
+        _choice("text", "json"),
+        "text or json.  [default: text on a terminal]",
+    )
+
+
+def options_of(groups: Group) -> dict[str, Setting]:
+    """By the name of the field."""
+    return {
+        each.name: each.metadata["option"]
+        for each in fields(Settings)
+        if each.metadata and each.metadata["group"] in groups
+    }

@@ -9,9 +9,11 @@ import signal
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import uvloop
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -25,7 +27,7 @@ class _State:
 _state = _State()  # One for the process, as signals are.
 
 
-def run(command: Coroutine[Any, Any, int]) -> int:
+def run(command: Coroutine[Any, Any, T]) -> T:
     """Raises KeyboardInterrupt(signal, farewell) if a signal ended the command."""
     try:
         return uvloop.run(_supervise(command))
@@ -58,7 +60,7 @@ def start_draining(hurry: Callable[[], object]) -> bool:
     return hurried
 
 
-async def _supervise(command: Coroutine[Any, Any, int]) -> int:
+async def _supervise(command: Coroutine[Any, Any, T]) -> T:
     task = asyncio.ensure_future(command)
     numbers = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # `nohup` has to keep working.
@@ -68,7 +70,7 @@ async def _supervise(command: Coroutine[Any, Any, int]) -> int:
     return await task
 
 
-def _receive(number: int, task: asyncio.Task[int]) -> None:
+def _receive(number: int, task: asyncio.Task[Any]) -> None:
     _state.received.append(number)
     if _state.hurry:
         _state.hurry()

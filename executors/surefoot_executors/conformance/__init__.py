@@ -1,13 +1,14 @@
 """Checks the executor contract over gRPC, on an executor written in any language."""
 
 import asyncio
-import sys
 from functools import partial
 from pathlib import Path
 
+import click
 import grpc
 
 from surefoot import transport
+from surefoot.options import FILE, TRANSPORT, nonempty, program, run_program
 from surefoot_executors.conformance import samples
 from surefoot_executors.conformance.checks import CHECKS, Check
 from surefoot_executors.conformance.subject import Broken, Subject
@@ -16,30 +17,29 @@ from surefoot_executors.kit import options
 CHECK_SECONDS = 60
 
 
+@program(*TRANSPORT)
+@click.argument("address", type=nonempty, metavar="ADDR")
+@click.option("--cases", required=True, type=FILE, metavar="FILE", help="Sample attempts, as JSON.")
+def conformance(
+    address: str,
+    cases: Path,
+    tls_cert: Path | None,
+    tls_key: Path | None,
+    tls_ca: Path | None,
+    insecure: bool,
+) -> int:
+    """Check the executor at ADDR, which accepts the token in SUREFOOT_EXECUTOR_TOKEN.
+
+    Exits 0 if every check passes, 1 if any fails, and 2 if they cannot be run.
+    """
+    tls = transport.Tls.if_any(tls_cert, tls_key, tls_ca)
+    connect = partial(transport.open_channel, address, tls, insecure)
+    subject = Subject(connect, options.token(), samples.read(cases))
+    return asyncio.run(_report(subject, address))
+
+
 def main(argv: list[str]) -> int:
-    """Exits 0 if every check passes, 1 if any fails, and 2 if they cannot be run."""
-    parser = options.Parser(
-        prog="surefoot conformance",
-        description=f"Checks an executor that accepts the token in {options.TOKEN_VARIABLE}.",
-    )
-    parser.add_argument("address", metavar="ADDR", help="the executor's HOST:PORT")
-    parser.add_argument(
-        "--cases", required=True, type=Path, metavar="FILE", help="sample attempts, as JSON"
-    )
-    options.add_tls(parser)
-    try:
-        arguments = parser.parse_args(argv)
-        connect = partial(
-            transport.open_channel,
-            arguments.address,
-            options.tls(arguments),
-            options.insecure(arguments),
-        )
-        subject = Subject(connect, options.token(), samples.read(arguments.cases))
-        return asyncio.run(_report(subject, arguments.address))
-    except ValueError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2
+    return run_program(conformance, argv, "surefoot conformance")
 
 
 async def _report(subject: Subject, address: str) -> int:

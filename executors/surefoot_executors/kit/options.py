@@ -1,80 +1,53 @@
-"""An executor's command line. Each option can also be given as a SUREFOOT_* variable."""
+"""An executor's command line, the same for built-in kinds and plug-ins."""
 
-import argparse
 import os
-from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
+import click
+
+from surefoot.options import DENY, TRANSPORT, Setting, nonempty, positive
 from surefoot.transport import Tls
 from surefoot_executors.kit.settings import Settings
 
 TOKEN_VARIABLE = "SUREFOOT_EXECUTOR_TOKEN"
 
-
-class Parser(argparse.ArgumentParser):
-    """Raises ValueError where argparse would print its usage and exit."""
-
-    def error(self, message: str) -> NoReturn:
-        raise ValueError(message)
-
-    def option(self, flag: str, default: object = None, **details: Any) -> None:
-        self.add_argument(flag, default=os.environ.get(_variable(flag)) or default, **details)
-
-
-def parser(prog: str | None = None) -> Parser:
-    made = Parser(
-        prog=prog,
-        description=f"Runs steps for an orchestrator that presents the token in {TOKEN_VARIABLE}.",
-        epilog="Options can be set as SUREFOOT_LISTEN, SUREFOOT_TLS_CERT and so on.",
-    )
-    made.option("--listen", Settings.listen, metavar="HOST:PORT", help="default: %(default)s")
-    made.option(
-        "--capacity",
-        Settings.capacity,
-        type=_positive,
-        metavar="N",
-        help="attempts to take at once; default: %(default)s",
-    )
-    made.add_argument(
-        "--deny",
-        action="append",
-        default=[os.environ.get(_variable("--deny"), "")],
-        metavar="CIDR",
-        help="a network that http and scrape steps must not connect to; repeatable",
-    )
-    add_tls(made)
-    made.add_argument("--supervised", action="store_true", help="exit when standard input ends")
-    return made
+CAPACITY = Setting(
+    "--capacity",
+    type=positive,
+    default=Settings.capacity,
+    metavar="N",
+    help="Attempts to take at once.",
+)
+SCRIPT_MEMORY = Setting(
+    "--script-memory",
+    type=positive,
+    default=Settings.script_memory_mib,
+    metavar="MIB",
+    help="The memory limit of a script.",
+)
+EXECUTOR = (
+    Setting("--listen", type=nonempty, default=Settings.listen, metavar="HOST:PORT"),
+    CAPACITY,
+    DENY,
+    *TRANSPORT,
+    click.Option(["--supervised"], is_flag=True, help="Exit when standard input ends."),
+)
 
 
-def add_tls(to: Parser) -> None:
-    to.option("--tls-cert", type=Path, metavar="FILE", help="this side's certificate")
-    to.option("--tls-key", type=Path, metavar="FILE", help="its private key")
-    to.option("--tls-ca", type=Path, metavar="FILE", help="the CA that signs the other side's")
-    to.add_argument("--insecure", action="store_true", help="allow plain text beyond loopback")
-
-
-def add_script_memory(to: Parser) -> None:
-    to.option(
-        "--script-memory",
-        Settings.script_memory_mib,
-        type=_positive,
-        metavar="MIB",
-        help="the memory limit of a script; default: %(default)s",
-    )
-
-
-def settings(arguments: argparse.Namespace) -> Settings:
-    networks = " ".join(arguments.deny).replace(",", " ").split()
+def settings(
+    tls_cert: Path | None,
+    tls_key: Path | None,
+    tls_ca: Path | None,
+    script_memory: int = Settings.script_memory_mib,
+    **same_names: Any,
+) -> Settings:
+    """Takes the parsed options. One that is named like a field of Settings needs no code here."""
     return Settings(
-        listen=arguments.listen,
-        capacity=arguments.capacity,
-        deny=tuple(map(_network, networks)),
-        tls=tls(arguments),
-        insecure=insecure(arguments),
-        script_memory_mib=getattr(arguments, "script_memory", Settings.script_memory_mib),
+        tls=Tls.if_any(tls_cert, tls_key, tls_ca),
+        script_memory_mib=script_memory,
         token=token(),
+        **same_names,
     )
 
 
@@ -85,31 +58,3 @@ def token() -> str:
     if not (value.isascii() and value.isprintable()):
         raise ValueError(f"{TOKEN_VARIABLE} must be printable ASCII")
     return value
-
-
-def tls(arguments: argparse.Namespace) -> Tls | None:
-    return Tls.if_any(arguments.tls_cert, arguments.tls_key, arguments.tls_ca)
-
-
-def insecure(arguments: argparse.Namespace) -> bool:
-    value = os.environ.get("SUREFOOT_INSECURE", "").strip().lower()
-    if value not in ("", "0", "false", "no", "off", "1", "true", "yes", "on"):
-        raise ValueError("SUREFOOT_INSECURE must be true or false")
-    return arguments.insecure or value in ("1", "true", "yes", "on")
-
-
-def _variable(flag: str) -> str:
-    return "SUREFOOT_" + flag.removeprefix("--").replace("-", "_").upper()
-
-
-def _positive(text: str) -> int:
-    if not (text.strip().isdecimal() and 0 < int(text) < 2**31):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to {2**31 - 1}")
-    return int(text)
-
-
-def _network(text: str) -> IPv4Network | IPv6Network:
-    try:
-        return ip_network(text, strict=False)
-    except ValueError:
-        raise ValueError(f"argument --deny: {text!r} is not a network like 10.0.0.0/8") from None

@@ -10,9 +10,11 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import uvloop
 
+from surefoot.options import program, run_program
 from surefoot_executors.kit import options
 from surefoot_executors.kit.kind import Kind
 from surefoot_executors.kit.server import Server
@@ -24,12 +26,22 @@ _ORPHAN_SECONDS = 1.0
 
 def serve(*kinds: Kind) -> None:
     """The `main` of a plug-in: reads the command line and serves until told to stop."""
-    try:
-        arguments = options.parser().parse_args()
-        run(kinds, options.settings(arguments), supervised=arguments.supervised)
-    except ValueError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
+    served = False
+
+    @program(*options.EXECUTOR)
+    def executor(supervised: bool, **values: Any) -> int:
+        """Run steps for an orchestrator that presents the token in SUREFOOT_EXECUTOR_TOKEN.
+
+        Options can be set as SUREFOOT_LISTEN, SUREFOOT_TLS_CERT and so on.
+        """
+        nonlocal served
+        run(kinds, options.settings(**values), supervised)
+        served = True
+        return 0
+
+    status = run_program(executor)
+    if not served:  # After a mistake or `--help`, the rest of the plug-in's file must not run.
+        sys.exit(status)
 
 
 def run(kinds: Sequence[Kind], settings: Settings, supervised: bool) -> None:

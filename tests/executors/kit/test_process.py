@@ -4,7 +4,7 @@ from ipaddress import ip_network
 import pytest
 
 from surefoot.v1 import executor_pb2 as pb
-from surefoot_executors.__main__ import main
+from surefoot_executors.__main__ import executor, main
 from surefoot_executors.kit import options
 from tests.executors.kit.caller import calling, output
 
@@ -85,7 +85,9 @@ def test_variables_give_defaults_and_denied_networks_add_up(monkeypatch):
     for name, value in (variables | {"DENY": "127.0.0.2, 127.0.0.3"}).items():
         monkeypatch.setenv(f"SUREFOOT_{name}", value)
     argv = ["--listen", "[::1]:2", "--deny", "127.1.0.0/16"]
-    settings = options.settings(options.parser().parse_args(argv))
+    values = executor.make_context("executor", ["http", *argv]).params
+    del values["kinds"], values["supervised"]
+    settings = options.settings(**values)
     assert (settings.token, settings.capacity, settings.listen) == ("t", 7, "[::1]:2")
     assert settings.deny == tuple(map(ip_network, ["127.0.0.2", "127.0.0.3", "127.1.0.0/16"]))
     assert not settings.insecure

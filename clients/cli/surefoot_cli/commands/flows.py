@@ -1,47 +1,89 @@
-"""The commands on published flows."""
+"""The commands on flow files and published flows."""
 
-from argparse import Namespace
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from surefoot.records import Flow
-from surefoot_cli import reports
-from surefoot_cli.connection import connect, has_state
+from surefoot_cli import parameters
+from surefoot_cli.app import command
 from surefoot_cli.display.text import line, notice, print_table
+from surefoot_cli.settings import CLIENT, OFFLINE, Settings
+
+if TYPE_CHECKING:
+    from surefoot.records import Flow
 
 
-async def publish(args: Namespace) -> int:
+@command(OFFLINE)
+@parameters.files
+def validate(settings: Settings, files: tuple[Path, ...]) -> None:
+    """Check flow files and explain their steps."""
     from surefoot_cli import flow_files
+    from surefoot_cli.display import outline
+    from surefoot_server.problems import Problem, Refused
 
-    read = flow_files.read_all(args.files)
-    async with connect(args, create=True) as client:
+    valid = []
+    problems: list[Problem] = []
+    for path in files:
+        try:
+            valid.append(flow_files.read_with_neighbours(path)[0])
+        except Refused as refused:
+            problems += refused.problems
+    if not settings.json:
+        for flow in valid:
+            print("\n".join(map(line, outline.explain(flow))), flush=True)
+    elif not problems:
+        print(json.dumps({"problems": [], "flows": list(map(outline.describe, valid))}))
+    if problems:
+        raise Refused(*dict.fromkeys(problems))
+
+
+@command(CLIENT)
+@parameters.files
+async def publish(settings: Settings, files: tuple[Path, ...]) -> None:
+    """Store flows as new versions."""
+    from surefoot_cli import connection, flow_files, reports
+
+    read = flow_files.read_all(files)
+    async with connection.connect(settings, create=True) as client:
         versions = await flow_files.publish(client, read)
     published = [versions[flow.name] for flow in read]
-    if args.json:
+    if settings.json:
         await reports.print_json([_report(flow) | {"created": flow.created} for flow in published])
-        return 0
+        return
     for flow in published:
         print(line(f"{flow.name} v{flow.version}: {'published' if flow.created else 'unchanged'}"))
-    return 0
 
 
-async def flows(args: Namespace) -> int:
+@command(CLIENT)
+async def flows(settings: Settings) -> None:
+    """List the published flows."""
+    from surefoot_cli import connection, reports
+
     listed = []
-    if has_state(args):
-        async with connect(args) as client:
+    if connection.has_state(settings):
+        async with connection.connect(settings) as client:
             listed = [flow async for flow in client.flows()]
-    if args.json:
+    if settings.json:
         await reports.print_json(list(map(_report, listed)))
     elif listed:
         print_table(("FLOW", "VERSION", "TRIGGERS", "DESCRIPTION"), list(map(_row, listed)))
     else:
         notice("No flows.")
-    return 0
 
 
-def _report(flow: Flow) -> dict[str, object]:
+@command(OFFLINE)
+def schema(settings: Settings) -> None:
+    """Print the JSON Schema of flow files."""
+    from surefoot_server.flows import flow_schema
+
+    print(json.dumps(flow_schema(), indent=2))
+
+
+def _report(flow: "Flow") -> dict[str, object]:
     keys = ("name", "version", "description", "published_at", "inputs", "triggers")
     return {key: getattr(flow, key) for key in keys}
 
 
-def _row(flow: Flow) -> tuple[str, ...]:
+def _row(flow: "Flow") -> tuple[str, ...]:
     triggers = "; ".join(each.schedule or f"/hooks/{each.webhook}" for each in flow.triggers)
     return flow.name, str(flow.version), triggers, flow.description.strip()

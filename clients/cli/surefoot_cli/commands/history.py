@@ -1,125 +1,137 @@
 """The commands that read what runs have done."""
 
-import asyncio
 import sys
-from argparse import Namespace
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from typing import TYPE_CHECKING, Any
 
-from surefoot.async_client import AsyncClient
-from surefoot.records import LogEntry, Run
-from surefoot_cli import following, reports
-from surefoot_cli.connection import connect, has_state
-from surefoot_cli.display import phrases, summary
+import click
+
+from surefoot.options import nonempty, positive
+from surefoot_cli import parameters
+from surefoot_cli.app import command
 from surefoot_cli.display.text import notice, print_table
-from surefoot_cli.display.tree import Tree
-from surefoot_server.problems import refusal
+from surefoot_cli.settings import CLIENT, RUNNER, Settings
+
+if TYPE_CHECKING:
+    from surefoot.async_client import AsyncClient
+    from surefoot.records import Run
 
 RUNS_ON_A_TERMINAL = 50
 
 
-async def runs(args: Namespace) -> int:
-    if args.json:
-        await reports.print_json(_list_runs(args, args.limit))
-        return 0
-    limit = args.limit or (RUNS_ON_A_TERMINAL if sys.stdout.isatty() else None)
-    rows = [_row(run) async for run in _list_runs(args, limit)]
+@command(CLIENT)
+@click.option("--flow", type=nonempty, metavar="NAME", help="Only runs of this flow.")
+@click.option("--status", type=nonempty, metavar="STATUS", help="Only with this, such as failed.")
+@click.option("--to-reconcile", is_flag=True, help="Only with an unknown outcome.")
+@click.option("--to-approve", is_flag=True, help="Only with an open approval.")
+@click.option("--limit", type=positive, metavar="N", help="[default: 50 on a terminal, else all]")
+async def runs(settings: Settings, limit: int | None, **filters: Any) -> None:
+    """List runs, newest first."""
+    from surefoot_cli import reports
+
+    if settings.json:
+        await reports.print_json(_list_runs(settings, limit, filters))
+        return
+    shown = limit or (RUNS_ON_A_TERMINAL if sys.stdout.isatty() else None)
+    rows = [_row(run) async for run in _list_runs(settings, shown, filters)]
     if rows:
         print_table(("RUN", "FLOW", "STARTED", "TOOK", "STATUS"), rows)
     else:
         notice("No runs.")
-    if len(rows) == limit and not args.limit:
-        notice(f"These are the latest {limit}. --limit N shows more.")
-    return 0
+    if len(rows) == shown and not limit:
+        notice(f"These are the latest {shown}. --limit N shows more.")
 
 
-async def show(args: Namespace) -> int:
-    async with connect(args) as client:
-        run = await client.get_run(args.run)
-        if args.step:
-            await _check_reached(client, run.id, args.step)
-        if args.json:
-            await reports.print_run(client, run, args.step)
-        elif args.step:
-            async for step in client.steps(run.id, paths=[args.step]):
+@command(CLIENT)
+@parameters.run_id
+@click.option("--step", "path", type=nonempty, metavar="PATH", help="Show one step in full.")
+async def show(settings: Settings, run_id: str, path: str | None) -> None:
+    """Show a run and its steps."""
+    from surefoot_cli import connection, following, reports
+    from surefoot_cli.display import summary
+
+    async with connection.connect(settings) as client:
+        run = await client.get_run(run_id)
+        if path:
+            await _check_reached(client, run.id, path)
+        if settings.json:
+            await reports.print_run(client, run, path)
+        elif path:
+            async for step in client.steps(run.id, paths=[path]):
                 summary.print_step(step)
         else:
             from surefoot_cli.display.live import open_console, print_tree
+            from surefoot_cli.display.tree import Tree
 
             tree = Tree()
             async for step in client.steps(run.id, brief=True):
                 tree.add(step)
             print_tree(open_console(sys.stdout), run, tree)
-            await following.report(client, run, args)
-    return 0
+            await following.report(client, run, settings)
 
 
-async def logs(args: Namespace) -> int:
-    async with connect(args) as client:
-        if args.follow:
-            entries = _follow_log(client, args.run, args.step)
+@command(RUNNER)
+@parameters.run_id
+@click.option("--step", "path", type=nonempty, metavar="PATH", help="Only this step's lines.")
+@click.option("-f", "--follow", is_flag=True, help="Go on until the run ends.")
+async def logs(settings: Settings, run_id: str, path: str | None, follow: bool) -> None:
+    """Print a run's log."""
+    import asyncio
+
+    from surefoot_cli import connection, following, reports
+    from surefoot_cli.display import phrases
+
+    async with connection.connect(settings) as client:
+        if follow:
+            entries = following.follow_log(client, run_id, path)
         else:
-            if args.step:
-                await _check_reached(client, args.run, args.step)
-            entries = client.logs(args.run, args.step)
+            if path:
+                await _check_reached(client, run_id, path)
+            entries = client.logs(run_id, path)
         async with aclosing(entries):
-            if args.json:
+            if settings.json:
                 await reports.print_json(entries)
-            else:
-                async for entry in entries:
-                    time = f"{entry.time.astimezone():%F %T}"
-                    text = "\n".join(f"{time} {each}" for each in phrases.log_lines(entry))
-                    if args.follow:  # A run may be going on this event loop.
-                        await asyncio.to_thread(print, text, flush=True)
-                    else:
-                        print(text)
-    return 0
+                return
+            async for entry in entries:
+                time = f"{entry.time.astimezone():%F %T}"
+                text = "\n".join(f"{time} {each}" for each in phrases.log_lines(entry))
+                if follow:  # A slow reader must not stall an orchestrator on this event loop.
+                    await asyncio.to_thread(print, text, flush=True)
+                else:
+                    print(text)
 
 
-async def _list_runs(args: Namespace, limit: int | None) -> AsyncGenerator[Run, None]:
-    if not has_state(args):
+async def _list_runs(
+    settings: Settings, limit: int | None, filters: dict[str, Any]
+) -> AsyncGenerator["Run", None]:
+    from surefoot_cli import connection
+
+    if not connection.has_state(settings):
         return
-    async with connect(args) as client:
+    async with connection.connect(settings) as client:
         count = 0
-        async for run in client.runs(
-            flow=args.flow,
-            status=args.status,
-            to_reconcile=args.to_reconcile,
-            to_approve=args.to_approve,
-        ):
+        async for run in client.runs(**filters):
             # The API's list leaves out inputs and outputs, and a report has them.
-            yield await client.get_run(run.id) if args.json else run
+            yield await client.get_run(run.id) if settings.json else run
             if (count := count + 1) == limit:
                 return
 
 
-def _row(run: Run) -> tuple[str, ...]:
+def _row(run: "Run") -> tuple[str, ...]:
+    from surefoot_cli.display import phrases
+
     status = phrases.run_status(run)
     if run.undecided and run.status != "outcome_unknown":
         status += f", {run.undecided} to reconcile"
     took = phrases.elapsed(run.created_at, run.ended_at) if run.ended else ""
-    return (
-        run.id,
-        f"{run.flow} v{run.version}",
-        f"{run.created_at.astimezone():%F %T}",
-        took,
-        status,
-    )
+    started = f"{run.created_at.astimezone():%F %T}"
+    return run.id, f"{run.flow} v{run.version}", started, took, status
 
 
-async def _check_reached(client: AsyncClient, run_id: str, path: str) -> None:
+async def _check_reached(client: "AsyncClient", run_id: str, path: str) -> None:
+    from surefoot_server.problems import refusal
+
     if not [step async for step in client.steps(run_id, paths=[path], brief=True)]:
         hint = "Inside a loop a path has an index, such as `send[0]`."
         raise refusal("not_found", f"run {run_id} has not reached a step at {path}", hint)
-
-
-async def _follow_log(
-    client: AsyncClient, run_id: str, path: str | None
-) -> AsyncGenerator[LogEntry, None]:
-    async with aclosing(client.watch(run_id, brief=True, logs=True)) as updates:
-        async for update in updates:
-            for entry in update.logs:
-                if path in (None, entry.path):
-                    yield entry
-            if following.is_settled(update.run):
-                return

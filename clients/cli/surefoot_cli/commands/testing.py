@@ -1,20 +1,32 @@
 """`surefoot test`."""
 
 import json
-from argparse import Namespace
 from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
 
+from surefoot_cli import parameters
+from surefoot_cli.app import command
 from surefoot_cli.display.text import line
-from surefoot_server.expressions import Sandbox
-from surefoot_server.problems import Problem, Refused
-from surefoot_server.rehearsal.cases import Case, read_cases
-from surefoot_server.rehearsal.playing import Result, play
+from surefoot_cli.settings import OFFLINE, Settings
+
+if TYPE_CHECKING:
+    from surefoot_server.rehearsal.cases import Case
+    from surefoot_server.rehearsal.playing import Result
 
 
-def test(args: Namespace) -> int:
+@command(OFFLINE)
+@parameters.files
+def test(settings: Settings, files: tuple[Path, ...]) -> int:
+    """Run flow tests in virtual time."""
+    from surefoot_server.expressions import Sandbox
+    from surefoot_server.problems import Problem, Refused
+    from surefoot_server.rehearsal.cases import read_cases
+    from surefoot_server.rehearsal.playing import play
+
     cases: list[Case] = []
     problems: list[Problem] = []
-    for path in args.files:
+    for path in files:
         try:
             cases += read_cases(path)
         except Refused as refused:
@@ -26,11 +38,11 @@ def test(args: Namespace) -> int:
     with closing(Sandbox(blocking=True)) as sandbox:
         for case in cases:
             results.append(play(case, sandbox))
-            if not args.json:
+            if not settings.json:
                 _print(case, results[-1])
     failed = sum(bool(result.failures) for result in results)
     passed = len(results) - failed
-    if args.json:
+    if settings.json:
         reports = list(map(_describe, cases, results))
         print(json.dumps({"passed": passed, "failed": failed, "cases": reports}))
     else:
@@ -38,7 +50,7 @@ def test(args: Namespace) -> int:
     return 1 if failed else 0
 
 
-def _print(case: Case, result: Result) -> None:
+def _print(case: "Case", result: "Result") -> None:
     if not result.failures:
         print(line(f"ok      {case.name}"), flush=True)
         return
@@ -48,7 +60,7 @@ def _print(case: Case, result: Result) -> None:
     print("\n".join(map(line, lines)), flush=True)
 
 
-def _describe(case: Case, result: Result) -> dict[str, object]:
+def _describe(case: "Case", result: "Result") -> dict[str, object]:
     return {
         "name": case.name,
         "file": case.file,

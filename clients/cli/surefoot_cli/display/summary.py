@@ -2,33 +2,32 @@
 
 import shlex
 import sys
-from argparse import Namespace
 from collections.abc import AsyncIterator
 
 from surefoot import words
 from surefoot.async_client import AsyncClient
 from surefoot.records import Json, Run, Step
-from surefoot_cli import reports, settings
+from surefoot_cli import reports
 from surefoot_cli.display import phrases
 from surefoot_cli.display.text import line, lines
+from surefoot_cli.settings import CLIENT, RUNNER, Settings, options_of
 
 OUTPUT_CHARACTERS = 4000
 LISTED_STEPS = 20
 
 
-def command(args: Namespace, name: str, *parts: str) -> str:
+def command(settings: Settings, name: str, *parts: str) -> str:
     """A command to copy, with those typed settings of the present one that it takes."""
-    takes = settings.CLIENT if name == "show" else settings.DRIVER
     typed: list[str] = []
-    for setting in takes:
-        if setting.name in args.given and not setting.name.endswith("token"):
-            value = getattr(args, setting.name)
-            for each in value if isinstance(value, list) else [value]:
-                typed += [setting.flag] if each is True else [setting.flag, str(each)]
+    for field, option in options_of(CLIENT if name == "show" else RUNNER).items():
+        if field in settings.typed and field != "json" and not field.endswith("token"):
+            value = getattr(settings, field)
+            for each in value if option.multiple else [value]:
+                typed += [option.flag] if option.is_flag else [option.flag, str(each)]
     return shlex.join(["surefoot", name, *parts, *typed])
 
 
-def print_outcome(run: Run, args: Namespace) -> None:
+def print_outcome(run: Run, settings: Settings) -> None:
     took = f" in {phrases.elapsed(run.created_at, run.ended_at)}" if run.ended_at else ""
     print(f"Run {run.id}: {phrases.run_status(run)}{took}")
     if run.error:
@@ -39,7 +38,7 @@ def print_outcome(run: Run, args: Namespace) -> None:
         text = reports.to_text(run.output, indent=2)
         print("Output:", "\n".join(lines(text[:OUTPUT_CHARACTERS])))
         if len(text) > OUTPUT_CHARACTERS or '"$large"' in text:
-            print(f"… for all of it: {command(args, 'show', run.id, '--json')}")
+            print(f"… for all of it: {command(settings, 'show', run.id, '--json')}")
 
 
 def print_step(step: Step) -> None:
@@ -63,20 +62,20 @@ def print_step(step: Step) -> None:
     _print_value("Error details", step.error and step.error.details)
 
 
-async def print_next_steps(client: AsyncClient, run: Run, args: Namespace) -> None:
-    async for text in _next_steps(client, run, args):
-        print(line(text), file=sys.stderr if args.json else sys.stdout)
+async def print_next_steps(client: AsyncClient, run: Run, settings: Settings) -> None:
+    async for text in _next_steps(client, run, settings):
+        print(line(text), file=sys.stderr if settings.json else sys.stdout)
 
 
-async def _next_steps(client: AsyncClient, run: Run, args: Namespace) -> AsyncIterator[str]:
+async def _next_steps(client: AsyncClient, run: Run, settings: Settings) -> AsyncIterator[str]:
     for wait in run.waits[:LISTED_STEPS]:
         if wait.reason == "approval" and wait.path:
             yield f"{wait.path} needs an approval" + (f": {wait.message}" if wait.message else ".")
-            yield f"  {command(args, 'approve', run.id, wait.path)}"
-            yield f"  {command(args, 'approve', run.id, wait.path, '--reject')}"
+            yield f"  {command(settings, 'approve', run.id, wait.path)}"
+            yield f"  {command(settings, 'approve', run.id, wait.path, '--reject')}"
         elif wait.reason == "backup":
             yield "The run may have gone further since the backup. If it is safe to go on:"
-            yield f"  {command(args, 'resume', run.id)}"
+            yield f"  {command(settings, 'resume', run.id)}"
     if not run.undecided:
         return
     listed = 0
@@ -87,7 +86,8 @@ async def _next_steps(client: AsyncClient, run: Run, args: Namespace) -> AsyncIt
         number = str(step.attempts[-1].number)
         yield f"Find out whether attempt {number} of {step.path} took effect, then type one of:"
         for verdict in ("succeeded", "failed", *([] if run.ended or step.ended else ["retry"])):
-            yield f"  {command(args, 'reconcile', run.id, step.path, verdict, '--attempt', number)}"
+            parts = (run.id, step.path, verdict, "--attempt", number)
+            yield f"  {command(settings, 'reconcile', *parts)}"
 
 
 def _print_traceback(details: Json) -> None:

@@ -1,42 +1,14 @@
-"""The commands that need no orchestrator."""
+"""What `validate` says of a valid flow."""
 
-import json
-from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 
 from surefoot import words
-from surefoot_cli import flow_files
-from surefoot_cli.display.text import line
-from surefoot_server.flows import Outline, flow_schema, outline
+from surefoot_server.flows import Outline, outline
 from surefoot_server.flows.model import Flow
-from surefoot_server.problems import Problem, Refused
 
 
-def validate(args: Namespace) -> int:
-    flows: list[Flow] = []
-    problems: list[Problem] = []
-    for path in args.files:
-        try:
-            flows.append(flow_files.read_with_neighbours(path)[0])
-        except Refused as refused:
-            problems += refused.problems
-    if not args.json:
-        for flow in flows:
-            print("\n".join(map(line, _explain(flow))), flush=True)
-    elif not problems:
-        print(json.dumps({"problems": [], "flows": [_describe(flow) for flow in flows]}))
-    if problems:
-        raise Refused(*dict.fromkeys(problems))
-    return 0
-
-
-def schema(args: Namespace) -> int:
-    print(json.dumps(flow_schema(), indent=2))
-    return 0
-
-
-def _describe(flow: Flow) -> dict[str, object]:
+def describe(flow: Flow) -> dict[str, object]:
     return {
         "name": flow.name,
         "file": flow.file,
@@ -45,7 +17,7 @@ def _describe(flow: Flow) -> dict[str, object]:
     }
 
 
-def _explain(flow: Flow) -> Iterator[str]:
+def explain(flow: Flow) -> Iterator[str]:
     size = words.count(sum(1 for _ in flow.all_steps()), "step")
     yield f"{flow.file}: {flow.name} is valid, with {size}"
     yield from _explain_steps(outline(flow.steps), "  ")

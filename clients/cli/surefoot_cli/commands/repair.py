@@ -1,0 +1,143 @@
+"""The commands with which a person stops a run or moves it on."""
+
+from typing import TYPE_CHECKING, Literal
+
+import click
+
+from surefoot.options import positive, text
+from surefoot_cli import parameters
+from surefoot_cli.app import command
+from surefoot_cli.errors import UsageError
+from surefoot_cli.settings import RUNNER, Settings
+
+if TYPE_CHECKING:
+    from surefoot.async_client import AsyncClient
+    from surefoot.records import Json
+
+
+@command(RUNNER)
+@parameters.run_id
+@parameters.wait
+async def cancel(settings: Settings, run_id: str, wait: bool) -> None:
+    """Stop a run."""
+    from surefoot_cli import connection, following
+
+    async with connection.connect(settings) as client:
+        cancelled = await client.cancel(run_id)
+        if wait or connection.is_solo(client):
+            cancelled = await client.wait(run_id)
+        await following.report(client, cancelled, settings)
+
+
+@command(RUNNER)
+@parameters.run_id
+@parameters.wait
+async def resume(settings: Settings, run_id: str, wait: bool) -> int:
+    """Go on with a failed run."""
+    from surefoot_cli import connection, following
+
+    async with connection.connect(settings) as client:
+        return await following.follow_or_report(client, await client.resume(run_id), settings, wait)
+
+
+@command(RUNNER)
+@parameters.run_id
+@parameters.wait
+async def replay(settings: Settings, run_id: str, wait: bool) -> int:
+    """Start a new run with the same inputs."""
+    from surefoot_cli import connection, following
+
+    async with connection.connect(settings) as client:
+        return await following.follow_or_report(client, await client.replay(run_id), settings, wait)
+
+
+@command(RUNNER)
+@parameters.run_id
+@parameters.step_path
+@click.option("--reject", is_flag=True, help="Fail the step instead.")
+@click.option("--by", type=text, metavar="NAME", help="[default: your login name]")
+@click.option("--comment", type=text, default="", metavar="TEXT")
+@parameters.wait
+async def approve(
+    settings: Settings,
+    run_id: str,
+    path: str,
+    reject: bool,
+    by: str | None,
+    comment: str,
+    wait: bool,
+) -> int:
+    """Answer an approval step."""
+    from surefoot_cli import connection, following
+
+    by = _login_name() if by is None else by
+    async with connection.connect(settings) as client:
+        answered = await client.approve(run_id, path, reject=reject, by=by, comment=comment)
+        return await following.follow_or_report(client, answered, settings, wait)
+
+
+@command(RUNNER)
+@parameters.run_id
+@parameters.step_path
+@click.argument("verdict", type=click.Choice(("succeeded", "failed", "retry")))
+@click.option("--output", type=text, metavar="JSON", help="With succeeded: the step's output.")
+@click.option("--note", type=text, default="", metavar="TEXT", help="What you found.")
+@click.option("--attempt", type=positive, metavar="N", help="Refuse unless this one is undecided.")
+@parameters.wait
+async def reconcile(
+    settings: Settings,
+    run_id: str,
+    path: str,
+    verdict: Literal["succeeded", "failed", "retry"],
+    output: str | None,
+    note: str,
+    attempt: int | None,
+    wait: bool,
+) -> int:
+    """Settle an unknown outcome."""
+    from surefoot_cli import connection, following
+
+    if output is not None and verdict != "succeeded":
+        raise UsageError("--output goes only with the verdict `succeeded`")
+    value = None if output is None else _parse_output(output)
+    async with connection.connect(settings) as client:
+        attempt = attempt or await _undecided_attempt(client, run_id, path, settings)
+        decided = await client.reconcile(
+            run_id, path, verdict, attempt=attempt, output=value, note=note
+        )
+        return await following.follow_or_report(client, decided, settings, wait)
+
+
+async def _undecided_attempt(
+    client: "AsyncClient", run_id: str, path: str, settings: Settings
+) -> int:
+    from surefoot_cli.display import summary
+    from surefoot_server.problems import refusal
+
+    async for step in client.steps(run_id, paths=[path], to_reconcile=True, brief=True):
+        return step.attempts[-1].number
+    raise refusal(
+        "not_undecided",
+        f"run {run_id} has no unknown outcome at {path}",
+        f"`{summary.command(settings, 'show', run_id)}` lists what there is to reconcile.",
+    )
+
+
+def _parse_output(output: str) -> "Json":
+    from surefoot_server import data
+    from surefoot_server.problems import refusal
+
+    try:
+        return data.parse(output)
+    except data.InvalidData as error:
+        hint = "Text needs JSON's quotes inside the shell's: --output '\"sent\"'."
+        raise refusal("invalid_input", f"--output: {error}", hint) from None
+
+
+def _login_name() -> str:
+    import getpass
+
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user often has no name.
+        return ""

@@ -1,0 +1,106 @@
+"""The commands that start a run or follow one."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from surefoot.options import FILE, nonempty
+from surefoot_cli import parameters
+from surefoot_cli.app import Handler, command
+from surefoot_cli.display.text import notice
+from surefoot_cli.parameters import assignment
+from surefoot_cli.settings import RUNNER, Settings
+
+Assignments = tuple[tuple[str, str], ...]
+
+
+def _start_options(handler: Handler) -> Handler:
+    def repeatable(flag: str, name: str, help: str, type: object = assignment) -> Any:
+        flag, metavar = flag.split()
+        help += " Repeatable."
+        return click.option(flag, name, type=type, metavar=metavar, multiple=True, help=help)
+
+    for add in (
+        click.option("--no-cache", is_flag=True, help="Take no result from the cache."),
+        repeatable("--var NAME=TEXT", "variables", "A variable."),
+        repeatable("--inputs FILE", "input_files", "Inputs as JSON or YAML.", FILE),
+        repeatable("--input NAME=VALUE", "typed_inputs", "An input, read by its declared type."),
+    ):
+        handler = add(handler)
+    return handler
+
+
+@command(RUNNER)
+@click.argument("file", type=FILE)
+@_start_options
+async def run(
+    settings: Settings,
+    file: Path,
+    typed_inputs: Assignments,
+    input_files: tuple[Path, ...],
+    variables: Assignments,
+    no_cache: bool,
+) -> int:
+    """Publish a flow file and run it."""
+    from surefoot_cli import connection, flow_files, following, inputs
+    from surefoot_server.flows.inputs import bind_inputs
+
+    found = flow_files.read_with_neighbours(file)
+    flow = found[0]
+    types = {name: each.type for name, each in (flow.inputs or {}).items()}
+    values = inputs.gather(input_files, typed_inputs, types)
+    bind_inputs(flow, values)  # Refuses them before anything is created.
+    async with connection.connect(settings, create=True) as client:
+        version = (await flow_files.publish(client, found))[flow.name].version
+        starting = client.start(
+            flow.name, values, vars=dict(variables), no_cache=no_cache, version=version
+        )
+        return await following.follow_or_cancel(client, starting, settings)
+
+
+@command(RUNNER)
+@click.argument("flow", type=nonempty, metavar="NAME")
+@_start_options
+@parameters.wait
+async def start(
+    settings: Settings,
+    flow: str,
+    typed_inputs: Assignments,
+    input_files: tuple[Path, ...],
+    variables: Assignments,
+    no_cache: bool,
+    wait: bool,
+) -> int:
+    """Start a run of a published flow."""
+    from surefoot_cli import connection, following
+    from surefoot_cli.display import summary
+
+    async with connection.connect(settings) as client:
+        values = {}
+        if typed_inputs or input_files:
+            from surefoot_cli import inputs
+
+            types = {each.name: each.type for each in (await client.get_flow(flow)).inputs}
+            values = inputs.gather(input_files, typed_inputs, types)
+        started = await client.start(flow, values, vars=dict(variables), no_cache=no_cache)
+        if wait:
+            return await following.follow(client, started.id, settings, outlive_reader=True)
+        if settings.json:
+            await following.report(client, started, settings)
+        else:
+            print(started.id)
+        if connection.is_solo(client):
+            watch = summary.command(settings, "watch", started.id)
+            notice(f"The run is recorded. Nothing will run it until `surefoot serve` or `{watch}`.")
+        return 0
+
+
+@command(RUNNER)
+@parameters.run_id
+async def watch(settings: Settings, run_id: str) -> int:
+    """Follow a run until it ends."""
+    from surefoot_cli import connection, following
+
+    async with connection.connect(settings) as client:
+        return await following.follow(client, run_id, settings, outlive_reader=False)
