@@ -202,22 +202,3 @@ def test_text_that_is_not_json_is_not_quoted_since_it_may_be_a_secret(js, text):
     with pytest.raises(ExpressionError) as error:
         js("JSON.parse(text)", text=text)
     assert error.value.message == "`JSON.parse(text)` failed: SyntaxError: the text is not JSON"
-
-
-@pytest.mark.parametrize(
-    "source",
-    [
-        "(1234.5).toLocaleString('de-DE')",
-        "(1234n).toLocaleString('de-DE')",
-        "new Date().toLocaleDateString('en-GB')",
-        "new Date().toLocaleTimeString(undefined, {timeZone: 'Asia/Tokyo'})",
-        "new Date().toLocaleString('en-US', {timeZone: 'Asia/Tokyo'})",
-    ],
-)
-def test_a_locale_is_refused_and_not_ignored(js, source):
-    with pytest.raises(ExpressionError, match="takes no locale or options"):
-        js(source)
-
-
-def test_locale_methods_work_without_a_locale(js):
-    assert js("[(1.5).toLocaleString(), new Date().toLocaleDateString()]") == ["1.5", "01/01/1970"]

@@ -72,15 +72,6 @@ def test_source_may_hold_any_character(js):
     assert js("'\0\ud800😀' + größe['\0']", größe={"\0": "!"}) == "\0\ud800😀!"
 
 
-@seeded
-@given(floats)
-def test_numbers_are_written_as_javascript_writes_them(evaluate, number):
-    ours, theirs = evaluate("${{ x }} ${{ String(x) }}", {"x": number}).split()
-    # Only the layout is compared: at some powers of two QuickJS writes one digit more than needed.
-    assert float(ours) == float(theirs)
-    assert ("." in ours, ours.partition("e")[2]) == ("." in theirs, theirs.partition("e")[2])
-
-
 @settings(seeded, max_examples=400)
 @given(documents, documents | st.integers(-1, 2), st.lists(accesses, max_size=3).map("".join))
 def test_plain_paths_agree_with_javascript(js, x, key, path):

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from surefoot_server.data import dump
 from surefoot_server.flows import read_document
 from tests.flows.building import problems, words
 
@@ -33,11 +34,7 @@ def test_encodings_and_line_ends_read_as_a_clean_file(text, encoding, newline):
         ("2030-01-02", "2030-01-02"),
         ("12:30", "12:30"),
         ("1_000", "1_000"),
-        ("1.10", 1.1),
         ("1.10.2", "1.10.2"),
-        ("1e3", 1000.0),
-        ("0x1F", 31),
-        ("0o17", 15),
         ("'007'", "007"),
         ("!!str 007", "007"),
         ("123456789012345678901234567890", 123456789012345678901234567890),
@@ -51,6 +48,18 @@ def test_encodings_and_line_ends_read_as_a_clean_file(text, encoding, newline):
 def test_scalars(text, expected):
     found = read_document(f"key: {text}\n").data["key"]
     assert (found, type(found)) == (expected, type(expected))
+
+
+@pytest.mark.parametrize("form", ["key: %s", '{"key": %s}'])
+@pytest.mark.parametrize("text", ["3.10", "2.0", "1e3", "1.5E+30", "0.00001", "0." + "12" * 15])
+def test_a_number_keeps_its_digits(form, text):
+    found = read_document(form % text).data["key"]
+    assert (found, dump(found)) == (float(text), text)
+
+
+def test_an_item_indented_too_far_is_not_joined_to_the_last():
+    [problem] = problems(read_document, "to:\n  - ann\n    - bob\n")
+    assert (problem.line, "joins" in problem.message) == (3, True)
 
 
 def test_written_keys_win_over_merged_ones():
@@ -70,6 +79,20 @@ def test_stray_document_markers_are_harmless():
         ("a: .nan", "finite"),
         ("a: 12e345", "quotes"),
         ("a: 007", "quotes"),
+        *(
+            (f"a: {text}", "text or a number")
+            for text in ("0x1F", "0o17", ".5", "5.", "01.5", "-0")
+        ),
+        ("sha: 1234e56", "quotes"),
+        ("note: see #releases for more", "quotes"),
+        ("a: &co Ltd", "anchor"),
+        ("a: {to: Smith, John}", "comma"),
+        ("a: {b:1}", "colon"),
+        ('a: "C:\\temp"', "single quotes"),
+        ("a: >", "block"),
+        ("sql: {query: select 1 -- one\n  where false}", "|-"),
+        ("script: 'x = 1 # one\n  x = 2'", "|-"),
+        ("a: ${{ 1 // one\n  + 1 }}", "|-"),
         ("a: +4930123456", "quotes"),
         ("skip_if: !x", "quotes"),
         ("skip_if: !!x && y", "quotes"),

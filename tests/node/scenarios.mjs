@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { Client, LargeList, parseJson, toJson } from "../../clients/node/dist/src/index.js";
+import { Client, LargeList, digitsOf, parseJson, toJson } from "../../clients/node/dist/src/index.js";
 
 const ECHO = { id: "echo", transform: "${{ inputs }}" };
 const APPROVAL = { id: "ask", approval: { message: "Go on?" } };
@@ -29,6 +29,12 @@ const scenarios = {
     assert.equal(run.status, "success");
     assert.deepEqual(run.output, inputs);
     assert.ok(run.endedAt >= run.createdAt && run.createdAt instanceof Date);
+    const exact = '{"n":[10.50,2.0,1.234567890123456789,1E+3,0.0000001,-0.0,0.5],"s":"1.0"}';
+    const { output } = await client.run("echo", parseJson(exact));
+    assert.deepEqual([toJson(output), output.n[0], digitsOf(output.n, 0)], [exact, 10.5, "10.50"]);
+    output.n[0] += 1;
+    assert.equal(digitsOf(output.n, 0), "11.5");
+    assert.throws(() => parseJson("[01.0]"), SyntaxError);
     assert.deepEqual(parseJson(toJson({ a: undefined, b: new Date(0) })), {
       b: "1970-01-01T00:00:00.000Z",
     });

@@ -9,6 +9,7 @@ from dataclasses import is_dataclass
 from datetime import datetime
 
 from surefoot.async_client import AsyncClient
+from surefoot.exact_json import Encoder
 from surefoot.large import AsyncLargeList
 from surefoot.records import Error, Json, Run
 
@@ -33,7 +34,7 @@ async def print_json(value: Json) -> None:
 
 def to_text(value: Json, indent: int | None = None) -> str:
     """JSON for people to read, with each large list as a reference."""
-    return json.dumps(value, default=_with_references, indent=indent, ensure_ascii=False)
+    return Encoder(_with_references, indent=indent, separators=None).encode(value)
 
 
 class _NotYetRead(Exception):
@@ -92,5 +93,5 @@ def _with_references(value: object) -> Json:
     return _plain(value)
 
 
-_WHOLE = json.JSONEncoder(default=_plain)
-_REFERRING = json.JSONEncoder(default=_with_references)
+_WHOLE = Encoder(_plain, ensure_ascii=True, separators=None)
+_REFERRING = Encoder(_with_references, ensure_ascii=True, separators=None)

@@ -1,7 +1,7 @@
 export { type Abortable, type Change, Client, type StartOptions } from "./client.js";
 export type { ConnectOptions } from "./connection.js";
 export { type ErrorKind, SurefootError } from "./errors.js";
-export { type Json, parseJson, toJson } from "./json.js";
+export { digitsOf, type Json, parseJson, toJson } from "./json.js";
 export { LargeList } from "./records.js";
 export type { ExecutorInfo, Flow, Iteration, LogEntry, Problem } from "./records.js";
 export type { Run, Step, Update, Value } from "./records.js";

@@ -5,7 +5,7 @@ import { type Timestamp, TimestampSchema, timestampDate } from "@bufbuild/protob
 import type * as flows from "./generated/surefoot/v1/flow_pb.js";
 import type * as api from "./generated/surefoot/v1/orchestrator_pb.js";
 import type * as runs from "./generated/surefoot/v1/run_pb.js";
-import { parseJson } from "./json.js";
+import { type Json, parseJson, parseJsonInto } from "./json.js";
 
 /** JSON from the server, in which a list above 8 MiB is a `LargeList`. */
 export type Value =
@@ -64,18 +64,24 @@ export function plain(value: unknown, read: ReadLarge): unknown {
   if (isMessage(value, TimestampSchema)) return timestampDate(value);
 
   const { $typeName, $unknown, largeResults, ...fields } = value as Record<string, unknown>;
-  const entries = Object.entries(fields).map(([name, field]) => {
-    if (!name.endsWith("Json")) return [name, plain(field, read)];
+  const record: Record<string, unknown> = {};
+  for (const [name, field] of Object.entries(fields)) {
     const large = name === "outputJson" ? (largeResults as string[]) : [];
-    return [name.slice(0, -4), field ? parseValue(field as string, large, read) : undefined];
-  });
-  return Object.fromEntries(entries);
+    if (!name.endsWith("Json")) record[name] = plain(field, read);
+    else if (field) parseJsonInto(record, name.slice(0, -4), field as string, opener(large, read));
+    else record[name.slice(0, -4)] = undefined;
+  }
+  return record;
+}
+
+export function parseValue(text: string, large: string[], read: ReadLarge): Value {
+  return parseJson(text, opener(large, read)) as Value;
 }
 
 /** Only the ids in `large` are large lists. Users' own data may look like one too. */
-export function parseValue(text: string, large: string[], read: ReadLarge): Value {
-  return parseJson(text, (value) => {
+function opener(large: string[], read: ReadLarge): (value: Json) => unknown {
+  return (value) => {
     const { $large: id, length } = Object(value);
     return large.includes(id) ? new LargeList(id, length, read) : value;
-  }) as Value;
+  };
 }

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Final
 
+from surefoot.exact_json import Number
 from surefoot_server.data import Json, LargeList
 from surefoot_server.expressions.errors import failed, large_list_misused
 from surefoot_server.expressions.values import UNSET, Chain
@@ -74,4 +75,4 @@ def _utf16_length(text: str) -> int:
 
 
 # Checked first, because asking whether something is a Mapping is slow.
-_PLAIN = frozenset({dict, list, str, int, float, bool, type(None)})
+_PLAIN = frozenset({dict, list, str, int, float, Number, bool, type(None)})

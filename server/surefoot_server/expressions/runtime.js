@@ -1,5 +1,6 @@
 // Runs once in each fresh context, and gives interpreter.py the three stages of one evaluation.
-(allowedGlobals) => {
+// The other arguments are the sources of the files beside this one, which few expressions need.
+(allowedGlobals, digitsSource, datesSource, localeSource) => {
   "use strict";
   const { parse, stringify, rawJSON } = JSON;
   const { Array, BigInt, Date, Error, Math, Number, Object, Proxy, Reflect, Set, String } =
@@ -8,6 +9,8 @@
   const EXACT = 2 ** 53;
 
   let expression, values, result;
+  // What those files give, once they have been needed.
+  let digits, dates, locale;
   // Once set this is the reply, whatever the expression catches.
   let verdict;
 
@@ -35,13 +38,23 @@
         ...new Set([...order.filter((k) => Object.hasOwn(target, k)), ...Reflect.ownKeys(target)]),
       ];
       holder[key] = new Proxy(holder[key], { ownKeys });
+      digits?.adopt(holder[key]);
     },
   };
 
-  function freezeClock(now) {
+  const parseDate = (text) => (dates ??= compile(datesSource))(text);
+
+  function dateFrom(value) {
+    // An object that is not a Date, such as a list of one text, is read as its text.
+    return ["string", "object"].includes(typeof value?.valueOf()) ? parseDate(value) : value;
+  }
+
+  function setUpDates(now) {
     Date.now = () => now;
+    Date.parse = parseDate;
     globalThis.Date = Date.prototype.constructor = new Proxy(Date, {
-      construct: (_, given, kind) => Reflect.construct(Date, given.length ? given : [now], kind),
+      construct: (_, given, kind) =>
+        Reflect.construct(Date, given.length > 1 ? given : [given.length ? dateFrom(given[0]) : now], kind),
       apply: () => new Date(now).toString(),
     });
   }
@@ -58,10 +71,23 @@
     Math.random = () => ((next() >>> 5) * 2 ** 26 + (next() >>> 6)) / EXACT;
   }
 
-  function exactNumber(value) {
+  function exactNumber(holder, key, value) {
     if (typeof value === "bigint") return rawJSON(String(value));
-    if (typeof value !== "number" || Number.isFinite(value)) return value;
-    throw new TypeError(`JSON cannot hold ${value}`);
+    if (typeof value !== "number") return value;
+    if (!Number.isFinite(value)) throw new TypeError(`JSON cannot hold ${value}`);
+    const text = digits?.recall(holder, key, value);
+    return text ? rawJSON(text) : value;
+  }
+
+  // A reviver that changes nothing but integers too large for a number.
+  function keepDigits(key, item, { source }) {
+    if (typeof item !== "number" || !source) return item;
+    if (Math.abs(item) >= EXACT && /^-?\d+$/.test(source)) {
+      const whole = BigInt(source);
+      if (whole > EXACT || whole < -EXACT) return whole;
+    }
+    (digits ??= compile(digitsSource)).remember(this, key, item, source);
+    return item;
   }
 
   // A list of keys, as the replacer function that it stands for.
@@ -74,10 +100,11 @@
 
   JSON.stringify = (value, given, space) => {
     const replacer = Array.isArray(given) ? keepOnly(given) : given;
-    if (typeof replacer !== "function") return stringify(value, (_, v) => exactNumber(v), space);
-    return stringify(value, function (key, item) {
-      return exactNumber(replacer.call(this, key, item));
-    }, space);
+    function write(key, item) {
+      if (typeof replacer === "function") item = replacer.call(this, key, item);
+      return exactNumber(this, key, item);
+    }
+    return stringify(value, write, space);
   };
 
   function parseDiscreetly(text, reviver) {
@@ -90,30 +117,40 @@
   }
 
   JSON.parse = (text, reviver) => {
-    if (!/\d{16}/.test(text)) return parseDiscreetly(text, reviver);
+    // A reviver is slow, and is needed only for many digits, a last zero or an exponent.
+    if (!/\d(?:[\d.]{15}|\.0000|\.\d*0\b|e)/i.test(text)) return parseDiscreetly(text, reviver);
     return parseDiscreetly(text, function (key, item, context) {
-      if (typeof item === "number" && Math.abs(item) >= EXACT && /^-?\d+$/.test(context.source)) {
-        const whole = BigInt(context.source);
-        if (whole > EXACT || whole < -EXACT) item = whole;
-      }
+      item = keepDigits.call(this, key, item, context);
       return typeof reviver === "function" ? reviver.call(this, key, item, context) : item;
     });
   };
 
-  // QuickJS would ignore the locale and the time zone, and give 01/02 for 2 January.
-  for (const [prototype, name] of [
-    [Number.prototype, "toLocaleString"],
-    [BigInt.prototype, "toLocaleString"],
-    [Date.prototype, "toLocaleString"],
-    [Date.prototype, "toLocaleDateString"],
-    [Date.prototype, "toLocaleTimeString"],
+  function replace(prototype, name, value) {
+    Object.defineProperty(prototype, name, { value, writable: true, configurable: true });
+  }
+
+  for (const [kind, ...names] of [
+    [Number, "toLocaleString"],
+    [BigInt, "toLocaleString"],
+    [Array, "toLocaleString"],
+    [Object.getPrototypeOf(Int8Array), "toLocaleString"],
+    [Date, "toLocaleString", "toLocaleDateString", "toLocaleTimeString"],
+    [String, "localeCompare", "toLocaleLowerCase", "toLocaleUpperCase"],
   ]) {
-    const plain = prototype[name];
-    Object.defineProperty(prototype, name, {
-      value(locale, options) {
-        if (locale === undefined && options === undefined) return plain.call(this);
-        throw new TypeError(`${name} takes no locale or options here: use a script step`);
-      },
+    for (const name of names) {
+      let method;
+      replace(kind.prototype, name, function (first, second, third) {
+        method ??= (locale ??= compile(localeSource))[`${kind.name}.${name}`];
+        return method.call(this, first, second, third);
+      });
+    }
+  }
+
+  // Node names the time zone.
+  for (const name of ["toString", "toTimeString"]) {
+    const plain = Date.prototype[name];
+    replace(Date.prototype, name, function () {
+      return plain.call(this).replace(/GMT\+0000$/, "$& (Coordinated Universal Time)");
     });
   }
 
@@ -127,11 +164,13 @@
       case "string":
       case "boolean":
         return value;
-      case "number":
-        if (value === 0) return 1 / value < 0 ? rawJSON("-0.0") : value;
+      case "number": {
+        const text = digits?.recall(this, key, value);
+        if (text) return rawJSON(text);
         if (value >= -EXACT && value <= EXACT) return value;
         // Written in full, it would be read back as a different integer.
         return Number.isFinite(value) ? rawJSON(value.toExponential()) : refuseResult(value);
+      }
       case "bigint":
         return rawJSON(String(value));
       case "undefined":
@@ -156,14 +195,14 @@
   }
 
   const stages = {
-    load(text) {
-      const request = parse(text);
+    load(text, hasDigits) {
+      const request = hasDigits ? parse(text, keepDigits) : parse(text);
       values = request.values;
       for (const [path, patch, detail] of request.patches) {
         const key = path.pop();
         patches[patch](path.reduce((holder, step) => holder[step], values), key, detail);
       }
-      freezeClock(request.now);
+      setUpDates(request.now);
       seedRandom(request.seed);
       expression = compile(request.function);
     },
@@ -181,9 +220,9 @@
     if (!allowed.has(name)) delete globalThis[name];
   }
 
-  function attempt(stage, text) {
+  function attempt(stage, ...given) {
     try {
-      const reply = stages[stage](text);
+      const reply = stages[stage](...given);
       return verdict ?? reply;
     } catch (thrown) {
       return verdict ?? failure(thrown);
@@ -192,5 +231,5 @@
 
   // A stage gives the reply, or nothing if the next stage should run. Slicing makes one piece of
   // a string that was built with `+`, which the Python binding could not read.
-  return (stage, text) => attempt(stage, text)?.slice();
+  return (stage, ...given) => attempt(stage, ...given)?.slice();
 }

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 
+from surefoot.exact_json import text_of
 from surefoot_server import data
 from surefoot_server.data import Json
 from surefoot_server.expressions import protocol, text
@@ -51,7 +52,8 @@ class Sandbox:
             if found is UNSET and isinstance(part, Expression):
                 place = "written as text" if isinstance(value, Text) else "an item of a list"
                 raise failed(part.source, f"is undefined, so it cannot be {place}")
-            results.append(found)
+            is_written = isinstance(found, float) and isinstance(value, Text)
+            results.append(text_of(found) if is_written else found)
         return text.write(value, results) if isinstance(value, Text) else results
 
     async def test(

@@ -32,7 +32,7 @@ def parse_duration(value: Json) -> float:
     seconds = None
     if isinstance(value, str):
         seconds = _from_text(value.strip().lower())
-    elif type(value) in (int, float) and abs(value) < 1e300:
+    elif isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300:
         seconds = float(value)
     if seconds is None or not math.isfinite(seconds):
         raise ValueError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from surefoot.exact_json import decimal_of
 from surefoot_server import data
 from surefoot_server.data import Json
 from surefoot_server.flows.messages import listed, shortened, shown, suggestion
@@ -37,8 +38,7 @@ def bind_inputs(flow: Flow, given: Json) -> dict[str, Json]:
 
 def _as_declared(value: Json, input: Input) -> Json:
     """JSON Schema counts 12.0 as an integer, but a script's `range` does not."""
-    is_exact = isinstance(value, float) and abs(value) <= 2**53
-    return int(value) if input.type == "integer" and is_exact else value
+    return int(decimal_of(value)) if input.type == "integer" and isinstance(value, float) else value
 
 
 def input_problems(
@@ -67,7 +67,8 @@ def input_problems(
 def has_type(value: Json, type_name: str) -> bool:
     found = data.type_name(value)
     if found == "number" and type_name == "integer":
-        return bool(value.is_integer())
+        exact = decimal_of(value)
+        return exact == exact.to_integral_value()
     return found == type_name or (found, type_name) == ("integer", "number")
 
 

@@ -1,10 +1,9 @@
 """Formats values, names and suggestions for error messages."""
 
 import difflib
-import json
 from collections.abc import Iterable
 
-from surefoot_server.data import Json, printable, type_name
+from surefoot_server.data import Json, dump, printable, type_name
 
 
 def shown(value: Json) -> str:
@@ -14,7 +13,7 @@ def shown(value: Json) -> str:
             return "an object" if value else "an empty object"
         case "array":
             return "a list" if value else "an empty list"
-    return shortened(json.dumps(value, ensure_ascii=False), 60)
+    return shortened(dump(value), 60)
 
 
 def shortened(text: str, limit: int = 100) -> str:

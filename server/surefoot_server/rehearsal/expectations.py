@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from surefoot.exact_json import decimal_of
 from surefoot_server import data
 from surefoot_server.data import Json, LargeList
 from surefoot_server.engine.records import RunRecord, StepRecord
@@ -68,12 +69,16 @@ def _pairs(
 
 
 def _same(wanted: Json, found: Json) -> bool:
-    """As JSON compares: to Python, true equals 1."""
+    """As JSON compares: to Python, true equals 1, and so does 1.00000000000000000001."""
     if isinstance(wanted, list) and isinstance(found, list):
         return len(wanted) == len(found) and all(map(_same, wanted, found))
     if isinstance(wanted, dict) and isinstance(found, dict):
         return wanted.keys() == found.keys() and all(_same(wanted[k], found[k]) for k in wanted)
-    return isinstance(wanted, bool) == isinstance(found, bool) and bool(wanted == found)
+    if isinstance(wanted, bool) or isinstance(found, bool):
+        return wanted is found
+    if isinstance(wanted, int | float) and isinstance(found, int | float):
+        return decimal_of(wanted) == decimal_of(found)
+    return bool(wanted == found)
 
 
 def _whole(stage: Stage, value: Json) -> Json:

@@ -1,6 +1,5 @@
 """Turns a flow file into a Flow, or refuses it with all of its problems."""
 
-import json
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -44,7 +43,7 @@ def flow_from_data(
     report = Report(file, line or (lambda _: None))
     try:
         # A copy in which aliases share nothing, since script files are written into it.
-        flow = _flow(Node(json.loads(json.dumps(data)), report), read_file)
+        flow = _flow(Node(user_data.load(user_data.dump(data)), report), read_file)
     except RecursionError:
         fault = too_deep()
         raise Refused(Problem("invalid_flow", fault.message, fault.hint, file)) from None

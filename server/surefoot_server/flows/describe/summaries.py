@@ -1,9 +1,9 @@
 """One line on what a step does. No line shows the credentials in a URL."""
 
-import json
 import re
 from collections.abc import Mapping
 
+from surefoot.exact_json import Encoder
 from surefoot.words import count
 from surefoot_server.expressions import Constant, Expression, ListOf, ObjectOf, Text, Value
 from surefoot_server.flows.durations import format_duration
@@ -100,7 +100,7 @@ def _members(config: Value) -> Mapping[str, Value]:
 def _text(value: Value) -> str:
     match value:
         case Constant(data):
-            return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
+            return data if isinstance(data, str) else Encoder(separators=None).encode(data)
         case Expression(source):
             return f"${{{{ {source} }}}}"
         case Text(parts):

@@ -1,9 +1,9 @@
 """What reading JSON and reading YAML have in common."""
 
-import math
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from surefoot import exact_json
 from surefoot_server.data import MAX_DEPTH, MAX_DIGITS
 from surefoot_server.flows.limits import MAX_LEVELS
 from surefoot_server.flows.messages import shortened
@@ -22,15 +22,22 @@ class Unreadable(Exception):
     line: int | None = None
 
 
-def finite(text: str, line: int | None = None) -> float:
-    number = math.nan if text.lower().endswith((".inf", ".nan")) else float(text)
-    if not math.isfinite(number):
+def number(text: str, line: int | None = None) -> int | float:
+    """The number, with its digits. The text is spelled as in JSON, or means NaN or infinity."""
+    try:
+        return exact_json.number(text)
+    except exact_json.TooManyDigits:
+        raise Unreadable(
+            f"a number has more than {MAX_DIGITS:,} digits",
+            "Put it in quotes to make it text.",
+            line,
+        ) from None
+    except ValueError:
         raise Unreadable(
             f"`{shortened(text)}` is not a number that JSON can hold",
             "Write a finite number or null, or put it in quotes to make it text.",
             line,
-        )
-    return number
+        ) from None
 
 
 def duplicate_key(key: str, line: int, first_line: int) -> Unreadable:
@@ -47,10 +54,4 @@ def too_deep(line: int | None = None) -> Unreadable:
         f"and {MAX_DEPTH} levels in a value",
         "Flatten the data, or move inner steps to a subflow.",
         line,
-    )
-
-
-def too_many_digits(line: int | None = None) -> Unreadable:
-    return Unreadable(
-        f"an integer has more than {MAX_DIGITS:,} digits", "Put it in quotes to make it text.", line
     )

@@ -6,21 +6,11 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
+from surefoot import exact_json
 from surefoot_server.data import Json
-from surefoot_server.flows.source.errors import (
-    Location,
-    Unreadable,
-    duplicate_key,
-    finite,
-    too_deep,
-    too_many_digits,
-)
+from surefoot_server.flows.source.errors import Location, duplicate_key, number, too_deep
 
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{},\n]|[^\s\[\]{},:"]++')
-
-
-class _Suspect(Exception):
-    """The decoder met a fault, but cannot say on which line."""
 
 
 class _Lines(NamedTuple):
@@ -33,18 +23,14 @@ class _Lines(NamedTuple):
 def read_json(text: str) -> tuple[Json, Callable[[Location], int | None]]:
     """The data and its lines. Raises JSONDecodeError if the text is not JSON at all."""
     try:
-        data = json.loads(
-            text, object_pairs_hook=_object, parse_float=finite, parse_constant=finite
-        )
-    except (_Suspect, Unreadable):
-        _index(text)  # Meets the same fault, and raises it with its line.
-        raise
+        data = exact_json.Decoder(object_pairs_hook=_object).decode(text)
     except RecursionError:
         raise too_deep() from None
     except json.JSONDecodeError:
         raise
     except ValueError:
-        raise too_many_digits() from None
+        _index(text)  # Meets the same fault, and raises it with its line.
+        raise
 
     index = cache(lambda: _index(text))
 
@@ -62,7 +48,7 @@ def read_json(text: str) -> tuple[Json, Callable[[Location], int | None]]:
 def _object(pairs: list[tuple[str, Json]]) -> Json:
     found = dict(pairs)
     if len(found) < len(pairs):
-        raise _Suspect
+        raise ValueError("a key is repeated")
     return found
 
 
@@ -86,7 +72,7 @@ def _index(text: str) -> _Lines:
             parent.inside[key] = current = _Lines(line, {})
         if token in "[{":
             around.append((token, current))
-        elif token[0] in "-0123456789IN" and not token.lstrip("-").isdigit():
-            finite(token, line)
+        elif token[0] in "-0123456789IN":
+            number(token, line)
         starts_member = token in "[{,"
     return top.inside[0]

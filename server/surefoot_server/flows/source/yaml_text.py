@@ -11,32 +11,29 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from surefoot_server.data import MAX_DIGITS, Json
+from surefoot_server.data import Json
 from surefoot_server.flows.messages import shortened
+from surefoot_server.flows.source import yaml_mistakes as mistakes
 from surefoot_server.flows.source.errors import (
     MAX_NESTING,
     Location,
     Unreadable,
     duplicate_key,
-    finite,
+    number,
     too_deep,
-    too_many_digits,
 )
 
-_QUOTE_IT = "Put the whole value in quotes."
 _WORDS: dict[str, Json] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
-_INTEGER = re.compile(r"-?(0|[1-9][0-9]*)|0o[0-7]+|0x[0-9a-fA-F]+")
-_PADDED = re.compile(r"[-+]?[0-9]+")
-_FLOAT = re.compile(
+_NUMBER = re.compile(
     r"[-+]?((\.[0-9]+|[0-9]++(\.[0-9]*+)?)([eE][-+]?[0-9]+)?|\.(inf|Inf|INF))|\.(nan|NaN|NAN)"
+    r"|0o[0-7]+|0x[0-9a-fA-F]+"
 )
 # Control characters, and three that libyaml would take for line breaks.
 _INVISIBLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
-_COMMENT = re.compile(r"[ \t]+#")
 # Text copied from a web page has no-break spaces where YAML needs plain ones.
 _NO_BREAK = re.compile(r" *(-|[\w-]+:)?\u00a0")
 _TEXT_TAG = "tag:yaml.org,2002:str"
@@ -60,6 +57,7 @@ class _Open:
     size_before: int
     depth: int = 0
     key: str | None = None
+    key_end: Any = None
     merging: bool = False
     lines: dict[str | int, int] = field(default_factory=dict)
 
@@ -76,7 +74,8 @@ def read_yaml(text: str, max_bytes: int) -> tuple[Json, Callable[[Location], int
         for event in yaml.parse(text, yaml.CBaseLoader):
             builder.take(event)
     except yaml.MarkedYAMLError as error:
-        raise _explain(error, builder.source) from None
+        raise mistakes.explain(error, builder.source) from None
+    mistakes.check_anchors(builder.unused_anchors)
     data, lines, first_line = builder.data, builder.lines, builder.first_line
 
     def line(location: Location) -> int | None:
@@ -97,6 +96,8 @@ class _Builder:
         self.first_line: int | None = None
         # By the identity of each list and object, so an alias leads to the lines of its anchor.
         self.lines: dict[int, dict[str | int, int]] = {}
+        # The line of each anchor on a scalar that no alias has named yet.
+        self.unused_anchors: dict[str, int] = {}
         self._max_bytes = max_bytes
         self._size = 0
         self._open: list[_Open] = []
@@ -105,7 +106,9 @@ class _Builder:
     def take(self, event: Any) -> None:
         line = event.start_mark.line + 1
         if getattr(event, "tag", None) not in (None, _TEXT_TAG):
-            raise Unreadable("YAML reads a value that starts with `!` as a tag", _QUOTE_IT, line)
+            raise Unreadable(
+                "YAML reads a value that starts with `!` as a tag", mistakes.QUOTE_IT, line
+            )
         if isinstance(event, yaml.ScalarEvent):
             self._scalar(event, line)
         elif isinstance(event, yaml.CollectionStartEvent):
@@ -128,11 +131,14 @@ class _Builder:
         parent = self._open[-1] if self._open else None
         if parent and parent.key is None and isinstance(parent.data, dict):
             parent.merging = plain and text == "<<"
-        elif plain:
-            end = event.end_mark
-            if end.line < len(self.source):
-                _check_not_cut(text, self.source[end.line], end.column, line)
-            data = _resolve(text, line)
+            parent.key_end = event.end_mark
+        else:
+            if parent and parent.key_end and plain and not text and not self._is_in_key():
+                mistakes.check_colon(str(parent.key), parent.key_end, self.source)
+            mistakes.check_value(event, self.source, (around.key for around in self._open))
+            data = _resolve(text, line) if plain else text
+        if event.anchor:
+            self.unused_anchors[event.anchor] = line
         size = len(text.encode()) + 1
         self._grow(size, 0, line)
         self._add(_Node(data, text, size, 0), event.anchor, line)
@@ -145,6 +151,7 @@ class _Builder:
                 line,
             )
         node = self._anchors[name]
+        self.unused_anchors.pop(name, None)
         self._grow(node.size, node.depth, line)
         self._add(node, None, line)
 
@@ -178,7 +185,10 @@ class _Builder:
                 _merge(parent.data, node.data, line)
             else:
                 parent.data[parent.key] = node.data
-            parent.key, parent.merging = None, False
+            parent.key, parent.key_end, parent.merging = None, None, False
+
+    def _is_in_key(self) -> bool:
+        return any(isinstance(each.data, dict) and each.key is None for each in self._open)
 
     def _add_document(self, node: _Node, line: int) -> None:
         if node.text == "":
@@ -218,57 +228,7 @@ def _resolve(text: str, line: int) -> Json:
     """What an unquoted value means."""
     if text in _WORDS:
         return _WORDS[text]
-    if _INTEGER.fullmatch(text):
-        if len(text) > MAX_DIGITS * (0.8 if text.startswith("0x") else 1):
-            raise too_many_digits(line)
-        return int(text, 0)
-    if _PADDED.fullmatch(text):
-        raise Unreadable(
-            f"`{shortened(text)}` could be text or a number",
-            "Put it in quotes to keep it as it is, or drop the leading 0 or + for a number.",
-            line,
-        )
-    return finite(text, line) if _FLOAT.fullmatch(text) else text
-
-
-def _check_not_cut(text: str, source: str, column: int, line: int) -> None:
-    """Refuses an unquoted value whose "comment" looks like the rest of it."""
-    if not (found := _COMMENT.match(source, column)):
-        return
-    comment = source[found.end() :]
-    tight = comment[:1].strip() != ""
-    if (
-        text.rfind("${{") > text.rfind("}}")
-        or re.match(r"[0-9]|(\S*|\s+)\$\{\{", comment)
-        or (tight and (not text or any(text.count(q) % 2 and q in comment for q in "'\"`")))
-    ):
-        raise Unreadable(
-            f"YAML drops `#{shortened(comment, 40)}` from this value, taking it for a comment",
-            f"{_QUOTE_IT} If it is a comment, move it to a line of its own.",
-            line,
-        )
-
-
-def _explain(error: yaml.MarkedYAMLError, source: list[str]) -> Unreadable:
-    mark = error.problem_mark
-    if error.context_mark and re.search("quoted scalar|simple key", error.context or ""):
-        mark = error.context_mark  # The parser notices these only further down.
-    number = min(mark.line if mark else 0, len(source) - 1)
-    if "nesting depth" in f"{error.problem}":  # libyaml reads ahead, and may meet its limit first.
-        return too_deep(number + 1)
-    text = source[number]
-    if "\t" in text[: len(text) - len(text.lstrip())]:
-        hint = "Indent with spaces: YAML allows no tabs there."
-    elif text.startswith("```"):
-        hint = "Remove the lines of ``` around the text."
-    elif "escape" in f"{error.problem}" or "hexdecimal" in f"{error.problem}":
-        hint = "Inside double quotes a backslash starts an escape. Double it, or use single quotes."
-    elif "${{" in text or re.search(r""":\s+(["'\[!@`%*&]|.*:(\s|$))""", text):
-        hint = (
-            "Put the whole value in quotes if it holds `: `, starts with a quote or a sign, "
-            "or is an expression inside { } or [ ]."
-        )
-    else:
-        hint = "Check the indentation, colons, quotes and brackets, here and just above."
-    message = f"not valid YAML: {error.problem} {error.context or ''}".rstrip()
-    return Unreadable(message, hint, number + 1)
+    if not _NUMBER.fullmatch(text):
+        return text
+    mistakes.check_number(text, line)
+    return number(text, line)
