@@ -142,8 +142,10 @@ cases:
       vars: {x: 0}
       steps:
         - {id: p, parallel: {one: [{id: a, transform: 1, set: {x: 1}}, {id: b, transform: "${{ vars.x }}"}], two: [{id: c, transform: "${{ vars.x }}"}]}}
-        - {id: each, loop: {items: [1, 2], steps: [{id: d, transform: "${{ vars.x }}", set: {x: 9}}]}}
-        - {id: e, transform: "${{ [nodes.p.output, nodes.each.output, vars.x] }}"}
+        # A plain `vars.x` would be refused in these two.
+        - {id: each, loop: {items: [1, 2], steps: [{id: d, transform: "${{ vars[inputs.name] }}", set: {x: 9}}]}}
+        - {id: e, transform: "${{ [nodes.p.output, nodes.each.output, vars[inputs.name]] }}"}
+    inputs: {name: x}
     expect: {output: [{one: 1, two: 0}, [0, 0], 0]}
 
   - name: a run's variables pass to a subflow, and what set writes does not

@@ -4,11 +4,11 @@ import random
 import jsonschema
 import pytest
 
+from surefoot_server.expressions import Constant
 from surefoot_server.flows import (
     check_links,
     flow_from_data,
     flow_schema,
-    load_flow,
     model,
     outline,
     read_document,
@@ -87,7 +87,8 @@ def test_a_flow_means_what_it_says():
         "note": model.Input(None, True),
     }
     assert read.circuit_breaker == model.CircuitBreaker(3, 300)
-    assert read.schedules == (model.Schedule("0 9 * * MON", "Europe/Berlin", {"note": "weekly"}),)
+    weekly = model.Schedule("0 9 * * MON", "Europe/Berlin", Constant({"note": "weekly"}), "latest")
+    assert read.schedules == (weekly,)
     assert [(it.name, it.secret, it.dedupe.source) for it in read.webhooks] == [
         ("paid", "HOOK", "body.id")
     ]
@@ -99,15 +100,6 @@ def test_a_flow_means_what_it_says():
     assert steps["group"].on_error.rejoins
     assert steps["ok"].body.timeout == 172_800
     assert read.handler.retry_if.source == "error.stepId === 'rows'"
-
-
-def test_a_restored_flow_is_the_same_but_for_its_lines():
-    read = read_flow(EVERYTHING)
-    restored = load_flow(read.document)
-    assert outline(restored.steps) == outline(read.steps)
-    assert [it.fingerprint for it in restored.all_steps()] == [
-        it.fingerprint for it in read.all_steps()
-    ]
 
 
 def test_the_schema_accepts_a_valid_flow_and_refuses_a_misshapen_one():

@@ -4,39 +4,27 @@ import pytest
 
 from tests.flows.building import GET, flow, loop, problems, reads, step, value, words
 
-COUNTS = loop(value(set={"n": 1}))
-
 
 @pytest.mark.parametrize(
-    ("steps", "told"),
+    ("written", "told"),
     [
-        ([reads("inputs.ammount")], "always undefined Did you mean `amount`?"),
-        ([value(), reads("nodes.a.body.id")], "under `nodes.a.output`"),
-        ([COUNTS, reads("vars.n")], "lacks what an iteration or branch set"),
-        ([loop(value(), at_once=3)], "Add `mode: parallel`"),
-        ([step(script='def main(): return "${{ inputs.amount }}"')], "never interpolated"),
-        ([step(flow="child.yaml")], "looks like a file"),
+        (loop(value(), at_once=3), "Add `mode: parallel`"),
+        (step(flow="child.yaml"), "looks like a file"),
     ],
 )
-def test_a_slip_is_warned_of(steps, told):
-    [warning] = flow(*steps, inputs={"amount": {}}, vars={"n": 0}).warnings
+def test_a_slip_that_gives_no_wrong_result_is_warned_of(written, told):
+    [warning] = flow(written).warnings
     assert told in words(warning)
-    assert warning.step == steps[-1]["id"]
+    assert warning.step == written["id"]
 
 
-@pytest.mark.parametrize(
-    "steps",
-    [
-        [reads("[inputs.amount.cents, inputs.hasOwnProperty('x'), inputs[vars.n]]")],
-        [value(), reads("[nodes.a, nodes.a.output.body]")],
-        [reads("vars.n"), COUNTS],
-        [COUNTS, value("b", set={"n": 2}), reads("vars.n")],
-        [loop(value(set={"n": 1}), reads("vars.n"), at_once=3, mode="parallel")],
-        [step(script='def main(): return f"${{{1}}}"')],
-    ],
-)
-def test_what_may_well_be_meant_is_not(steps):
-    assert flow(*steps, inputs={"amount": {}}, vars={"n": 0}).warnings == ()
+def test_python_that_looks_like_an_expression_is_no_slip():
+    assert flow(step(script='def main(): return f"${{{1}}}"')).warnings == ()
+
+
+def test_an_expression_in_a_script_is_pointed_out():
+    [warning] = flow(step(script='def main(): return "${{ inputs.amount }}"')).warnings
+    assert "never interpolated" in words(warning)
 
 
 def test_a_flow_without_inputs_may_read_any():

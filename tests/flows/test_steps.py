@@ -124,3 +124,20 @@ def test_a_fingerprint_follows_the_definition_alone():
 
     assert of(value()) == of(value("before"), {"transform": 1, "id": "a"})
     assert of(value()) != of(value(of=2))
+
+
+@pytest.mark.parametrize(
+    ("written", "settings"),
+    [
+        (value(with_={"a": 1}, idempotent=True), set()),
+        (value(continue_on_error=False, on_error="propagate", set={}, retry=False), set()),
+        (step(http=GET), {"retry"}),
+        (step(http=GET, retry=False, timeout="${{ 1 }}"), {"timeout"}),
+        (value(retry=True, total_timeout=5, cache="1m"), {"retry", "total_timeout", "cache"}),
+        (value(skip_if=False, continue_on_error="true"), {"skip_if", "continue_on_error"}),
+        (value(on_error="stop", set={"a": 1}), {"on_error", "set"}),
+        (value(stop_if=True, wait_after=1), {"stop_if", "wait_after"}),
+    ],
+)
+def test_a_step_names_the_settings_that_affect_it(written, settings):
+    assert flow(written).steps[0].settings == settings

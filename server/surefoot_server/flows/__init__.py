@@ -1,7 +1,7 @@
 """From a flow file to a checked, immutable `model.Flow`.
 
-Other packages use the names below, and the modules `model`, `durations`, `inputs`, `kinds` and
-`limits`. The names are imported on first use: the compiler is slow to load, and a command that
+Other packages use the names below, and the modules `model`, `cron`, `durations`, `inputs`, `kinds`
+and `limits`. The names are imported on first use: the compiler is slow to load, and a command that
 only parses a duration does not need it.
 """
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from surefoot_server.flows.compile.flow import flow_from_data as flow_from_data
     from surefoot_server.flows.compile.flow import load_flow as load_flow
     from surefoot_server.flows.compile.flow import read_flow as read_flow
+    from surefoot_server.flows.describe.flow import flow_settings as flow_settings
     from surefoot_server.flows.describe.outline import Outline as Outline
     from surefoot_server.flows.describe.outline import outline as outline
     from surefoot_server.flows.schema.json_schema import flow_schema as flow_schema
@@ -28,6 +29,7 @@ else:
         "flow_from_data": "compile.flow",
         "load_flow": "compile.flow",
         "read_flow": "compile.flow",
+        "flow_settings": "describe.flow",
         "Outline": "describe.outline",
         "outline": "describe.outline",
         "flow_schema": "schema.json_schema",

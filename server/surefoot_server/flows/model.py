@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from surefoot_server.data import Json
-from surefoot_server.expressions import Expression, Value
+from surefoot_server.expressions import Constant, Expression, Value
 from surefoot_server.problems import Problem
 
 Steps: TypeAlias = tuple["Step", ...]
@@ -168,6 +168,25 @@ class Step:
     wait_after: float | Value | Until | None = None
     declarations: Declarations = Declarations()
     ask: Ask | None = None
+    # The settings that have an effect on this step, by their names in the file. So `retry` is
+    # there for an action with the default policy, and is not there for `retry: false`.
+    settings: frozenset[str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        has_default_retry = self.retry is None and isinstance(self.body, Action)
+        in_effect = {
+            "skip_if": self.skip_if,
+            "cache": self.cache,
+            "timeout": self.timeout,
+            "retry": self.retry or has_default_retry,
+            "total_timeout": self.total_timeout,
+            "continue_on_error": self.continue_on_error,
+            "on_error": self.on_error != "propagate",
+            "set": self.sets,
+            "stop_if": self.stop_if,
+            "wait_after": self.wait_after,
+        }
+        object.__setattr__(self, "settings", frozenset(key for key, on in in_effect.items() if on))
 
     def blocks(self) -> Iterator[tuple[str, str, Steps]]:
         """The role, name and steps of each list directly inside this step."""
@@ -211,9 +230,13 @@ class Handler:
 
 @dataclass(frozen=True, slots=True)
 class Schedule:
+    # As written: five or six fields, or a name such as `@daily`.
     cron: str
     timezone: str = "UTC"
-    inputs: Mapping[str, Json] = field(default_factory=dict)
+    # Gives an object. Sees `vars`, `secrets` and `run.scheduled_for`.
+    inputs: Value = field(default_factory=lambda: Constant({}))
+    # What a due time does while the schedule's last run has not ended.
+    overlap: Literal["latest", "queue", "skip", "allow"] = "latest"
 
 
 @dataclass(frozen=True, slots=True)
@@ -249,6 +272,9 @@ class Flow:
     webhooks: tuple[Webhook, ...] = ()
     circuit_breaker: CircuitBreaker | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    # The secrets that its expressions name, apart from those of subflows and a webhook's `secret`.
+    # None if one reads `secrets` whole, or by a computed name.
+    secret_names: frozenset[str] | None = frozenset()
     warnings: tuple[Problem, ...] = ()
 
     @property

@@ -3,7 +3,9 @@
 import asyncio
 import logging
 
+from surefoot_server.data import Json
 from surefoot_server.engine.commands import Commands
+from surefoot_server.expressions import Constant
 from surefoot_server.flows.model import Flow, Schedule, Webhook
 from surefoot_server.problems import Refused, refusal
 from surefoot_server.store.backup import HELD
@@ -90,7 +92,7 @@ class Triggers:
         try:
             mark.last_run = self._commands.start(
                 flow.name,
-                dict(schedule.inputs),
+                _fixed_inputs(schedule),
                 {},
                 started_by="schedule",
                 previous_run=mark.last_run,
@@ -99,6 +101,12 @@ class Triggers:
         except Refused as refused:
             details = {"flow": flow.name, "problem": str(refused)}
             logger.error("a scheduled run cannot start", extra=details)
+
+
+def _fixed_inputs(schedule: Schedule) -> dict[str, Json]:
+    if not isinstance(schedule.inputs, Constant):
+        raise refusal("invalid_input", "the schedule's inputs hold an expression")
+    return dict(schedule.inputs.value)
 
 
 def _carry_over(old: ScheduleMarks, flow: Flow, now: float) -> ScheduleMarks:

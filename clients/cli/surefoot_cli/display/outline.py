@@ -1,10 +1,11 @@
 """What `validate` says of a valid flow."""
 
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 
 from surefoot import words
-from surefoot_server.flows import Outline, outline
+from surefoot_server.flows import Outline, flow_settings, outline
 from surefoot_server.flows.model import Flow
 
 
@@ -12,6 +13,7 @@ def describe(flow: Flow) -> dict[str, object]:
     return {
         "name": flow.name,
         "file": flow.file,
+        "settings": [asdict(setting) for setting in flow_settings(flow, time.time())],
         "steps": [asdict(step) for step in outline(flow.steps)],
         "handler": [asdict(step) for step in outline(flow.handler_steps)],
     }
@@ -20,6 +22,7 @@ def describe(flow: Flow) -> dict[str, object]:
 def explain(flow: Flow) -> Iterator[str]:
     size = words.count(sum(1 for _ in flow.all_steps()), "step")
     yield f"{flow.file}: {flow.name} is valid, with {size}"
+    yield from (f"  - {setting.summary}" for setting in flow_settings(flow, time.time()))
     yield from _explain_steps(outline(flow.steps), "  ")
     if flow.handler:
         yield "  If the run is about to fail:"

@@ -27,7 +27,7 @@ def read_control(kind: str, node: Node, id: str, namespace: Namespace, steps: Re
         case "if":
             return _if(node, namespace, steps)
         case "parallel":
-            return _parallel(node, namespace, steps)
+            return _parallel(node, id, namespace, steps)
         case "loop":
             return _loop(node, id, namespace, steps)
         case "approval":
@@ -44,20 +44,18 @@ def _if(node: Node, namespace: Namespace, steps: ReadSteps) -> If:
     when = namespace.condition(fields.get("when"))
     forks = {key: namespace.fork() for key in ("then", "else")}
     then, otherwise = [steps(fields.get(key), forks[key], may_be_empty=True) for key in forks]
-    for fork in forks.values():
-        namespace.join(fork, variables=True)
+    namespace.join_alternatives(forks.values())
     return If(when, then, otherwise)
 
 
-def _parallel(node: Node, namespace: Namespace, steps: ReadSteps) -> Parallel:
+def _parallel(node: Node, id: str, namespace: Namespace, steps: ReadSteps) -> Parallel:
     hint = "Give each branch a name and a list of steps."
     if node.data == {}:
         node.refuse("`parallel` has no branches", hint)
     written = node.members("an object of branches", hint)
     forks = {name: namespace.in_branch() for name in written}
     branches = {name: steps(branch, forks[name]) for name, branch in written.items()}
-    for fork in forks.values():
-        namespace.join(fork, variables=False)
+    namespace.join_branches(id, forks.values())
     return Parallel(branches)
 
 
@@ -70,6 +68,7 @@ def _loop(node: Node, id: str, namespace: Namespace, steps: ReadSteps) -> Loop:
     inside = namespace.in_loop(id, parallel=mode == "parallel")
     body = steps(fields.get("steps"), inside)
     stop_when = inside.with_names("result").optional_condition(fields.get("stop_when"))
+    namespace.join_loop(inside)
     at_once = plain(fields, "at_once").get("at_once", 5) if mode == "parallel" else 1
     limit = plain(fields, "max_iterations")
     return Loop(body, mode, items, min(at_once, MAX_AT_ONCE), stop_when, **limit)

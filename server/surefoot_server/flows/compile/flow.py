@@ -29,8 +29,8 @@ def read_flow(
 
 
 def load_flow(document: Json) -> Flow:
-    """The flow of a stored `Flow.document`."""
-    return flow_from_data(document)
+    """The model of a stored `Flow.document`. Only publishing checks, so no rule is applied."""
+    return _flow(Node(document, Report(None, lambda _: None, checking=False)), None)
 
 
 def flow_from_data(
@@ -56,13 +56,14 @@ def _flow(node: Node, read_file: Callable[[str], bytes] | None) -> Flow:
     fields = node.fields(schema.Flow)
     variables = _fixed(fields["vars"]) if "vars" in fields else {}
     inputs = _inputs(fields["inputs"]) if "inputs" in fields else None
-    namespace, compiler = Namespace(References(inputs)), StepCompiler(read_file)
+    references = References(inputs)
+    namespace, compiler = Namespace(references), StepCompiler(read_file)
     namespace.set_variables(variables)
     steps = compiler.steps(fields.get("steps"), namespace)
     handler = _handler(fields["on_error"], namespace, compiler) if "on_error" in fields else None
     output = namespace.value(fields["output"]) if "output" in fields else None
-    namespace.references.finish()
-    schedules, webhooks = read_triggers(fields.get("triggers"), inputs)
+    schedules, webhooks = read_triggers(fields.get("triggers"), inputs, variables, references)
+    references.finish()
     flow = Flow(
         name=plain(fields, "name").get("name", ""),
         steps=steps,
@@ -76,6 +77,7 @@ def _flow(node: Node, read_file: Callable[[str], bytes] | None) -> Flow:
         webhooks=webhooks,
         circuit_breaker=_circuit_breaker(fields.get("circuit_breaker")),
         description=_description(fields),
+        secret_names=references.secret_names(),
         warnings=tuple(sorted(node.report.warnings, key=lambda warning: warning.line or 0)),
         **plain(fields, "log_level"),
     )

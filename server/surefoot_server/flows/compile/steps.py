@@ -59,7 +59,8 @@ class StepCompiler:
         return steps
 
     def _step(self, node: Node, namespace: Namespace, asks: bool = False) -> Step:
-        self._check_limits(node)
+        if node.report.checking:
+            self._check_limits(node)
         if not isinstance(node.data, dict):
             node.expected("a step", "A step is an object with an `id` and a kind, such as `http`.")
             return Step("", "", "transform", _NOTHING)
@@ -70,11 +71,11 @@ class StepCompiler:
         fields = node.fields(schema.Step, _CODES)
         id = self._id(fields.get("id"), namespace)
         kind = _kind(node, asks)
-        if kind:
+        if kind and node.report.checking:
             settings.drop_misplaced(fields, kind, asks, self.in_handler)
 
         inputs = settings.read_values(fields.get("with"), namespace.with_names("step"))
-        own = namespace.with_names("step", *inputs)
+        own = namespace.with_names("step").with_step_inputs(inputs)
         skip_if = own.optional_condition(fields.get("skip_if"))
         timeout = own.duration(fields.get("timeout"))
         total_timeout = own.duration(fields.get("total_timeout"))

@@ -1,16 +1,21 @@
 """Schedules and webhooks."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
+from dataclasses import replace
+from zoneinfo import ZoneInfo, available_timezones
 
+from surefoot_server.data import Json
 from surefoot_server.expressions import (
+    Constant,
     Expression,
     ExpressionSyntaxError,
+    Value,
     is_identifier,
     parse_condition,
+    parse_value,
 )
-from surefoot_server.flows import schema
+from surefoot_server.flows import cron, schema
 from surefoot_server.flows.inputs import input_problems
 from surefoot_server.flows.messages import shown
 from surefoot_server.flows.model import Input, Schedule, Webhook
@@ -19,18 +24,26 @@ from surefoot_server.flows.parsing.namespace import Namespace
 from surefoot_server.flows.parsing.nodes import Node, plain
 from surefoot_server.flows.parsing.references import References
 
+_SCHEDULE_NAMES = frozenset({"vars", "secrets", "run"})
+_WEBHOOK_NAMES = frozenset({"inputs", "body", "headers"})
+
 
 def read_triggers(
-    node: Node | None, inputs: Mapping[str, Input] | None
+    node: Node | None,
+    inputs: Mapping[str, Input] | None,
+    variables: Collection[str],
+    references: References,
 ) -> tuple[tuple[Schedule, ...], tuple[Webhook, ...]]:
     hint = "A trigger is `{schedule: CRON}` or `{webhook: NAME, secret: …}`."
+    for_schedules = Namespace(references, _SCHEDULE_NAMES, {("run",): ("scheduled_for",)})
+    for_schedules.set_variables(variables)
     schedules: list[Schedule] = []
     webhooks: dict[str, Webhook] = {}
     for trigger in node.items("a list", hint) if node else ():
         if trigger.has("schedule"):
-            schedules.append(_schedule(trigger, inputs))
+            schedules.append(_schedule(trigger, inputs, for_schedules))
         elif trigger.has("webhook"):
-            webhook = _webhook(trigger)
+            webhook = _webhook(trigger, Namespace(references, _WEBHOOK_NAMES))
             if webhook.name and webhook.name in webhooks:
                 trigger.refuse(f"two webhooks are named `{webhook.name}`", "Rename one of them.")
             webhooks[webhook.name] = webhook
@@ -39,34 +52,64 @@ def read_triggers(
     return tuple(schedules), tuple(webhooks.values())
 
 
-def _schedule(node: Node, inputs: Mapping[str, Input] | None) -> Schedule:
+def _schedule(node: Node, declared: Mapping[str, Input] | None, namespace: Namespace) -> Schedule:
     fields = node.fields(schema.Schedule)
-    if "schedule" in fields:
-        _check_cron(fields["schedule"])
-    if "timezone" in fields:
-        _check_timezone(fields["timezone"])
     given = fields.get("inputs")
-    for problem in input_problems(inputs, given.data if given else {}):
-        (given or node).refuse(f"in the schedule, {problem.message}", problem.hint or "")
-    cron = plain(fields, "schedule").get("schedule", "")
-    return Schedule(cron, **plain(fields, "timezone", "inputs"))
+    if node.report.checking:
+        if "schedule" in fields:
+            _check_cron(fields["schedule"])
+        if "timezone" in fields:
+            _check_timezone(fields["timezone"])
+        _check_inputs(node, given, declared, "schedule")
+    return Schedule(
+        plain(fields, "schedule").get("schedule", ""),
+        inputs=_schedule_inputs(given, namespace) if given else Constant({}),
+        **plain(fields, "timezone", "overlap"),
+    )
+
+
+def _schedule_inputs(node: Node, namespace: Namespace) -> Value:
+    if not node.report.checking:
+        # Release 0.1.0 passed these as they were written, so it stored any text, `${{` included.
+        trial = replace(node, report=replace(node.report, checking=True, problems=[]))
+        namespace.value(trial)
+        if trial.report.problems:
+            return Constant(node.data)
+    return namespace.value(node)
+
+
+def _check_inputs(
+    trigger: Node, given: Node | None, declared: Mapping[str, Input] | None, kind: str
+) -> None:
+    """Holds the inputs that a trigger gives to the flow's, as far as they are known by now."""
+    values = given.data if given else {}
+    if declared is None or is_expression(values):
+        return
+    known = {
+        name: replace(it, type=None) if _is_one_expression(values.get(name)) else it
+        for name, it in declared.items()
+    }
+    for problem in input_problems(known, values):
+        (given or trigger).refuse(f"in the {kind}, {problem.message}", problem.hint or "")
+
+
+def _is_one_expression(data: Json) -> bool:
+    """Whether it could give a value of any type. With text around it, an expression gives text."""
+    try:
+        return is_expression(data) and isinstance(parse_value(data), Expression)
+    except ExpressionSyntaxError:
+        return True  # It is refused for its syntax.
 
 
 def _check_cron(node: Node) -> None:
-    from cronsim import CronSim, CronSimError
-
-    hint = "Give minute, hour, day of month, month and day of week, such as `0 9 * * MON-FRI`."
-    try:
-        # A fixed start keeps a stored flow valid whenever it is read.
-        if next(CronSim(node.data, datetime(2000, 1, 1, tzinfo=UTC)), None) is None:
-            node.refuse(f"the schedule {shown(node.data)} is never due", hint)
-    except (CronSimError, ValueError) as error:
-        node.refuse(f"{shown(node.data)} is not a cron expression: {str(error).lower()}", hint)
+    errors = list(cron.errors(node.data))
+    for message, hint in errors:
+        node.refuse(message, hint)
+    for message, hint in () if errors else cron.warnings(node.data):
+        node.warn(message, hint)
 
 
 def _check_timezone(node: Node) -> None:
-    from zoneinfo import ZoneInfo, available_timezones
-
     try:
         ZoneInfo(node.data)
     except (KeyError, ValueError, OSError):
@@ -77,9 +120,8 @@ def _check_timezone(node: Node) -> None:
         )
 
 
-def _webhook(node: Node) -> Webhook:
+def _webhook(node: Node, namespace: Namespace) -> Webhook:
     fields = node.fields(schema.Webhook)
-    namespace = Namespace(References(), frozenset({"inputs", "body", "headers"}))
     dedupe = None
     if written := fields.get("dedupe"):
         dedupe = (

@@ -1,8 +1,9 @@
 """The names in scope at one place in a flow. Expressions are parsed and checked against them."""
 
 from collections import ChainMap
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from surefoot_server.data import MAX_DEPTH
 from surefoot_server.expressions import (
@@ -19,9 +20,29 @@ from surefoot_server.flows.durations import parse_duration
 from surefoot_server.flows.model import Place
 from surefoot_server.flows.parsing.field_types import is_expression
 from surefoot_server.flows.parsing.nodes import Node
-from surefoot_server.flows.parsing.references import References
+from surefoot_server.flows.parsing.references import LostWrite, References
+
+V = TypeVar("V", bound=Value)
 
 _SYNTAX_HINT = "Expressions are JavaScript. In YAML, put quotes around one that holds ` #` or `,`."
+# The objects whose members are fixed. `*` stands for any step's id.
+MEMBERS: Mapping[tuple[str, ...], tuple[str, ...]] = {
+    ("run",): ("id",),
+    ("step",): ("key",),
+    ("iter",): ("value", "index"),
+    ("error",): ("code", "message", "stepId", "stepName", "attempt", "details"),
+    ("nodes", "*"): ("output",),
+    ("loops", "*"): ("item", "index"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class _Iteration:
+    """Collects the reads in a sequential loop of variables that the iteration has not yet set."""
+
+    # How many of the maps of `Namespace.vars` lie outside the loop.
+    outer_maps: int
+    early_reads: list[tuple[Node, str]] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,16 +51,24 @@ class Namespace:
 
     references: References
     names: frozenset[str] = frozenset({"inputs", "vars", "secrets", "nodes", "run"})
+    members: Mapping[tuple[str, ...], tuple[str, ...]] = field(default_factory=lambda: MEMBERS)
+    # The keys of `with`, which may hide a name such as `error`.
+    step_inputs: frozenset[str] = frozenset()
     nodes: ChainMap[str, None] = field(default_factory=ChainMap)
-    vars: ChainMap[str, None] = field(default_factory=ChainMap)
+    vars: ChainMap[str, LostWrite | None] = field(default_factory=ChainMap)
     loops: tuple[str, ...] = ()
     place: Place = "top"
+    iterations: tuple[_Iteration, ...] = ()
 
     def with_names(self, *names: str) -> "Namespace":
         return replace(self, names=self.names.union(names))
 
+    def with_step_inputs(self, names: Iterable[str]) -> "Namespace":
+        inputs = frozenset(names)
+        return replace(self, names=self.names | inputs, step_inputs=inputs)
+
     def fork(self) -> "Namespace":
-        """A child namespace. What is added to it does not show in this one until `join`."""
+        """A child namespace. What is added to it does not show in this one until it is joined."""
         return replace(self, nodes=self.nodes.new_child(), vars=self.vars.new_child())
 
     def in_branch(self) -> "Namespace":
@@ -47,50 +76,60 @@ class Namespace:
 
     def in_loop(self, loop: str, parallel: bool) -> "Namespace":
         names = self.names | {"item", "index", "iter", "loops", "previous"}
+        inside = replace(self.fork(), names=names, loops=(*self.loops, loop), place="loop")
         if parallel:
-            names -= {"previous"}
-        return replace(self.fork(), names=names, loops=(*self.loops, loop), place="loop")
+            return replace(inside, names=names - {"previous"})
+        return replace(inside, iterations=(*self.iterations, _Iteration(len(self.vars.maps))))
 
-    def join(self, fork: "Namespace", variables: bool) -> None:
-        """Takes the steps that a fork added, and if asked its variables too."""
-        self.nodes.update(fork.nodes.maps[0])
-        if variables:
-            self.vars.update(fork.vars.maps[0])
+    def join_alternatives(self, forks: Collection["Namespace"]) -> None:
+        """After an `if`, what either list defined can be read."""
+        writes = [write for fork in forks for write in fork.vars.maps[0].items()]
+        self.vars.update(sorted(writes, key=lambda write: write[1] is not None))  # Lost ones win.
+        for fork in forks:
+            self.nodes.update(fork.nodes.maps[0])
+
+    def join_branches(self, step: str, forks: Iterable["Namespace"]) -> None:
+        """After a `parallel`, the branches' steps can be read, but not what they set."""
+        for fork in forks:
+            self.nodes.update(fork.nodes.maps[0])
+            self.vars.update(dict.fromkeys(fork.vars.maps[0], LostWrite(step, in_loop=False)))
+
+    def join_loop(self, inside: "Namespace") -> None:
+        """Nothing that an iteration sets reaches the next one, or what follows the loop."""
+        loop, writes = inside.loops[-1], inside.vars.maps[0]
+        for iteration in inside.iterations[len(self.iterations) :]:
+            for node, name in iteration.early_reads:
+                if name in writes and writes[name] is None:
+                    self.references.not_carried_over(node, name, loop)
+        self.vars.update(dict.fromkeys(writes, LostWrite(loop, in_loop=True)))
 
     def set_variables(self, names: Collection[str]) -> None:
         self.vars.update(dict.fromkeys(names))
         if self.place != "top":
             self.references.private_variables.update(names)
-            self.references.dropped_variables.update(names)
-        else:
-            self.references.dropped_variables.difference_update(names)
 
     def value(self, node: Node, escape: Escape | None = None) -> Value:
         noted = len(node.report.problems)
-        if isinstance(node.data, list | dict):
+        if isinstance(node.data, list | dict) and node.report.checking:
             self._check_inside(node)
             if len(node.report.problems) > noted:
                 return Constant(None)
         try:
-            value = parse_value(node.data, escape)
+            return self._note_reads(node, parse_value(node.data, escape))
         except ExpressionSyntaxError as error:
-            node.refuse(f"{node.label}: {error.message}", _SYNTAX_HINT, "expression_error")
-            return Constant(None)
-        if isinstance(node.data, str):
-            self._check_reads(node, value)
-        return value
+            return _invalid(node, error)
+
+    def optional_value(self, node: Node | None) -> Value | None:
+        return self.value(node) if node else None
 
     def condition(self, node: Node | None) -> Expression:
-        """A missing or invalid condition has been reported, and gives a placeholder."""
+        """A missing condition has been reported, and gives a placeholder."""
         if node is None or isinstance(node.data, bool):
             return parse_condition("true" if node and node.data else "false")
         try:
-            condition = parse_condition(node.data)
+            return self._note_reads(node, parse_condition(node.data))
         except ExpressionSyntaxError as error:
-            node.refuse(f"{node.label}: {error.message}", _SYNTAX_HINT, "expression_error")
-            return parse_condition("false")
-        self._check_reads(node, condition)
-        return condition
+            return _invalid(node, error)
 
     def optional_condition(self, node: Node | None) -> Expression | None:
         return self.condition(node) if node else None
@@ -101,7 +140,7 @@ class Namespace:
         return self.value(node) if is_expression(node.data) else parse_duration(node.data)
 
     def _check_inside(self, node: Node, depth: int = 1) -> None:
-        """Reads each expression on its own, so that every fault is found and has its own line."""
+        """Parses each expression on its own, so that every mistake is found, with its line."""
         if depth > MAX_DEPTH:
             message = f"a value is nested more than the limit of {MAX_DEPTH} levels"
             node.refuse(message, "Flatten it.", "invalid_flow")
@@ -117,18 +156,47 @@ class Namespace:
             elif is_expression(inner):
                 self.value(node[key])
 
-    def _check_reads(self, node: Node, value: Value) -> None:
-        paths = [tuple(map(str, path)) for path in value.reads]
-        for name, *rest in sorted({path[:2] for path in paths}):
-            if name not in self.names and name not in JS_GLOBALS:
-                self.references.unknown_name(node, name, self.names)
-            elif not rest:
-                continue
-            elif name == "nodes" and rest[0] not in self.nodes:
-                self.references.unseen_step(node, rest[0])
-            elif name == "vars" and rest[0] not in self.vars:
-                self.references.unset_variable(node, rest[0])
-            elif name == "loops" and self.loops and rest[0] not in self.loops:
-                self.references.unknown_loop(node, rest[0], self.loops)
-        for path in sorted({path[: 3 if path[0] == "nodes" else 2] for path in paths}):
-            self.references.warn_of_slips(node, path, at_top=self.place == "top")
+    def _note_reads(self, node: Node, value: V) -> V:
+        paths = {tuple(map(str, path[:3])) for path in value.reads}
+        self.references.secrets.update(
+            path[1] if path[1:] else None for path in paths if path[0] == "secrets"
+        )
+        if node.report.checking and isinstance(node.data, str):
+            for path in sorted(paths):
+                self._check_read(node, path)
+        return value
+
+    def _check_read(self, node: Node, path: tuple[str, ...]) -> None:
+        match path:
+            case (name, *_) if name not in self.names:
+                if name not in JS_GLOBALS:
+                    self.references.unknown_name(node, name, self.names)
+            case ("inputs", name, *_):
+                self.references.check_input(node, name)
+            case ("vars", name, *_):
+                self._check_variable(node, name)
+            case ("nodes", step, *_) if step not in self.nodes:
+                self.references.unseen_step(node, step)
+            case ("loops", loop, *_) if self.loops and loop not in self.loops:
+                self.references.unknown_loop(node, loop, self.loops)
+            case (name, *_) if name not in self.step_inputs:
+                owner = (name, "*") if (name, "*") in self.members else (name,)
+                members, read = self.members.get(owner), path[: len(owner) + 1]
+                if members and len(read) > len(owner) and read[-1] not in members:
+                    self.references.unknown_member(node, read, members)
+
+    def _check_variable(self, node: Node, name: str) -> None:
+        if name not in self.vars:
+            self.references.unset_variable(node, name)
+        elif lost := self.vars[name]:
+            self.references.lost_write(node, name, lost)
+        else:
+            for iteration in self.iterations:
+                if not any(name in inner for inner in self.vars.maps[: -iteration.outer_maps]):
+                    iteration.early_reads.append((node, name))
+
+
+def _invalid(node: Node, error: ExpressionSyntaxError) -> Expression:
+    """Reports the error. In a stored flow, the result fails the step that evaluates it."""
+    node.refuse(f"{node.label}: {error.message}", _SYNTAX_HINT, "expression_error")
+    return Expression(str(node.data), path=None, chain=None, routes=(), position=())

@@ -17,7 +17,7 @@ from surefoot_server.flows.kinds import KINDS
 from surefoot_server.flows.messages import listed, shortened, shown, suggestion
 from surefoot_server.flows.parsing.field_types import Expects, Schema
 from surefoot_server.flows.source.errors import Location
-from surefoot_server.problems import Problem
+from surefoot_server.problems import Problem, refusal
 
 Fields: TypeAlias = dict[str, "Node"]
 
@@ -45,6 +45,9 @@ class Report:
 
     file: str | None
     line: Callable[[Location], int | None]
+    # False while a stored flow is loaded. It was checked when it was published, by the rules of
+    # that day, so no schema is applied and `Node.refuse` and `Node.warn` do nothing.
+    checking: bool = True
     problems: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
 
@@ -86,6 +89,8 @@ class Node:
     def refuse(
         self, message: str, hint: str, code: str | None = None, missing_file: str | None = None
     ) -> None:
+        if not self.report.checking:
+            return
         message, hint, file = printable(message), printable(hint), self.report.file
         self.report.problems.append(
             Problem(code or self.code, message, hint, file, self.line, self.step, missing_file)
@@ -93,6 +98,8 @@ class Node:
 
     def warn(self, message: str, hint: str) -> None:
         """Notes something that is valid, but hardly what its author meant."""
+        if not self.report.checking:
+            return
         message, hint, file = printable(message), printable(hint), self.report.file
         self.report.warnings.append(Problem("warning", message, hint, file, self.line, self.step))
 
@@ -124,7 +131,13 @@ class Node:
         fields = {
             key: self[key].coded(codes[key]) if key in codes else self[key] for key in self.data
         }
-        for key in [key for key in fields if key not in known]:
+        unknown = [key for key in fields if key not in known]
+        if not self.report.checking:
+            if unknown:  # To ignore it could skip an undo or a limit. No release removes a key.
+                message = f"a stored flow uses {listed(unknown, 'and')}, from a later Surefoot"
+                raise refusal("newer_database", message, "Upgrade.")
+            return fields
+        for key in unknown:
             fields.pop(key)._refuse_key(key, known, self._misindented(key, known))
         try:
             schema.model_validate({key: node.data for key, node in fields.items()})

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import Field, SkipValidation
 
+from surefoot_server.flows.actions.config import Pairs
 from surefoot_server.flows.actions.email import Email
 from surefoot_server.flows.actions.http import Http
 from surefoot_server.flows.actions.plugin import Plugin
@@ -145,9 +146,12 @@ class Handler(Schema):
 
 
 class Schedule(Schema):
-    schedule: Text = required("A cron expression.")
+    schedule: Text = required("A cron expression, or a name such as @daily.")
     timezone: Text = optional("An IANA name such as Europe/Berlin. Default UTC.")
-    inputs: Object = optional("The inputs of each run.")
+    inputs: Pairs = optional("Each run's inputs. Sees `vars`, `secrets` and `run.scheduled_for`.")
+    overlap: Literal["latest", "queue", "skip", "allow"] = optional(
+        "What a due time does while the last run has not ended. Default: latest."
+    )
 
 
 class Webhook(Schema):
