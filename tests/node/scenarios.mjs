@@ -16,6 +16,12 @@ async function listed(items) {
 }
 
 const scenarios = {
+  async backup(file) {
+    console.log(await client.backup(file));
+    await assert.rejects(client.backup(file), { code: "EEXIST" });
+    await assert.rejects(client.backup(`${file}.2`, { signal: AbortSignal.abort() }));
+  },
+
   async data() {
     await publish("echo", ECHO);
     const inputs = {

@@ -7,7 +7,6 @@ from typing import Any, Generic, TypeVar
 from aiohttp import web
 
 from surefoot.async_client import AsyncClient
-from surefoot.calls import Call
 from surefoot.records import Flow, Iteration, LogEntry, Run, Step
 from surefoot.v1 import orchestrator_pb2 as pb
 
@@ -37,11 +36,11 @@ class Api(AsyncClient):
         self._outlines: dict[tuple[str, int], Flow] = {}
 
     async def ask(self, request: Any) -> Any:
-        return await self._send(Call(request, lambda answer: answer))
+        return await self.send(request)
 
     async def brief_run(self, run_id: str) -> Run:
         answer = await self.ask(pb.GetRunRequest(run_id=run_id, omit_steps=True, brief=True))
-        run: Run = self._calls.record(answer.run)
+        run: Run = self.record(answer.run)
         return run
 
     async def outline(self, name: str, version: int) -> Flow:
@@ -92,7 +91,7 @@ class Api(AsyncClient):
 
     async def _page(self, request: Any, field: str) -> Page[Any]:
         answer = await self.ask(request)
-        return Page(list(map(self._calls.record, getattr(answer, field))), answer.next_page_token)
+        return Page(list(map(self.record, getattr(answer, field))), answer.next_page_token)
 
 
 API = web.AppKey("api", Api)

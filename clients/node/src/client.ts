@@ -1,8 +1,10 @@
 /** A method for each call of the `Orchestrator` service. docs/clients.md is the manual. */
 
 import { randomUUID } from "node:crypto";
+import { writeFile } from "node:fs/promises";
 import type { CallOptions, Client as Rpc } from "@connectrpc/connect";
 import { Connection, type ConnectOptions } from "./connection.js";
+import { newPrivateFile } from "./files.js";
 import type { Orchestrator } from "./generated/surefoot/v1/orchestrator_pb.js";
 import type * as runs from "./generated/surefoot/v1/run_pb.js";
 import { type Json, toJson } from "./json.js";
@@ -180,6 +182,21 @@ export class Client {
     for await (const page of this.#pages((api) => api.listExecutors, {})) {
       yield* this.#plain(page.executors);
     }
+  }
+
+  /** Copies the server's database to a new file that only you can read, and returns its size. */
+  backup(file: string, { signal }: Abortable = {}): Promise<number> {
+    return newPrivateFile(file, async (draft) => {
+      // After an outage the server makes another copy, so the file starts again.
+      let restarted = false;
+      for await (const { chunk } of this.#connection.stream((api, o) => {
+        restarted = true;
+        return api.backup({}, o);
+      }, signal)) {
+        await writeFile(draft, chunk, { flag: restarted ? "w" : "a" });
+        restarted = false;
+      }
+    });
   }
 
   /** Ends the calls that are open. Runs go on. */

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     )
     from surefoot.large import AsyncLargeList, LargeList
     from surefoot.records import Flow, Problem, Run, Step, Update
+    from surefoot.rpc import Page
     from surefoot.transport import Tls
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "LargeList",
     "LimitReached",
     "NotFound",
+    "Page",
     "Problem",
     "Run",
     "Step",
@@ -42,7 +44,7 @@ __all__ = [
 ]
 
 # Executors import this package for its generated code alone, so the rest loads on first use.
-_MODULES = ("records", "errors", "large", "transport", "client", "async_client")
+_MODULES = ("records", "errors", "rpc", "large", "transport", "client", "async_client")
 
 
 def __getattr__(name: str) -> object:

@@ -1,15 +1,16 @@
-"""Each method of the clients, as a request and a way to read the answer. Nothing here sends."""
+"""The clients' methods, each as a request and a way to read the answer. Nothing here sends.
+
+A method that is added here is a method of both clients: `surefoot.rpc` says how.
+"""
 
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 from surefoot import decoding, publishing, values
-from surefoot.errors import SurefootError
 from surefoot.records import (
     ExecutorInfo,
     Flow,
@@ -21,34 +22,17 @@ from surefoot.records import (
     Step,
     Update,
 )
+from surefoot.rpc import Call, paged, streamed, unary
 from surefoot.v1 import orchestrator_pb2 as api
 
-T = TypeVar("T")
-
 PAGE_SIZE = 1000
-
-
-@dataclass(slots=True)
-class Call(Generic[T]):
-    request: Any
-    read: Callable[[Any], T]
-    # By `time.monotonic`.
-    deadline: float | None = None
-    # Changes the request after a refusal, and says whether to send it again.
-    mend: Callable[[SurefootError], bool] | None = None
-
-    @property
-    def method(self) -> str:
-        return type(self.request).__name__.removesuffix("Request")
-
-    def time_left(self) -> float | None:
-        return None if self.deadline is None else self.deadline - time.monotonic()
 
 
 class Calls:
     def __init__(self, open_large: values.OpenLarge) -> None:
         self._open_large = open_large
 
+    @unary
     def publish(
         self, file: str | os.PathLike[str], *, request_id: str | None = None
     ) -> Call[PublishedFlow]:
@@ -57,9 +41,10 @@ class Calls:
         call = self.publish_source(
             publishing.read_file(path), file_name=str(path), request_id=request_id
         )
-        call.mend = partial(publishing.add_missing_files, call.request, path.parent)
+        call.amend = partial(publishing.add_missing_files, call.request, path.parent)
         return call
 
+    @unary
     def publish_source(
         self, source: str | bytes, *, file_name: str = "", request_id: str | None = None
     ) -> Call[PublishedFlow]:
@@ -74,16 +59,19 @@ class Calls:
             lambda answer: PublishedFlow(**vars(self.record(answer.flow)), created=answer.created),
         )
 
+    @unary
     def get_flow(self, name: str, version: int | None = None) -> Call[Flow]:
         """Reads a flow with its steps: the latest version, unless one is given."""
         request = api.GetFlowRequest(name=name, version=version or 0)
         return Call(request, lambda answer: self.record(answer.flow))
 
+    @paged
     def flows(self, name: str | None = None) -> Call[Iterable[Flow]]:
         """Lists the latest version of each flow, or all versions of the one named."""
         request = api.ListFlowsRequest(name=name or "", page_size=PAGE_SIZE)
         return Call(request, lambda page: map(self.record, page.flows))
 
+    @unary
     def start(
         self,
         flow: str,
@@ -105,6 +93,7 @@ class Calls:
         )
         return Call(request, self._run)
 
+    @unary
     def run(
         self,
         flow: str,
@@ -122,15 +111,18 @@ class Calls:
         call.request.wait = True
         return call
 
-    def get_run(self, run_id: str) -> Call[Run]:
-        """Reads a run as it is now."""
-        return Call(api.GetRunRequest(run_id=run_id, omit_steps=True), self._run)
+    @unary
+    def get_run(self, run_id: str, *, brief: bool = False) -> Call[Run]:
+        """Reads a run as it is now. `brief` leaves out its inputs and output."""
+        return Call(api.GetRunRequest(run_id=run_id, omit_steps=True, brief=brief), self._run)
 
+    @unary
     def wait(self, run_id: str, *, timeout: float | None = None) -> Call[Run]:
         """Returns once a run has ended or needs a person. `timeout` leaves the run going."""
         request = api.GetRunRequest(run_id=run_id, omit_steps=True, wait=True)
         return Call(request, self._run, None if timeout is None else time.monotonic() + timeout)
 
+    @paged
     def runs(
         self,
         *,
@@ -145,6 +137,7 @@ class Calls:
         )
         return Call(request, lambda page: map(self.record, page.runs))
 
+    @paged
     def steps(
         self,
         run_id: str,
@@ -165,6 +158,7 @@ class Calls:
         )
         return Call(request, lambda page: map(self.record, page.steps))
 
+    @paged
     def iterations(
         self, run_id: str, path: str, *, failed_only: bool = False, from_index: int = 0
     ) -> Call[Iterable[Iteration]]:
@@ -178,11 +172,13 @@ class Calls:
         )
         return Call(request, lambda page: map(self.record, page.iterations))
 
+    @paged
     def logs(self, run_id: str, path: str | None = None) -> Call[Iterable[LogEntry]]:
         """Lists a run's log, or one step's, oldest first."""
         request = api.ListLogsRequest(run_id=run_id, path=path or "", page_size=PAGE_SIZE)
         return Call(request, lambda page: map(self.record, page.entries))
 
+    @streamed
     def watch(
         self, run_id: str, *, cursor: int = 0, brief: bool = False, logs: bool = False
     ) -> Call[Update]:
@@ -190,21 +186,25 @@ class Calls:
         request = api.WatchRunRequest(run_id=run_id, cursor=cursor, brief=brief, logs=logs)
         return Call(request, self.record)
 
+    @unary
     def cancel(self, run_id: str, *, request_id: str | None = None) -> Call[Run]:
         """Stops a run. It is `cancelling` until its attempts have stopped."""
         request = api.CancelRunRequest(run_id=run_id, request_id=request_id or _new_id())
         return Call(request, self._run)
 
+    @unary
     def resume(self, run_id: str, *, request_id: str | None = None) -> Call[Run]:
         """Goes on with a failed run from the steps that failed, or releases a held one."""
         request = api.ResumeRunRequest(run_id=run_id, request_id=request_id or _new_id())
         return Call(request, self._run)
 
+    @unary
     def replay(self, run_id: str, *, request_id: str | None = None) -> Call[Run]:
         """Starts a new run of the flow's latest version, with the same inputs."""
         request = api.ReplayRunRequest(run_id=run_id, request_id=request_id or _new_id())
         return Call(request, self._run)
 
+    @unary
     def approve(
         self,
         run_id: str,
@@ -226,6 +226,7 @@ class Calls:
         )
         return Call(request, self._run)
 
+    @unary
     def reconcile(
         self,
         run_id: str,
@@ -249,16 +250,19 @@ class Calls:
         )
         return Call(request, self._run)
 
+    @paged
     def executors(self) -> Call[Iterable[ExecutorInfo]]:
         """Lists the executors, with how busy they are."""
         request = api.ListExecutorsRequest(page_size=PAGE_SIZE)
         return Call(request, lambda page: map(self.record, page.executors))
 
+    @unary
     def queued(self) -> Call[dict[str, int]]:
         """Counts the steps that wait for an executor, by kind."""
         return Call(api.ListExecutorsRequest(page_size=1), lambda page: dict(page.queued))
 
-    def result_page(self, result_id: str, token: str) -> Call[tuple[list[Json], str]]:
+    @unary
+    def _result_page(self, result_id: str, token: str) -> Call[tuple[list[Json], str]]:
         """Reads the items on one page of a large list, and the token of the next."""
 
         def read(page: api.ReadResultResponse) -> tuple[list[Json], str]:
@@ -272,6 +276,7 @@ class Calls:
         return run
 
     def record(self, message: Any) -> Any:
+        """The record for a message of the API, such as a `Run`."""
         return decoding.record(message, self._open_large)
 
 

@@ -1,4 +1,4 @@
-"""Where a client connects and how it proves itself, with the environment filling the gaps."""
+"""A client's address and credentials, which default to SUREFOOT_SERVER and SUREFOOT_TOKEN."""
 
 import os
 

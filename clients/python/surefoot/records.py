@@ -209,7 +209,7 @@ class Block:
 
 @dataclass(frozen=True, kw_only=True)
 class Outline:
-    """A step as it is written, put into words."""
+    """A description of a step's definition."""
 
     id: str
     name: str = ""

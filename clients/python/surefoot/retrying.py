@@ -11,16 +11,16 @@ from surefoot.errors import Unavailable
 from surefoot.records import Problem
 
 # A server that stops cancels the calls that it still has.
-_AWAY = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
+_RETRYABLE = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
 # gRPC has one code for a connection that broke and one that was never made. Only its text differs.
 _NEVER_CONNECTED = ("failed to connect", "errors resolving", "DNS resolution failed")
-# A call that the server held for this many seconds shows that the outage before it was over.
-_HELD = 1.0
+# A call that lasted this long had reached the server, so its failure starts a new outage.
+_CONNECTED_SECONDS = 1.0
 _BACKOFF = tenacity.wait_exponential(multiplier=0.05, max=1) + tenacity.wait_random(0, 0.05)
 
 
 @dataclass
-class Patience:
+class RetryPolicy:
     """How long a client waits for its server: briefly for one that has never answered."""
 
     address: str
@@ -32,30 +32,30 @@ class Patience:
 class Retries:
     """The retries of one call. It decides, and leaves the sleeping to the caller."""
 
-    def __init__(self, patience: Patience) -> None:
-        self._patience = patience
+    def __init__(self, policy: RetryPolicy) -> None:
+        self._policy = policy
         self._outage: tenacity.RetryCallState | None = None
         self._sent_at = time.monotonic()
 
     def answered(self) -> None:
-        self._patience.reached = True
+        self._policy.reached = True
         self._outage = None
 
     def pause_after(self, error: grpc.RpcError) -> float:
         """The seconds to wait before sending again. Raises if the call is not to be sent again."""
-        if error.code() not in _AWAY:
+        if error.code() not in _RETRYABLE:
             raise decoding.exception(error) from None
-        patience, cause = self._patience, error.details() or ""
+        policy, cause = self._policy, error.details() or ""
         if not cause.startswith(_NEVER_CONNECTED):
-            patience.reached = True
-            if time.monotonic() - self._sent_at > _HELD:
+            policy.reached = True
+            if time.monotonic() - self._sent_at > _CONNECTED_SECONDS:
                 self._outage = None
         if self._outage is None:
             self._outage = tenacity.RetryCallState(tenacity.Retrying(), None, (), {})
         self._outage.set_exception((type(error), error, None))
-        limit = patience.restart_timeout if patience.reached else patience.connect_timeout
+        limit = policy.restart_timeout if policy.reached else policy.connect_timeout
         if tenacity.stop_after_delay(limit)(self._outage):
-            raise _unavailable(patience.address, cause) from None
+            raise _unavailable(policy.address, cause) from None
         pause = _BACKOFF(self._outage)
         self._outage.prepare_for_next_attempt()
         self._sent_at = time.monotonic() + pause

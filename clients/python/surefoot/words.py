@@ -5,7 +5,7 @@ from datetime import datetime
 
 from surefoot.records import Run, Step, Wait
 
-# A longer wait is told by the time at which it ends.
+# A wait up to this long shows a countdown, and a longer one shows when it ends.
 _COUNTDOWN_SECONDS = 600
 
 # Of runs, steps and iterations.
@@ -44,7 +44,7 @@ EFFECTS = {
     "unknown": "It may have succeeded",
 }
 
-# `{}` stands for the end of the wait, in the second wording.
+# By the wait's reason: the text without a deadline, and the text with one in place of `{}`.
 _WAITS = {
     "wait_after": ("Waiting", "Waiting until {}"),
     "retry": ("Waiting to retry", "Waiting until {} to retry"),
