@@ -1,4 +1,4 @@
-"""The data folder: who owns it, and its token."""
+"""The data folder: who owns it, its token and its key."""
 
 import fcntl
 import json
@@ -42,12 +42,22 @@ class Folder:
         self._card = locks.open_private(path / "owner")
 
     def token(self) -> str:
-        file = self.path / "token"
-        if not (token := _read_token(file)):
-            token = secrets.token_urlsafe(32)
-            with os.fdopen(locks.open_private(file), "w") as written:
-                written.write(token + "\n")
-        return token
+        return self._generated("token")
+
+    def keys(self, given: str | None) -> list[str]:
+        """The one that seals, and then all others that may open what is stored."""
+        if given:
+            return [given, *_read_token(self.path / "key").splitlines()]
+        return self._generated("key").splitlines()
+
+    def _generated(self, name: str) -> str:
+        if not (text := _read_token(self.path / name)):
+            text = secrets.token_urlsafe(32)
+            with os.fdopen(locks.open_private(self.path / name), "w") as written:
+                written.write(text + "\n")
+                written.flush()
+                os.fsync(written.fileno())
+        return text
 
     def announce(self, address: str, own_token: bool, solo: bool) -> None:
         """Lets commands that are given this folder find the orchestrator."""

@@ -7,6 +7,8 @@ import secrets
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeAlias
 
 from grpc_health.v1 import health, health_pb2
@@ -17,28 +19,23 @@ from surefoot_server.api.changing import Changing
 from surefoot_server.api.flows import Flows
 from surefoot_server.api.operating import BACKUP_PREFIX, Operating
 from surefoot_server.api.reading import Reading
-from surefoot_server.api.views import Views
 from surefoot_server.clock import SystemClock
 from surefoot_server.dispatch import discovery, local
+from surefoot_server.dispatch.config import Access, DispatchConfig
 from surefoot_server.dispatch.pool import Pool
-from surefoot_server.dispatch.terms import Access, Terms
-from surefoot_server.engine.commands import Commands
-from surefoot_server.engine.scheduler import Scheduler
-from surefoot_server.engine.world import World
+from surefoot_server.engine import Engine
+from surefoot_server.engine.ports import Ports
 from surefoot_server.expressions import Sandbox
 from surefoot_server.flows.kinds import BUILT_IN_ACTIONS
 from surefoot_server.folder import Folder
-from surefoot_server.intake import Intake
 from surefoot_server.problems import refusal
-from surefoot_server.secrets import Secrets
+from surefoot_server.secrets import Sealer, Secrets
 from surefoot_server.settings import Settings
-from surefoot_server.store import retention
-from surefoot_server.store.database import Database
-from surefoot_server.store.store import Store
-from surefoot_server.store.writer import WriteFailed
+from surefoot_server.store import Protection, SqliteDatabase, SqlStore, retention
+from surefoot_server.tasks import Tasks
 from surefoot_server.telemetry import logs
 from surefoot_server.telemetry.observers import Observers
-from surefoot_server.triggers.triggers import Triggers
+from surefoot_server.triggers.schedules import fire_schedules
 
 if TYPE_CHECKING:
     from aiohttp.web import Application
@@ -54,6 +51,8 @@ _VAR_PREFIX = "SUREFOOT_VAR_"
 _TRACE_ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 
 _SHORTEST_LEASE = 0.5
+# How long a shutdown waits for a database that cannot be written.
+_LAST_COMMIT_WITHIN = 5.0
 
 
 class Server:
@@ -70,6 +69,7 @@ class Server:
         self._observers = Observers()
         self._health = health.aio.HealthServicer()
         self._stack = AsyncExitStack()
+        self._tasks = Tasks()
         self._draining = False
         self._hurry = asyncio.Event()
 
@@ -108,8 +108,6 @@ class Server:
         if not (self.token and self.token.isascii() and self.token.isprintable()):
             raise ValueError("the token must be printable ASCII")
         self._open_engine(folder)
-        self._triggers = Triggers(self._store, self._commands)
-        self._intake = Intake(self._store, self._commands, settings.max_queued)
         self._parts = self._api_parts(folder)
 
         api = routes.new_server(self._parts, self.token, self._health, self._secrets)
@@ -117,9 +115,11 @@ class Server:
         if settings.http:
             await self._serve_http()
         await self._start_executors(folder)
-        self._stack.push_async_callback(self._commands.scheduler.close)
+        self._stack.push_async_callback(self._engine.close)
+        self._stack.push_async_callback(self._tasks.close)
+        await self._engine.start_up()
         if not settings.solo:
-            self._take_up_all_runs()
+            self._start_background_work()
         await self._health.set(routes.SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
         await api.start()
         self._stack.push_async_callback(api.stop, None)
@@ -140,16 +140,15 @@ class Server:
         secrets_folder = settings.secrets or folder.path / "secrets"
         self._secrets = known = Secrets.from_environment(os.environ, secrets_folder)
         logs.mask_with(known)
-        database = Database.open(folder.database)
-        self._stack.callback(database.close)
-        self._store = store = Store(database, known.mask_json)
-        self._stack.callback(store.writer.close)
-        if not settings.solo:
-            store.wake_live_runs()
+        protection = Protection(known, Sealer(folder.keys(os.environ.get("SUREFOOT_KEY"))))
+        database = SqliteDatabase.open(folder.database, protection)
+        self._stack.push_async_callback(database.close)
+        self._store = store = SqlStore(database, clock, protection)
+        self._stack.push_async_callback(store.close)
 
         tracer = self._open_tracer()
         traceparent = tracer.traceparent if tracer else None
-        terms = Terms(store, clock, settings.lease, settings.grace, traceparent)
+        config = DispatchConfig(clock, settings.lease, settings.grace, traceparent)
         executor_token = (settings.executor_token or "").strip()
         self._access = Access(executor_token, settings.executor_tls, settings.insecure)
         if settings.executors and executor_token == self.token:
@@ -159,16 +158,30 @@ class Server:
             )
         for address in settings.executors:
             discovery.check(address, self._access)
-        self._pool = Pool(terms, self._access)
-        store.writer.is_quiet = lambda: self.in_flight <= 1
+        self._pool = Pool(config, self._access)
 
-        world = World(clock, store, sandbox, self._pool, known, self._observers, settings.grace)
+        folder_of_steps = str(Path.cwd()) if self._has_local_executors else ""
+        ports = Ports(
+            clock,
+            store,
+            sandbox,
+            self._pool,
+            known,
+            self._observers,
+            settings.grace,
+            folder_of_steps,
+        )
         variables = {
             name.removeprefix(_VAR_PREFIX): value
             for name, value in os.environ.items()
             if name.startswith(_VAR_PREFIX)
         }
-        self._commands = Commands(Scheduler(world, settings.solo), variables)
+        self._engine = Engine(ports, variables, solo=settings.solo, max_queued=settings.max_queued)
+
+    @property
+    def _has_local_executors(self) -> bool:
+        wanted = self._settings.local_executors
+        return not self._settings.executors if wanted is None else wanted
 
     def _open_tracer(self) -> "Tracer | None":
         if not any(map(os.environ.get, _TRACE_ENDPOINTS)):
@@ -184,14 +197,13 @@ class Server:
         return tracer
 
     def _api_parts(self, folder: Folder) -> list[object]:
-        store, commands, intake = self._store, self._commands, self._intake
-        views = Views(self._secrets)
-        reading = Reading(store, commands, views)
+        store, engine = self._store, self._engine
+        reading = Reading(store, engine)
         return [
             reading,
-            Changing(intake, commands, reading),
-            Flows(store, intake, commands, self._triggers, views),
-            Operating(self._pool, folder.database),
+            Changing(engine, reading),
+            Flows(store, engine),
+            Operating(self._pool, store, folder.database),
         ]
 
     async def _serve_http(self) -> None:
@@ -212,7 +224,7 @@ class Server:
             await api.start()
             self._stack.push_async_callback(api.stop, None)
             app = self._console(address, token, self.token)
-        webhooks = Webhooks(self._triggers, self._intake, self._commands)
+        webhooks = Webhooks(self._store, self._engine)
         web.Routes(webhooks, metrics, self.token, self._secrets, self._trouble).add_to(app)
         self.http_address = await self._stack.enter_async_context(web.serving(app, self._settings))
 
@@ -223,26 +235,23 @@ class Server:
         self._stack.push_async_callback(pool.close)
         await executors.outlast_orphans(folder.path / "executors-lock")
         await discovery.join(pool, settings.executors)
-        if settings.local_executors or (
-            settings.local_executors is None and not settings.executors
-        ):
+        if self._has_local_executors:
             pool.on_missing = executors.start
             for kind in () if settings.solo else BUILT_IN_ACTIONS:
                 executors.start(kind)
 
-    def _take_up_all_runs(self) -> None:
-        scheduler = self._commands.scheduler
+    def _start_background_work(self) -> None:
+        store, engine, keep_for = self._store, self._engine, self._settings.retention
         self._observers.members.append(logs.LogObserver())
-        self._commands.take_up_runs()
-        self._triggers.start()
-        scheduler.tasks.spawn(
-            retention.keep_tidy(self._store, scheduler.world.clock, self._settings.retention)
+        self._tasks.supervise("schedules", partial(fire_schedules, store, engine))
+        self._tasks.supervise(
+            "retention", partial(retention.keep_tidy, store, SystemClock(), keep_for)
         )
 
     def _trouble(self) -> str | None:
         if self._draining:
             return "shutting down"
-        return self._store.writer.failure and "the database cannot be written"
+        return "the database cannot be written" if self._store.writer.failure else None
 
     async def _drain(self) -> None:
         """The API stays up meanwhile, and a run that is accepted waits for the next start."""
@@ -253,7 +262,8 @@ class Server:
         await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         for wait in waits:
             wait.cancel()
-        await self._commands.scheduler.close()
-        with suppress(WriteFailed):
-            await self._store.writer.commit(or_fail=True)
+        await self._tasks.close()
+        await self._engine.close()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._store.commit(), _LAST_COMMIT_WITHIN)
             await asyncio.gather(*(peer.say_goodbye() for peer in self._pool.peers.values()))

@@ -12,6 +12,7 @@ from aiohttp.log import server_logger
 
 from surefoot import transport
 from surefoot_server import data
+from surefoot_server.engine.ports import StoreUnavailable
 from surefoot_server.problems import Refused, Unmet, refusal
 from surefoot_server.secrets import Secrets
 from surefoot_server.settings import Settings
@@ -24,6 +25,7 @@ _STATUSES = {
     "too_large": 413,
     "overloaded": 429,
     "disk_full": 503,
+    "database_unavailable": 503,
 }
 
 
@@ -55,21 +57,25 @@ class Routes:
     async def _scrape(self, request: web.Request) -> web.Response:
         if not transport.has_token(_headers(request).items(), self._token):
             return _refuse(refusal("unauthenticated", "the token is missing or wrong"))
-        body, content_type = self._metrics.render()
+        body, content_type = await self._metrics.render()
         return web.Response(body=body, headers={"Content-Type": content_type})
 
     async def _hook(self, request: web.Request) -> web.Response:
         try:
             body = await request.clone(client_max_size=data.MAX_BYTES).read()
-            run = await self._webhooks.deliver(request.match_info["name"], _headers(request), body)
+            run_id = await self._webhooks.deliver(
+                request.match_info["name"], _headers(request), body
+            )
         except web.HTTPRequestEntityTooLarge:
             return _refuse(refusal("too_large", "the body is above the limit of 32 MiB"))
         except (web.RequestPayloadError, ConnectionError):
             message = "the body cannot be read: it is cut short, or not in its Content-Encoding"
             return _refuse(refusal("invalid_request", message))
+        except StoreUnavailable as failure:
+            return _refuse(failure.refusal("the run was not accepted"))
         except Refused as refused:
             return _refuse(refused.masked(self._secrets.mask_text))
-        return web.json_response({"run_id": run.id}, status=202)
+        return web.json_response({"run_id": run_id}, status=202)
 
 
 @asynccontextmanager

@@ -117,11 +117,11 @@ def test_an_unreachable_server_is_named(shell, closed_port):  # noqa: F811
 
 @pytest.mark.parametrize("command", ["validate", "publish", "run"])
 def test_a_warning_goes_to_standard_error_and_refuses_nothing(shell, command):
-    slip = {"id": "pay", "transform": {"amount": "${{ inputs.ammount }}"}}
-    file = shell.flow("slip", slip, inputs={"amount": {"default": 1}})
+    each = {"items": [1], "at_once": 2, "steps": [{"id": "a", "transform": 1}]}
+    file = shell.flow("slip", {"id": "pay", "loop": each})
     done = shell.run(command, file, "--json")
     assert json.loads(done.stdout)
-    assert done.stderr.startswith("slip.yaml:1: step pay: `amount` reads `inputs.ammount`")
+    assert done.stderr.startswith("slip.yaml:1: step pay: `at_once`")
 
 
 def test_an_executor_that_cannot_be_reached_is_named(shell, closed_port):  # noqa: F811

@@ -27,12 +27,19 @@ def test_the_report_of_a_run(shell):
     file = shell.flow("report", RAISES | {"continue_on_error": True}, ECHO)
     report = shell.json("run", file, "--input", "who=me", status=3)
     assert report["flow"] == "report"
-    assert (report["version"], report["status"]) == (1, "completed_with_errors")
+    assert (report["draft"], report["status"]) == (1, "completed_with_errors")
     assert (report["output"], report["error"]) == ({"who": "me"}, None)
     failed = report["steps"][0]
     assert (failed["path"], failed["status"]) == ("raises", "failed_continued")
     assert failed["retry_ended"] == "not_safe_to_repeat"
-    assert list(failed["error"]) == ["code", "message", "stepId", "stepName", "attempt", "details"]
+    assert list(failed["error"])[:6] == [
+        "code",
+        "message",
+        "stepId",
+        "stepName",
+        "attempt",
+        "details",
+    ]
     (attempt,) = failed["attempts"]
     assert (attempt["number"], attempt["error"]["code"]) == (1, "script_failed")
     assert re.fullmatch(TIME, attempt["started_at"])

@@ -74,8 +74,9 @@ async def test_a_form_sent_twice_acts_once(visitor, client):
     for path, form in ((f"/runs/{run.id}", "#replay"), ("/flows/flow", "#start-1")):
         page = await visitor.get(path)
         first, second = [(await visitor.submit(page, form)).path for _ in range(2)]
-        assert first == second != (await visitor.submit(await visitor.get(path), form)).path
-    assert len([run async for run in client.runs()]) == 5
+        assert first == second
+    assert (await visitor.submit(await visitor.get(path), form)).path != first
+    assert len([run async for run in client.runs()]) == 4
 
 
 async def test_rejecting_then_resuming(visitor, client):

@@ -12,6 +12,10 @@ _KINDS = ["action"] * 6 + ["transform", "fail", "approval"]
 _GROUPS = ["scope", "scope", "parallel", "parallel", "loop", "loop", "if", "flow"]
 
 
+# By a computed name, since publishing refuses many plain reads of what a loop or a branch sets.
+N = "vars[inputs.name ?? 'n']"
+
+
 class Generator:
     """An action's id says what it declares: `get` is idempotent, `put` is safe to retry, and
     `post` is neither, though `again` is one that writes `retry`. `ask_ID` asks about ID.
@@ -50,7 +54,7 @@ class Generator:
     def _flow(self, name, steps, repeated):
         document = {"name": name, "vars": {"n": 0}, "steps": steps}
         if self._chance(0.4):
-            note = {"id": "note", "transform": "${{ [error.code, vars.n] }}", "wait_after": 5}
+            note = {"id": "note", "transform": f"${{{{ [error.code, {N}] }}}}", "wait_after": 5}
             document["on_error"] = {"steps": [note], "retry_if": "true"}
         return document
 
@@ -65,7 +69,7 @@ class Generator:
                 limit = {"timeout": self._seconds(1, 30)} if self.timed and retry else {}
                 return step | {"approval": {"message": "m", **limit}}
             case "if":
-                when = self.random.choice(["true", "false", "vars.n % 2 === 0"])
+                when = self.random.choice(["true", "false", f"{N} % 2 === 0"])
                 lists = {"then": self.steps(*inside), "else": self.steps(*inside)}
                 return step | {"if": {"when": when, **lists}}
             case "parallel" if self.timed:
@@ -80,7 +84,7 @@ class Generator:
                 step["flow"] = f"child{len(self.subflows)}"
                 self.subflows.append(self._flow(step["flow"], steps, inside[1]))
             case "transform":
-                step["transform"] = "${{ vars.n }}"
+                step["transform"] = f"${{{{ {N} }}}}"
             case "action":
                 step = self._action(repeated, retry)
         if retry:
@@ -101,7 +105,7 @@ class Generator:
         prefix = self.random.choice(["get", "put"] if repeated else ["get", "put", unsafe, unsafe])
         step = {"id": self._id(prefix), "http": GET if prefix == "get" else POST}
         if self._chance(0.3):
-            step["with"] = {"n": "${{ vars.n }}"}
+            step["with"] = {"n": f"${{{{ {N} }}}}"}
         if prefix == "put":
             step["safe_to_retry"] = True
         if prefix != "get" and self._chance(0.5):
@@ -112,7 +116,7 @@ class Generator:
     def _settings(self, step, depth, repeated):
         choose, settings = self.random.choice, {}
         if self._chance(0.15):
-            settings["set"] = {"n": "${{ vars.n + 1 }}"}
+            settings["set"] = {"n": f"${{{{ {N} + 1 }}}}"}
         if self._chance(0.05):
             settings["skip_if"] = "true"
         if self._chance(0.25):

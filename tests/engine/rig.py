@@ -2,17 +2,30 @@
 
 import asyncio
 import functools
+import itertools
 import sqlite3
 from collections import defaultdict
 from contextlib import closing
+from dataclasses import dataclass
 
-from surefoot_server.engine.world import Outcome
+from surefoot_server import data
+from surefoot_server.engine import RunRequest
+from surefoot_server.engine.ports import KnownOutcome, Outcome
+from surefoot_server.engine.state import (
+    ApprovalAnswer,
+    Approve,
+    Cancel,
+    Reconcile,
+    Replay,
+    RequestKey,
+    Resume,
+)
 from surefoot_server.expressions import parse_value
-from surefoot_server.rehearsal.mocks import Answer, Mocks
-from surefoot_server.rehearsal.stage import Stage
-from surefoot_server.rehearsal.virtual_time import START, VirtualClock
-from surefoot_server.store.database import Database
-from surefoot_server.store.history import History
+from surefoot_server.secrets import Sealer
+from surefoot_server.store import SqliteDatabase
+from surefoot_server.testing.harness import Harness
+from surefoot_server.testing.mocks import Answer, Mocks
+from surefoot_server.testing.virtual_time import START, VirtualClock
 
 LOST = Answer(Outcome("lost", code="executor_lost", message="lost"))
 
@@ -34,20 +47,30 @@ class Executors(Mocks):
         self.sent = defaultdict(list)  # Each attempt's work, by path.
         self.late = defaultdict(asyncio.Queue)  # By path.
         self.log = []  # The lines that every attempt prints.
+        self.served = asyncio.Queue()
 
     def serves(self, kind):
         return self.ready
 
-    def call(self, step, attempt, assignment, on_log):
-        work = super().call(step, attempt, assignment, on_log)
+    async def newly_served(self):
+        while True:
+            yield await self.served.get()
+
+    def call(self, flow, step, attempt, assignment, recorder):
+        work = super().call(flow, step, attempt, assignment, recorder)
         if work not in self.sent[step.path]:
             self.sent[step.path].append(work)
         if self.log:
-            on_log(self.log)
+            recorder.log(self.log)
         return work
 
-    async def late_outcome(self, step, attempt):
-        return await self.late[step.path].get()
+    def late_call(self, step, attempt, recorder):
+        return _LateCall(self.late[step.path])
+
+
+class _LateCall(KnownOutcome):
+    async def outcome(self):
+        return await self.known.get()
 
 
 class _Connection(sqlite3.Connection):
@@ -57,8 +80,50 @@ class _Connection(sqlite3.Connection):
 
 @functools.cache
 def _empty_database():
-    with closing(Database.in_memory()) as database:
-        return database.writing.serialize()
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
+        SqliteDatabase.in_memory(connection)
+        return connection.serialize()
+
+
+@functools.cache
+def sealer(key):
+    return Sealer([key * 32])
+
+
+def at_once(reading):
+    """The result of a read of the database in memory, which never has to wait."""
+    try:
+        reading.send(None)
+    except StopIteration as done:
+        return done.value
+    raise AssertionError("the read had to wait")
+
+
+def listed(items):
+    async def gather():
+        return [item async for item in items]
+
+    return at_once(gather())
+
+
+@dataclass
+class Commands:
+    rig: "Rig"
+
+    def cancel(self, run):
+        return self.rig.send(Cancel(run))
+
+    def resume(self, run, **options):
+        return self.rig.send(Resume(run, **options))
+
+    def replay(self, run, **options):
+        return self.rig.send(Replay(run, **options))
+
+    def approve(self, run, path, rejected=False, by="", comment="", tries=None):
+        return self.rig.send(Approve(run, path, ApprovalAnswer(rejected, by, comment), tries))
+
+    def reconcile(self, run, path, attempt, verdict, output=None, note="", tries=None):
+        return self.rig.send(Reconcile(run, path, attempt, verdict, data.dump(output), note, tries))
 
 
 class Rig:
@@ -66,29 +131,36 @@ class Rig:
         self.clock = VirtualClock()
         self.answers = {} if answers is None else answers
         self.executors = Executors(self.answers, self.clock, sandbox)
+        self.commands = Commands(self)
         self.secrets = {}
+        self.key = "k"
         self.most_walks = most_walks
         self.commits = 0
         # "before" or "after", by the number of the commit at which the engine is to crash.
         self.crashes = {}
+        # What each commit raises in place of committing.
+        self.fault = None
         self.sql = sqlite3.connect(":memory:", isolation_level=None, factory=_Connection)
         self.sql.deserialize(_empty_database())
         self.sql.on_commit = self._commit
+        self._requests = itertools.count()
+        self._in_flight = set()
+        self._is_open = asyncio.Event()
 
     def play(self, work):
-        async def staged():
-            self._open()
+        async def within_harness():
+            await self._open()
             try:
                 return await work()
             finally:
-                await self.stage.close()
+                await self.harness.close()
 
         with closing(self.sql):
-            return self.clock.run(staged())
+            return self.clock.run(within_harness())
 
     @property
-    def commands(self):
-        return self.stage.commands
+    def store(self):
+        return self.harness.store
 
     @property
     def calls(self):
@@ -98,49 +170,82 @@ class Rig:
     def elapsed(self):
         return round(self.clock.now() - START, 3)
 
-    def start(self, flow, *subflows, inputs=None, **options):
+    async def publish(self, flows):
+        await self.request(lambda _: self.harness.publish(flows))
+
+    async def start(self, flow, *subflows, inputs=None, **options):
         """Publishes the flows that are new or changed, and gives the id of a new run."""
-        store = self.stage.store
         for each in (*subflows, flow):
-            latest = store.latest_version(each.name)
-            if latest is None or store.flow(each.name, latest).document != each.document:
-                self.stage.publish([each])
-        return self.commands.start(flow.name, inputs, {}, **options).id
+            latest = await self.store.latest_version(each.name)
+            if (
+                latest is None
+                or (await self.store.flow(each.name, latest)).document != each.document
+            ):
+                await self.publish([each])
+        wanted = RunRequest(flow.name, inputs, **options)
+        return await self.request(lambda key: self.harness.engine.start(wanted, [key]))
+
+    async def send(self, command):
+        return await self.request(lambda key: self.harness.engine.send(command, key))
+
+    async def request(self, send):
+        """As a client does: after a crash it sends the request again, with the same key."""
+        key = RequestKey(str(next(self._requests)))
+        while True:
+            while not self._is_open.is_set():
+                await self._is_open.wait()
+            self._in_flight.add(sending := asyncio.create_task(send(key)))
+            await asyncio.wait([sending])
+            self._in_flight.discard(sending)
+            if not sending.cancelled():
+                return sending.result()
 
     async def rest(self, seconds=float("inf")):
         await self.clock.rest(self.clock.now() + seconds)
 
     async def restart(self, down_for=0):
-        await self.stage.close()
+        await self.harness.close()
         await self.rest(down_for)
-        self._open()
+        await self._open()
 
     def run(self, run_id):
-        return self.commands.run(run_id)
+        return at_once(self.harness.run(run_id))
+
+    def records(self, run_id):
+        return at_once(self.harness.steps(self.run(run_id)))
 
     def steps(self, run_id):
         """The last record at each path."""
-        steps = sorted(self.stage.steps(self.run(run_id)), key=lambda step: step.position)
+        steps = sorted(self.records(run_id), key=lambda step: step.position)
         return {step.path: step for step in steps}
 
     def logs(self, run_id):
-        return [entry for _, entry in History(self.stage.store.database).logs(self.run(run_id), 0)]
+        return [entry for _, entry in listed(self.store.history.logs(self.run(run_id)))]
 
-    def _open(self):
-        database = Database(self.sql, self.sql, None)
-        self.stage = Stage(database, self.executors, self.secrets, self.most_walks)
+    async def _open(self):
+        database = SqliteDatabase.in_memory(self.sql)
+        self.harness = Harness(
+            database, self.executors, self.secrets, self.most_walks, sealer(self.key)
+        )
+        await self.harness.engine.start_up()
+        self._is_open.set()
 
     def _commit(self, commit):
+        if self.fault:
+            raise self.fault
         self.commits += 1
         crash = self.crashes.get(self.commits)
         self.sql.rollback() if crash == "before" else commit()
         if crash:
-            self.stage.store.writer.close()  # So nobody hears how the commit ended.
-            self._recovery = asyncio.create_task(self._recover())
+            self._is_open.clear()
+            for request in self._in_flight:
+                request.cancel()
+            self._in_flight = {asyncio.create_task(self._recover())}
+            raise asyncio.CancelledError  # So nobody hears how the commit ended.
 
     async def _recover(self):
-        await self.stage.close()
-        self._open()
+        await self.harness.close()
+        await self._open()
 
 
 def virtual(test):

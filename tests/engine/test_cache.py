@@ -17,7 +17,7 @@ async def test_a_success_is_kept_across_a_restart_until_it_expires(rig):
     outputs = []
     for down_for in (0, 3599, 2):
         await rig.restart(down_for)
-        run = rig.start(CACHED)
+        run = await rig.start(CACHED)
         await rig.rest()
         outputs.append(rig.run(run).output)
     assert outputs == ["first", "first", "second"]
@@ -25,9 +25,9 @@ async def test_a_success_is_kept_across_a_restart_until_it_expires(rig):
 
 @virtual
 async def test_the_key_covers_the_flow_the_definition_and_a_secret(rig):
-    def status(name="f", code="def main(key): ...", after=1):
+    async def status(name="f", code="def main(key): ...", after=1):
         cached = step(script=code, cache="1h", with_={"key": "${{ secrets.KEY }}"})
-        return statuses(rig, rig.start(flow(cached, value("b", after), name=name)))
+        return await statuses(rig, await rig.start(flow(cached, value("b", after), name=name)))
 
     rig.answers["a"], rig.secrets["KEY"] = [gives()], "first key"
     await rig.restart()
@@ -47,7 +47,7 @@ async def test_a_changed_secret_is_a_miss_for_a_subflow(rig):
     for secret, status in [("staging", "success"), ("staging", "cached"), ("live", "success")]:
         rig.secrets["DB"] = secret
         await rig.restart()
-        run = rig.start(caller, child)
+        run = await rig.start(caller, child)
         assert await statuses(rig, run) == [status]
         assert rig.run(run).output == len(secret)
 
@@ -56,7 +56,7 @@ async def test_a_changed_secret_is_a_miss_for_a_subflow(rig):
 async def test_a_new_version_of_a_subflow_is_a_miss(rig):
     caller = flow(step(flow="child", cache="1h"))
     for output, status in [(1, "success"), (1, "cached"), (2, "success")]:
-        run = rig.start(caller, flow(value(of=output), name="child"))
+        run = await rig.start(caller, flow(value(of=output), name="child"))
         assert await statuses(rig, run) == [status]
 
 
@@ -64,7 +64,7 @@ async def test_a_new_version_of_a_subflow_is_a_miss(rig):
 async def test_no_cache_runs_the_step_and_keeps_the_new_result(rig):
     rig.answers["a"] = [gives("first"), gives("second")]
     for no_cache in (False, True, False):
-        run = rig.start(CACHED, no_cache=no_cache)
+        run = await rig.start(CACHED, no_cache=no_cache)
         await rig.rest()
     assert (rig.run(run).output, rig.calls["a"]) == ("second", 2)
 
@@ -72,7 +72,7 @@ async def test_no_cache_runs_the_step_and_keeps_the_new_result(rig):
 @virtual
 async def test_runs_that_miss_at_once_execute_once_even_across_a_restart(rig):
     rig.answers["a"] = [gives(takes=60)]
-    runs = [rig.start(CACHED) for _ in range(4)]
+    runs = [await rig.start(CACHED) for _ in range(4)]
     await rig.rest(30)
     await rig.restart()
     assert await statuses(rig, *runs) == ["success", "cached", "cached", "cached"]
@@ -82,9 +82,9 @@ async def test_runs_that_miss_at_once_execute_once_even_across_a_restart(rig):
 @virtual
 async def test_another_run_takes_over_from_one_that_fails_or_is_cancelled(rig):
     rig.answers["a"] = [gives(takes=60), fails(takes=5), gives(takes=5)]
-    runs = [rig.start(CACHED) for _ in range(4)]
+    runs = [await rig.start(CACHED) for _ in range(4)]
     await rig.rest(10)
-    rig.commands.cancel(runs[0])
+    await rig.commands.cancel(runs[0])
     assert sorted(await statuses(rig, *runs)) == ["cached", "cancelled", "failed", "success"]
 
 
@@ -92,14 +92,14 @@ async def test_another_run_takes_over_from_one_that_fails_or_is_cancelled(rig):
 async def test_other_runs_wait_while_the_outcome_is_unknown_though_its_run_has_ended(rig):
     rig.answers["a"] = [LOST, gives()]
     pays = flow(step(http=POST, cache="1h"))
-    first, second = rig.start(pays), rig.start(pays)
+    first, second = await rig.start(pays), await rig.start(pays)
     await rig.rest()
-    rig.commands.cancel(first)
+    await rig.commands.cancel(first)
     await rig.rest()
     await rig.restart()
     await rig.rest()
     assert (rig.run(second).status, rig.calls["a"]) == ("outcome_unknown", 1)
-    rig.commands.reconcile(first, "a", 1, "failed", None, "")
+    await rig.commands.reconcile(first, "a", 1, "failed", None, "")
     assert await statuses(rig, first, second) == ["failed", "success"]
 
 
@@ -108,9 +108,9 @@ async def test_a_decision_frees_the_key_while_its_holder_is_in_an_error_path(rig
     rig.answers["a"] = [LOST, gives()]
     path = [value("pause", wait_after="1d")]
     pays = flow(step(http=POST, cache="1h", recovery="fail", on_error=path))
-    first, second = rig.start(pays), rig.start(pays)
+    first, second = await rig.start(pays), await rig.start(pays)
     await rig.rest(10)
-    rig.commands.reconcile(first, "a", 1, "failed", None, "")
+    await rig.commands.reconcile(first, "a", 1, "failed", None, "")
     await rig.rest(10)
     assert rig.run(second).status == "success"
 
@@ -121,7 +121,7 @@ async def test_a_run_needs_a_person_if_the_step_that_it_waits_for_does(rig):
         "each",
         loop={"items": [1, 2], "mode": "parallel", "steps": [step(flow="child", cache="1h")]},
     )
-    run = rig.start(flow(each), flow(step(approval={"message": "m"}), name="child"))
+    run = await rig.start(flow(each), flow(step(approval={"message": "m"}), name="child"))
     await rig.rest()
     assert {wait.reason for wait in rig.run(run).waits} == {"approval", "cache"}
     assert rig.run(run).needs_person

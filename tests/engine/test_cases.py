@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from surefoot_server.rehearsal.cases import read_cases
-from surefoot_server.rehearsal.playing import play
+from surefoot_server.testing.cases import read_cases
+from surefoot_server.testing.playing import play
 
 HERE = Path(__file__).parent
 FILES = sorted([*HERE.glob("*.test.yaml"), *(HERE.parents[1] / "examples").glob("*/*.test.yaml")])

@@ -114,7 +114,7 @@ async def observe(rig, flows, service):
         for error, takes in service
     ]
     rig.calls.clear()
-    run_id = rig.start(*flows)
+    run_id = await rig.start(*flows)
     await rig.rest()
     run = rig.run(run_id)
     status, error = rig.steps(run_id)["a"].status, run.error and run.error.code

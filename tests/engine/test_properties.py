@@ -60,36 +60,40 @@ class Story:
     async def _play(self):
         rig = self.rig
         crashes, rig.crashes = rig.crashes, {}
-        self.id = rig.start(*self.flows)
-        await rig.stage.store.commit()  # Only now has the run been accepted.
+        self.id = await rig.start(*self.flows)
         rig.crashes = crashes
         looks = itertools.count()
         while rig.run(self.id).ended_at is None:
             assert next(looks) < 3000, f"the run is stuck: {rig.run(self.id).waits}"
             await rig.rest(self.look_every)
-            while self._act():  # A command that a crash has lost is given again.
+            while await self._act():
                 await rig.rest(0)
         sent = rig.calls.total()
         await rig.rest()
         assert rig.calls.total() == sent, "an attempt began after the run had ended"
-        assert not rig.stage.store.unended_steps(self.id)
-        assert not rig.stage.store.unended_runs(self.id)
-        assert rig.commands.scheduler.walking == 0
+        assert all(step.exit for step in rig.records(self.id))
+        assert not rig.sql.execute("SELECT id FROM runs WHERE ended_at IS NULL").fetchall()
+        assert not rig.sql.execute("SELECT * FROM inbox").fetchall()
+        undecided = {step.holder for step in rig.records(self.id) if step.undecided}
+        assert {holder for (holder,) in rig.sql.execute("SELECT holder FROM permits")} <= undecided
+        assert rig.harness.engine.walking == 0
         return self._result()
 
-    def _act(self):
+    async def _act(self):
         rig, run = self.rig, self.rig.run(self.id)
         if run.ended_at is None and rig.elapsed > self.cancel_at:
-            return rig.commands.cancel(run.id)
-        for step in rig.stage.store.undecided_steps(run.id):
-            return self._reconcile(step)
-        for step in rig.stage.store.unended_steps(run.id):
+            return await rig.commands.cancel(run.id)
+        steps = sorted(rig.records(run.id), key=lambda step: step.position)
+        for step in steps:
+            if step.undecided:
+                return await self._reconcile(step)
+        for step in steps:
             if step.wait and step.wait.reason == "approval":
                 rejected = random.Random(f"{self.seed} {step.path}").random() < 0.2
-                return rig.commands.approve(run.id, step.path, rejected, "", "")
+                return await rig.commands.approve(run.id, step.path, rejected, "", "")
         if run.status == "failed" and run.resumes - run.handler_retries < self.resumes:
             self.resumed_after |= set(rig.calls.items())
-            return rig.commands.resume(run.id)
+            return await rig.commands.resume(run.id)
         return None
 
     def _reconcile(self, step):
@@ -107,7 +111,7 @@ class Story:
         assert run.error is None or run.error.code not in ("internal_error", "damaged_record")
         steps = {
             (step.path, step.tries): (step.status, step.retry_ended, step.ended_at)
-            for step in self.rig.stage.steps(run)
+            for step in self.rig.records(self.id)
         }
         return {
             "run": (run.status, run.output, run.error),
@@ -159,9 +163,9 @@ def test_left_alone_a_run_ends_or_says_that_it_needs_a_person(seed, sandbox):
     rig = Rig(sandbox, Fates(seed))
 
     async def left_alone():
-        run_id = rig.start(*Generator(seed).flows())
+        run_id = await rig.start(*Generator(seed).flows())
         await rig.rest()
-        run, steps = rig.run(run_id), rig.stage.steps(rig.run(run_id))
+        run, steps = rig.run(run_id), rig.records(run_id)
         if run.ended_at is None:
             asks = any(step.wait and step.wait.reason == "approval" for step in steps)
             assert run.needs_person

@@ -2,8 +2,8 @@
 
 import pytest
 
-from surefoot_server.engine.world import Outcome
-from surefoot_server.rehearsal.mocks import Answer
+from surefoot_server.engine.ports import Outcome
+from surefoot_server.testing.mocks import Answer
 from tests.engine.rig import fails, gives, virtual
 from tests.flows.building import GET, MAIL, POST, flow, reads, step, value
 
@@ -14,7 +14,7 @@ PAYS = flow(step(http=POST, retry={"delay": 1}))
 @virtual
 async def test_waits_keep_their_due_times_and_downtime_is_not_work(rig):
     rig.answers["a"] = [fails(), gives(takes=5)]
-    run = rig.start(flow(step(http=GET, retry={"delay": "1h"}, wait_after="1h"), timeout=9))
+    run = await rig.start(flow(step(http=GET, retry={"delay": "1h"}, wait_after="1h"), timeout=9))
     for _ in range(2):
         await rig.rest(2000)
         await rig.restart(down_for=1000)
@@ -25,7 +25,7 @@ async def test_waits_keep_their_due_times_and_downtime_is_not_work(rig):
 @virtual
 async def test_a_result_that_came_in_time_is_collected_after_long_downtime(rig):
     rig.answers["a"] = [gives("paid", takes=5)]
-    run = rig.start(flow(step(http=POST, timeout=10), timeout=10))
+    run = await rig.start(flow(step(http=POST, timeout=10), timeout=10))
     await rig.rest(1)
     await rig.restart(down_for=86400)
     await rig.rest()
@@ -36,7 +36,7 @@ async def test_a_result_that_came_in_time_is_collected_after_long_downtime(rig):
 async def test_jitter_stays_within_the_delay_and_survives_a_restart(rig):
     rig.answers["a"] = [fails()]
     retry = {"delay": 100, "extra_attempts": 1, "jitter": True}
-    runs = [rig.start(flow(step(http=GET, retry=retry))) for _ in range(10)]
+    runs = [await rig.start(flow(step(http=GET, retry=retry))) for _ in range(10)]
     await rig.rest(1)
     due = [rig.run(run).waits[0].until for run in runs]
     await rig.restart()
@@ -49,7 +49,7 @@ async def test_jitter_stays_within_the_delay_and_survives_a_restart(rig):
 @virtual
 async def test_an_abandoned_attempt_of_an_idempotent_step_is_an_ordinary_failure(rig):
     rig.answers["a"] = [ABANDONED, gives()]
-    run = rig.start(flow(step(http=GET)))
+    run = await rig.start(flow(step(http=GET)))
     await rig.rest()
     assert (rig.run(run).status, rig.elapsed) == ("success", 30)
 
@@ -69,7 +69,7 @@ async def test_an_abandoned_attempt_of_an_idempotent_step_is_an_ordinary_failure
 @virtual
 async def test_a_late_result_settles_a_suspended_step_if_it_can(rig, late, status, output, calls):
     rig.answers["a"] = [ABANDONED, gives("again")]
-    run = rig.start(PAYS)
+    run = await rig.start(PAYS)
     await rig.rest(60)
     await rig.restart()
     rig.executors.late["a"].put_nowait(late)
@@ -81,12 +81,12 @@ async def test_a_late_result_settles_a_suspended_step_if_it_can(rig, late, statu
 @virtual
 async def test_a_late_result_is_only_evidence_once_someone_has_acted(rig, first):
     rig.answers["a"] = [ABANDONED, gives("again")]
-    run = rig.start(PAYS)
+    run = await rig.start(PAYS)
     await rig.rest()
     if first == "cancel":
-        rig.commands.cancel(run)
+        await rig.commands.cancel(run)
     else:
-        rig.commands.reconcile(run, "a", 1, first, None, "")
+        await rig.commands.reconcile(run, "a", 1, first, None, "")
     await rig.rest()
     status, before = rig.run(run).status, rig.steps(run)["a"]
     rig.executors.late["a"].put_nowait(Outcome("success", "late"))
@@ -100,7 +100,7 @@ async def test_a_late_result_is_only_evidence_once_someone_has_acted(rig, first)
 @virtual
 async def test_mail_that_is_late_reported_as_partly_refused_has_to_be_reconciled(rig):
     rig.answers["a"] = [ABANDONED]
-    run = rig.start(flow(step(email=MAIL, retry={})))
+    run = await rig.start(flow(step(email=MAIL, retry={})))
     rig.executors.late["a"].put_nowait(
         Outcome("failure", code="email_partly_refused", effect="possible")
     )
@@ -113,7 +113,7 @@ async def test_mail_that_is_late_reported_as_partly_refused_has_to_be_reconciled
 async def test_nothing_is_asked_while_the_attempt_may_still_be_running(rig):
     rig.answers.update(a=[ABANDONED], look=[gives(True)])
     recovery = {"ask": step("look", http=GET), "took_effect": "result"}
-    run = rig.start(flow(step(http=POST, recovery=recovery)))
+    run = await rig.start(flow(step(http=POST, recovery=recovery)))
     await rig.rest(60)
     assert (rig.run(run).status, rig.calls["look"]) == ("outcome_unknown", 0)
     rig.executors.late["a"].put_nowait(Outcome("lost"))
@@ -128,7 +128,7 @@ async def test_nothing_is_asked_while_the_attempt_may_still_be_running(rig):
         ("UPDATE steps SET state = '[]' WHERE root = :id AND path = 's'", "damaged_record"),
         ("UPDATE steps SET output = '{' WHERE root = :id AND path = 'a'", "damaged_record"),
         ("DELETE FROM steps WHERE root = :id AND path = 'a'", "damaged_record"),
-        ("DELETE FROM arguments WHERE run = :position", "damaged_record"),
+        ("DELETE FROM arguments WHERE run = :id", "damaged_record"),
         ("UPDATE flows SET document = '{' WHERE name = 'damaged'", "internal_error"),
     ],
 )
@@ -136,9 +136,9 @@ async def test_nothing_is_asked_while_the_attempt_may_still_be_running(rig):
 async def test_one_damaged_run_fails_and_the_others_go_on(rig, damage, code):
     rig.most_walks, rig.answers["a"] = 1, [gives(7)]
     steps = step("s", scope=[step(http=POST)]), value("b", wait_after="1h"), reads("nodes.a.output")
-    damaged, whole = rig.start(flow(*steps, name="damaged")), rig.start(flow(*steps))
+    damaged, whole = await rig.start(flow(*steps, name="damaged")), await rig.start(flow(*steps))
     await rig.rest(1)
-    rig.sql.execute(damage, {"id": damaged, "position": rig.run(damaged).position})
+    rig.sql.execute(damage, {"id": damaged})
     await rig.restart()
     await rig.rest()
     assert (rig.run(damaged).status, rig.run(damaged).error.code) == ("failed", code)
@@ -149,7 +149,9 @@ async def test_one_damaged_run_fails_and_the_others_go_on(rig, damage, code):
 async def test_a_run_that_cannot_go_on_lists_its_attempt_in_flight(rig):
     rig.secrets["URL"], rig.answers["a"] = "http://127.0.0.1/", [gives(takes=60)]
     await rig.restart()
-    run = rig.start(flow(step(http=POST | {"url": "${{ secrets.URL }}"}, continue_on_error=True)))
+    run = await rig.start(
+        flow(step(http=POST | {"url": "${{ secrets.URL }}"}, continue_on_error=True))
+    )
     await rig.rest(1)
     rig.secrets.clear()
     await rig.restart()
@@ -163,10 +165,13 @@ async def test_a_run_that_cannot_go_on_lists_its_attempt_in_flight(rig):
 @virtual
 async def test_a_run_that_cannot_begin_ends_once_however_often_it_is_woken(rig):
     guarded = flow(value(wait_after="1h"), circuit_breaker={"failures": 2, "cooldown": "1h"})
-    run = rig.start(guarded)
+    run = await rig.start(guarded)
     await rig.rest(1)
     rig.sql.execute("DELETE FROM arguments")
     for _ in range(2):
-        rig.commands.scheduler.wake(rig.run(run))
+        rig.sql.execute(
+            """INSERT INTO inbox VALUES (NULL, ?, '{"type":"permit","holder":""}', '')""", [run]
+        )
+    rig.store.database.topics.publish(["inbox"])
     await rig.rest()
-    assert (rig.run(run).status, rig.stage.store.breaker("f").failures) == ("failed", 1)
+    assert (rig.run(run).status, (await rig.store.breaker("f")).failures) == ("failed", 1)

@@ -5,9 +5,9 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from surefoot_server.engine.world import LogLine, Outcome
-from surefoot_server.rehearsal.mocks import Answer
-from surefoot_server.secrets import MissingSecret, Secrets
+from surefoot_server.engine.ports import LogLine, Outcome
+from surefoot_server.secrets import Masker, MissingSecret, Secrets
+from surefoot_server.testing.mocks import Answer
 from tests.engine.rig import fails, gives, virtual
 from tests.flows.building import POST, flow, loop, step, value
 
@@ -38,10 +38,10 @@ def b64(text, encode=base64.b64encode):
     ],
 )
 def test_each_encoding_is_masked_in_text_data_and_json(encoded):
-    secrets = Secrets({"KEY": SECRET})
-    assert secrets.mask_text(f"({encoded})") == "(***)"
-    assert secrets.mask({encoded: [encoded, 1]}) == {"***": ["***", 1]}
-    assert secrets.mask_json(json.dumps([encoded], ensure_ascii=False)) == '["***"]'
+    masker = Masker([SECRET])
+    assert masker.text(f"({encoded})") == "(***)"
+    assert masker.value({encoded: [encoded, 1]}) == {"***": ["***", 1]}
+    assert masker.json(json.dumps([encoded], ensure_ascii=False)) == '["***"]'
 
 
 @pytest.mark.parametrize("user", ["a:", "ab:", "abc:"])
@@ -53,7 +53,7 @@ def test_a_secret_is_masked_at_any_offset_within_base64(user):
 def test_the_password_of_a_url_and_the_lines_of_a_key_are_masked_on_their_own():
     key = "-----BEGIN-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n-----END-----"
     secrets = Secrets({"DB": "postgres://app:p%40ssword@db/app", "PEM": key, "PIN": "90210"})
-    assert secrets.mask(["wrong p@ssword", key.splitlines()[1], 90210]) == [
+    assert secrets.masker.value(["wrong p@ssword", key.splitlines()[1], 90210]) == [
         "wrong ***",
         "***",
         "***",
@@ -96,7 +96,7 @@ async def test_no_input_log_or_error_stores_a_secret(rig):
     ]
     refuses = step("no", fail={"code": "${{ inputs.key }}", "message": "${{ inputs.key }}"})
     handler = [step("worse", fail={"code": "worse", "message": READ})]
-    run = rig.start(flow(*steps, on_error=handler), flow(refuses, name="child"))
+    run = await rig.start(flow(*steps, on_error=handler), flow(refuses, name="child"))
     await rig.rest(35)
     waiting = "\n".join(rig.sql.iterdump())
     await rig.rest()

@@ -2,8 +2,8 @@
 
 import pytest
 
-from surefoot_server.data import LARGE_BYTES, LargeList
-from surefoot_server.engine.scheduler import Scheduler
+from surefoot_server.data import LARGE_BYTES
+from surefoot_server.engine.scheduling import scheduler
 from tests.engine.rig import Rig, fails, gives, virtual
 from tests.flows.building import GET, flow, loop, reads, step, value
 
@@ -16,15 +16,14 @@ async def test_a_large_output_feeds_a_loop_gives_its_length_and_ends_a_run(rig):
     sizes = loop(reads("item.length", wait_after=9), items="${{ nodes.large.output }}")
     length = reads("nodes.large.output.length", id="length")
     whole = "${{ nodes.length.output === 5 && nodes.each.output[4] > 0 }}"
-    run = rig.start(flow(LARGE, sizes, length, output=whole), inputs={"item": ITEM})
-    ending = rig.start(flow(LARGE, name="ending"), inputs={"item": ITEM})
+    run = await rig.start(flow(LARGE, sizes, length, output=whole), inputs={"item": ITEM})
+    ending = await rig.start(flow(LARGE, name="ending"), inputs={"item": ITEM})
     await rig.rest(20)
     await rig.restart()
     await rig.rest()
     assert rig.run(run).output is True
-    output = rig.run(ending).output
-    assert isinstance(output, LargeList)
-    assert (output.length, rig.stage.store.items(output, 4)) == (5, [ITEM])
+    assert (await rig.store.history.run(ending)).large
+    assert rig.run(ending).output == [ITEM] * 5
 
 
 @pytest.mark.parametrize(
@@ -41,7 +40,7 @@ async def test_a_large_output_feeds_a_loop_gives_its_length_and_ends_a_run(rig):
 )
 @virtual
 async def test_any_other_use_of_a_large_output_fails(rig, misuse):
-    run = rig.start(flow(LARGE, misuse), flow(value(), name="child"), inputs={"item": ITEM})
+    run = await rig.start(flow(LARGE, misuse), flow(value(), name="child"), inputs={"item": ITEM})
     await rig.rest()
     assert (rig.run(run).error.code, rig.run(run).error.step_id) == ("result_too_large", "b")
 
@@ -67,23 +66,23 @@ def staggered_branches(size):
     "steps", [waiting_steps, waiting_loop, loop_past_a_failure, staggered_branches]
 )
 def test_a_long_run_does_not_walk_its_past_again_at_every_wait(steps, sandbox, monkeypatch):
-    passed = []
-    forget = Scheduler._forget
+    walks = []
+    admit = scheduler.admit
 
-    def count(scheduler, run):
-        passed.append(scheduler._walks[run.id][0].passed)
-        forget(scheduler, run)
+    def count(walk):
+        walks.append(walk)
+        return admit(walk)
 
-    monkeypatch.setattr(Scheduler, "_forget", count)
+    monkeypatch.setattr(scheduler, "admit", count)
     rig = Rig(sandbox, {"b": [gives()], "b[0]": [fails()]})
 
     async def run_it():
-        run = rig.start(flow(*steps(400)))
+        run = await rig.start(flow(*steps(400)))
         await rig.rest()
         assert rig.run(run).ended_at - rig.run(run).created_at > 59
 
     rig.play(run_it)
-    assert sum(passed) < 2 * 400
+    assert sum(walk.passed for walk in walks) < 2 * 400
 
 
 @virtual
@@ -95,6 +94,33 @@ async def test_steps_nest_to_the_limit_in_each_of_several_subflows(rig):
             if level % 2
             else step(f"p{level}", parallel={"x": [inner], "y": [value(f"v{level}")]})
         )
-    run = rig.start(flow(inner, value("last")), inputs={"n": 3})
+    run = await rig.start(flow(inner, value("last")), inputs={"n": 3})
     await rig.rest()
     assert (rig.run(run).status, rig.run(run).error) == ("success", None)
+
+
+@virtual
+async def test_no_record_holds_a_large_value_and_every_reader_gets_it(rig):
+    rig.answers.update(
+        big=[gives([{"n": n, "pad": "x" * 1000} for n in range(500)])], slow=[gives(takes=60)]
+    )
+    steps = [
+        step("big", http=GET, cache="1h", set={"all": "${{ result }}"}),
+        step("both", parallel={"x": [reads("nodes.big.output", id="copy")], "y": [value("y")]}),
+        step("call", flow="child", with_={"rows": "${{ vars.all }}"}),
+        step("slow", http=GET),
+        loop(reads("item.n + (previous ?? 0)", id="sum"), items="${{ nodes.both.output.x }}"),
+        reads("[nodes.call.output.length, nodes.each.output.at(-1), inputs.text.length]"),
+    ]
+    flows = flow(*steps), flow(reads("inputs.rows"), name="child")
+    runs = [await rig.start(*flows, inputs={"text": "x" * 10**6}) for _ in range(2)]
+    await rig.rest(30)
+    await rig.restart()
+    await rig.rest()
+    assert [rig.run(run).output for run in runs] == [[500, 124750, 10**6]] * 2
+    for table, column in [
+        ("steps", "output || propagated"),
+        ("runs", "output"),
+        ("arguments", "inputs"),
+    ]:
+        assert rig.sql.execute(f"SELECT max(length({column})) FROM {table}").fetchone()[0] < 10_000

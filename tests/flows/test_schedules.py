@@ -6,7 +6,7 @@ import pytest
 
 from surefoot_server.flows import flow_settings
 from surefoot_server.flows.model import Schedule
-from surefoot_server.triggers.times import latest_due, next_due
+from surefoot_server.triggers.due_times import latest_due, next_due
 from tests.flows.building import flow, problem, value, words
 
 BERLIN = "Europe/Berlin"

@@ -8,6 +8,7 @@ import pytest
 from surefoot.v1 import executor_pb2 as pb
 from surefoot.v1 import executor_pb2_grpc as rpc
 from surefoot_executors.kit import Kind
+from surefoot_server.store.run_state import SqlRunState
 from tests.recovery.puppet import puppet_executor, step
 from tests.recovery.runs import (
     ending,
@@ -122,18 +123,17 @@ async def test_a_draining_executor_stays_for_an_attempt_that_is_on_its_way(
         spare.link.go_down()
         await executors_are(client, "up", "down")
         await publish(client, "flow", step("charge", quick=True, recovery="fail"))
-        store, synced = server._store, asyncio.Event()
-        commit = store.commit
+        commit, synced = SqlRunState.commit, asyncio.Event()
 
-        async def slow_commit():
-            await commit()
+        async def slow_commit(state):
+            await commit(state)
             await synced.wait()
 
         async def leave():
             await puppet.server.drain()
             await puppet.die()
 
-        monkeypatch.setattr(store, "commit", slow_commit)
+        monkeypatch.setattr(SqlRunState, "commit", slow_commit)
         run_id = (await client.start("flow")).id
         await step_reaches(client, run_id, "charge", "running")
         leaving, spare.link.up = asyncio.create_task(leave()), True

@@ -11,7 +11,7 @@ from functools import partial
 
 import pytest
 
-from surefoot import LimitReached
+from surefoot import LimitReached, SurefootError
 from surefoot_server.problems import Refused
 from tests.recovery.processes import server_process
 from tests.recovery.puppet import step
@@ -153,7 +153,7 @@ async def test_a_newer_database_is_refused_and_left_alone(tmp_path):
         "UPDATE steps SET output = x'ff' WHERE root = ? AND path = 'first'",
         "UPDATE steps SET state = CAST(x'ff' AS TEXT) WHERE root = ? AND path = 'first'",
         "UPDATE runs SET state = CAST(x'ff' AS TEXT) WHERE id = ?",
-        "DELETE FROM arguments WHERE run = (SELECT position FROM runs WHERE id = ?)",
+        "DELETE FROM arguments WHERE run = ?",
     ],
 )
 async def test_a_damaged_row_fails_only_its_own_run(tmp_path, puppet, damage):
@@ -189,9 +189,10 @@ async def test_a_record_that_cannot_be_stored_fails_only_its_run(tmp_path, table
         bad = await client.run("bad")
         refuse = f"{row} AND NEW.state NOT LIKE '%internal_error%' BEGIN SELECT raise(ABORT, 'no')"
         change(tmp_path, f"CREATE TRIGGER refuse BEFORE INSERT ON {table} WHEN {refuse}; END")
-        with suppress(LimitReached):
+        with suppress(SurefootError):
             await client.approve(bad.id, "a")
         async for update in client.watch(bad.id):
             bad = update.run or bad
         assert (bad.status, bad.error.code) == ("failed", "internal_error")
+        assert (await client.wait(bad.id)).status == "failed"
         assert (await client.run("good")).output == 2

@@ -67,7 +67,7 @@ async def test_a_server_on_a_backup_holds_a_missed_schedule(tmp_path, worker):
         await publish(server.client, "yearly", step("a"), triggers=[{"schedule": "0 0 29 2 *"}])
         restored = await copy(server, tmp_path / "restored")
     with closing(sqlite3.connect(restored / "surefoot.db")) as database, database:  # It is old.
-        database.execute("UPDATE schedules SET state = json_set(state, '$.marks[0].after', 1e9)")
+        database.execute("UPDATE schedules SET done_until = 1e9")
 
     async with service(restored, worker) as server:
         (run,) = await eventually(lambda: listed(server.client.runs()))

@@ -84,8 +84,14 @@ TEXTS += ['"\\ud800"', '{"\\ud800": "\\udfff"}', "1e999", "loop-x-1", "loop-1-0"
 
 
 def awkward_values(field):
+    if field.message_type and field.message_type.name == "Timestamp":
+        return [{"seconds": seconds, "nanos": -1} for seconds in (-(2**63), 0, 2**63 - 1)]
+    if field.message_type and field.message_type.GetOptions().map_entry:
+        value = awkward_values(field.message_type.fields_by_name["value"])[-1]
+        return [{text: value} for text in TEXTS]
     if field.message_type:
-        return [{text: b"\xff"} for text in TEXTS]
+        inner = field.message_type.fields
+        return [{one.name: value} for one in inner for value in awkward_values(one)]
     return {
         FieldDescriptor.TYPE_STRING: [[text] for text in TEXTS] if field.is_repeated else TEXTS,
         FieldDescriptor.TYPE_BYTES: [b"", b"\xff\xfe\0", b"\0"],

@@ -7,6 +7,7 @@ import aiohttp
 
 from surefoot import LimitReached
 from surefoot_server.dispatch import discovery
+from surefoot_server.engine import MOST_WALKS
 from tests.service.rig import ECHO, Authority, listed, loop, service, step, worker
 from tests.services.orchestrator import publish
 from tests.services.polling import eventually
@@ -119,11 +120,11 @@ async def test_overload_is_refused_until_there_is_room_again(tmp_path, monkeypat
         await publish(
             client, "slow", step("a", gate="go"), triggers=[{"webhook": "h", "secret": "HOOK"}]
         )
-        starts = (client.start("slow", request_id=str(n)) for n in range(1100))
+        starts = (client.start("slow", request_id=str(n)) for n in range(MOST_WALKS + 100))
         answers = await asyncio.gather(*starts, return_exceptions=True)
         refusals = [each for each in answers if isinstance(each, LimitReached)]
-        # A thousand are worked on at once. The count of the rest can lag by a commit.
-        assert 1005 <= 1100 - len(refusals) < 1050
+        # The count of those that are queued can lag by a commit.
+        assert 5 <= 100 - len(refusals) < 50
         assert refusals[0].problems[0].code == "overloaded"
         assert "the limit is 5" in str(refusals[0])
 

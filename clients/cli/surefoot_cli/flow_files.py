@@ -48,13 +48,15 @@ def read_all(paths: Iterable[Path]) -> list[Flow]:
     return list(flows.values())
 
 
-async def publish(client: "AsyncClient", flows: Sequence[Flow]) -> dict[str, PublishedFlow]:
+async def publish(
+    client: "AsyncClient", flows: Sequence[Flow], draft: bool = False
+) -> dict[str, PublishedFlow]:
     """Publishes subflows first, since the server checks a flow against those that it calls."""
     published = {}
     for flow in _callees_first(flows):
         try:
             published[flow.name] = await client.publish_source(
-                data.dump(flow.document), file_name=flow.file or ""
+                data.dump(flow.document), file_name=flow.file or "", draft=draft
             )
         except InvalidRequest as refusal:
             # The server saw the flow as one line of JSON.

@@ -81,6 +81,9 @@ def _plain(value: object) -> Json:
             "stepName": value.step_name,
             "attempt": value.attempt,
             "details": value.details,
+            "path": value.path,
+            "tries": value.tries,
+            "setting": value.setting,
         }
     if is_dataclass(value):
         return vars(value)

@@ -33,7 +33,7 @@ class Values:
 class Api(AsyncClient):
     def __init__(self, address: str, token: str) -> None:
         super().__init__(address, token, restart_timeout=5)
-        self._outlines: dict[tuple[str, int], Flow] = {}
+        self._outlines: dict[tuple[str, str], Flow] = {}
 
     async def ask(self, request: Any) -> Any:
         return await self.send(request)
@@ -43,10 +43,13 @@ class Api(AsyncClient):
         run: Run = self.record(answer.run)
         return run
 
-    async def outline(self, name: str, version: int) -> Flow:
+    async def outline(self, run: Run) -> Flow:
         """A version never changes, and a live page asks for it every second."""
-        flow = self._outlines.pop((name, version), None) or await self.get_flow(name, version)
-        self._outlines[name, version] = flow
+        key = run.flow, run.version_name
+        flow = self._outlines.pop(key, None) or await self.get_flow(
+            run.flow, run.version, draft=run.draft
+        )
+        self._outlines[key] = flow
         if len(self._outlines) > _OUTLINES_KEPT:
             del self._outlines[next(iter(self._outlines))]
         return flow

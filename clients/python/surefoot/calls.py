@@ -6,6 +6,7 @@ A method that is added here is a method of both clients: `surefoot.rpc` says how
 import os
 import time
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -34,24 +35,30 @@ class Calls:
 
     @unary
     def publish(
-        self, file: str | os.PathLike[str], *, request_id: str | None = None
+        self, file: str | os.PathLike[str], *, draft: bool = False, request_id: str | None = None
     ) -> Call[PublishedFlow]:
-        """Publishes a flow file, with the script files that it names."""
+        """Publishes a flow file with its script files. A draft can be run, but is no version."""
         path = Path(file)
         call = self.publish_source(
-            publishing.read_file(path), file_name=str(path), request_id=request_id
+            publishing.read_file(path), file_name=str(path), draft=draft, request_id=request_id
         )
         call.amend = partial(publishing.add_missing_files, call.request, path.parent)
         return call
 
     @unary
     def publish_source(
-        self, source: str | bytes, *, file_name: str = "", request_id: str | None = None
+        self,
+        source: str | bytes,
+        *,
+        file_name: str = "",
+        draft: bool = False,
+        request_id: str | None = None,
     ) -> Call[PublishedFlow]:
         """Publishes a flow given as YAML or JSON text. `file_name` is its name in problems."""
         request = api.PublishFlowRequest(
             source_bytes=source if isinstance(source, bytes) else source.encode(),
             file_name=file_name.encode(errors="replace").decode(),
+            draft=draft,
             request_id=request_id or _new_id(),
         )
         return Call(
@@ -60,9 +67,9 @@ class Calls:
         )
 
     @unary
-    def get_flow(self, name: str, version: int | None = None) -> Call[Flow]:
+    def get_flow(self, name: str, version: int | None = None, *, draft: int = 0) -> Call[Flow]:
         """Reads a flow with its steps: the latest version, unless one is given."""
-        request = api.GetFlowRequest(name=name, version=version or 0)
+        request = api.GetFlowRequest(name=name, version=version or 0, draft=draft)
         return Call(request, lambda answer: self.record(answer.flow))
 
     @paged
@@ -80,6 +87,8 @@ class Calls:
         vars: Mapping[str, Json] | None = None,
         no_cache: bool = False,
         version: int | None = None,
+        draft: int = 0,
+        subflow_drafts: Mapping[str, int] | None = None,
         request_id: str | None = None,
     ) -> Call[Run]:
         """Starts a run, and returns once it is on the server's disk."""
@@ -89,6 +98,8 @@ class Calls:
             vars_json=values.dump(dict(vars), "the variables") if vars else "",
             no_cache=no_cache,
             version=version or 0,
+            draft=draft,
+            subflow_drafts=subflow_drafts,
             request_id=request_id or _new_id(),
         )
         return Call(request, self._run)
@@ -102,11 +113,18 @@ class Calls:
         vars: Mapping[str, Json] | None = None,
         no_cache: bool = False,
         version: int | None = None,
+        draft: int = 0,
         request_id: str | None = None,
     ) -> Call[Run]:
         """Starts a run, and returns once it has ended or needs a person."""
         call = self.start(
-            flow, inputs, vars=vars, no_cache=no_cache, version=version, request_id=request_id
+            flow,
+            inputs,
+            vars=vars,
+            no_cache=no_cache,
+            version=version,
+            draft=draft,
+            request_id=request_id,
         )
         call.request.wait = True
         return call
@@ -127,13 +145,18 @@ class Calls:
         self,
         *,
         flow: str | None = None,
+        flow_contains: str = "",
         status: str | None = None,
         to_reconcile: bool = False,
         to_approve: bool = False,
     ) -> Call[Iterable[Run]]:
         """Lists runs, newest first, without their inputs and outputs."""
         request = api.ListRunsRequest(
-            flow=flow or "", status=status or "", to_reconcile=to_reconcile, to_approve=to_approve
+            flow=flow or "",
+            flow_contains=flow_contains,
+            status=status or "",
+            to_reconcile=to_reconcile,
+            to_approve=to_approve,
         )
         return Call(request, lambda page: map(self.record, page.runs))
 
@@ -160,7 +183,13 @@ class Calls:
 
     @paged
     def iterations(
-        self, run_id: str, path: str, *, failed_only: bool = False, from_index: int = 0
+        self,
+        run_id: str,
+        path: str,
+        *,
+        failed_only: bool = False,
+        from_index: int = 0,
+        tries: str | None = None,
     ) -> Call[Iterable[Iteration]]:
         """Lists the iterations of the loop at `path`."""
         request = api.ListIterationsRequest(
@@ -168,14 +197,28 @@ class Calls:
             path=path,
             failed_only=failed_only,
             from_index=from_index,
+            tries=tries,
             page_size=PAGE_SIZE,
         )
         return Call(request, lambda page: map(self.record, page.iterations))
 
     @paged
-    def logs(self, run_id: str, path: str | None = None) -> Call[Iterable[LogEntry]]:
+    def logs(
+        self,
+        run_id: str,
+        path: str | None = None,
+        *,
+        tries: str | None = None,
+        newest_first: bool = False,
+    ) -> Call[Iterable[LogEntry]]:
         """Lists a run's log, or one step's, oldest first."""
-        request = api.ListLogsRequest(run_id=run_id, path=path or "", page_size=PAGE_SIZE)
+        request = api.ListLogsRequest(
+            run_id=run_id,
+            path=path or "",
+            tries=tries,
+            newest_first=newest_first,
+            page_size=PAGE_SIZE,
+        )
         return Call(request, lambda page: map(self.record, page.entries))
 
     @streamed
@@ -193,15 +236,35 @@ class Calls:
         return Call(request, self._run)
 
     @unary
-    def resume(self, run_id: str, *, request_id: str | None = None) -> Call[Run]:
+    def resume(
+        self,
+        run_id: str,
+        *,
+        again: bool = False,
+        ended_at: datetime | None = None,
+        request_id: str | None = None,
+    ) -> Call[Run]:
         """Goes on with a failed run from the steps that failed, or releases a held one."""
-        request = api.ResumeRunRequest(run_id=run_id, request_id=request_id or _new_id())
+        request = api.ResumeRunRequest(
+            run_id=run_id, again=again, request_id=request_id or _new_id()
+        )
+        if ended_at:
+            request.ended_at.FromDatetime(ended_at)
         return Call(request, self._run)
 
     @unary
-    def replay(self, run_id: str, *, request_id: str | None = None) -> Call[Run]:
+    def replay(
+        self,
+        run_id: str,
+        *,
+        again: bool = False,
+        version: int | None = None,
+        request_id: str | None = None,
+    ) -> Call[Run]:
         """Starts a new run of the flow's latest version, with the same inputs."""
-        request = api.ReplayRunRequest(run_id=run_id, request_id=request_id or _new_id())
+        request = api.ReplayRunRequest(
+            run_id=run_id, again=again, version=version or 0, request_id=request_id or _new_id()
+        )
         return Call(request, self._run)
 
     @unary
@@ -213,6 +276,7 @@ class Calls:
         reject: bool = False,
         by: str = "",
         comment: str = "",
+        tries: str | None = None,
         request_id: str | None = None,
     ) -> Call[Run]:
         """Answers the approval step at `path`."""
@@ -222,6 +286,7 @@ class Calls:
             reject=reject,
             by=by,
             comment=comment,
+            tries=tries,
             request_id=request_id or _new_id(),
         )
         return Call(request, self._run)
@@ -236,6 +301,7 @@ class Calls:
         attempt: int,
         output: Json = None,
         note: str = "",
+        tries: str | None = None,
         request_id: str | None = None,
     ) -> Call[Run]:
         """Says what became of an attempt whose outcome is unknown."""
@@ -246,6 +312,7 @@ class Calls:
             verdict=verdict,
             output_json="" if output is None else values.dump(output, "the output"),
             note=note,
+            tries=tries,
             request_id=request_id or _new_id(),
         )
         return Call(request, self._run)

@@ -35,6 +35,9 @@ class Error:
     step_name: str | None = None
     attempt: int | None = None
     details: Json = None
+    path: str | None = None
+    tries: str | None = None
+    setting: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,8 +52,9 @@ class Wait:
 class Run:
     id: str
     flow: str
-    # 0 if the run's record is damaged.
+    # 0 for a run of a draft.
     version: int = 0
+    draft: int = 0
     status: str
     inputs: Json = None
     output: Json = None
@@ -64,10 +68,21 @@ class Run:
     started_by: str | None = None
     cancelling: bool = False
     subflow_versions: Mapping[str, int] = field(default_factory=dict)
+    subflow_drafts: Mapping[str, int] = field(default_factory=dict)
+    replay_of: str | None = None
+    replayed_as: tuple[str, ...] = ()
+    masked: bool = False
+    root_run_id: str | None = None
+    root_path: str | None = None
+    root_tries: str | None = None
 
     @property
     def ended(self) -> bool:
         return self.status in ("success", "completed_with_errors", "skipped", "failed", "cancelled")
+
+    @property
+    def version_name(self) -> str:
+        return f"draft {self.draft}" if self.draft else f"v{self.version}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +98,7 @@ class Decision:
 @dataclass(frozen=True, kw_only=True)
 class Attempt:
     number: int
+    status: str = ""
     started_at: datetime | None = None
     ended_at: datetime | None = None
     error: Error | None = None
@@ -141,6 +157,7 @@ class Step:
     loop: LoopProgress | None = None
     undecided: bool = False
     position: int = 0
+    masked: bool = False
 
     @property
     def ended(self) -> bool:
@@ -152,6 +169,8 @@ class Iteration:
     index: int = 0
     status: str
     item: str = ""
+    # Of an iteration that failed.
+    whole_item: Json = None
     started_at: datetime | None = None
     ended_at: datetime | None = None
 
@@ -161,6 +180,7 @@ class LogEntry:
     time: datetime
     level: str = "info"
     path: str | None = None
+    tries: str | None = None
     attempt: int | None = None
     text: str = ""
 
@@ -225,7 +245,9 @@ class Flow:
     """One published version. Only `get_flow` fills `steps`, `handler` and `definition`."""
 
     name: str
-    version: int
+    # 0 for a draft.
+    version: int = 0
+    draft: int = 0
     description: str = ""
     published_at: datetime | None = None
     latest_version: int = 0

@@ -1,79 +1,84 @@
 """The calls that start and change runs."""
 
-from collections.abc import Callable
 from typing import Any, get_args
 
 from surefoot.v1 import orchestrator_pb2 as pb
 from surefoot.v1 import run_pb2
+from surefoot_server import data
 from surefoot_server.api import fields
 from surefoot_server.api.reading import Reading
-from surefoot_server.api.requests import blank_receipt
-from surefoot_server.engine.commands import Commands
-from surefoot_server.engine.records import RunRecord, Verdict
-from surefoot_server.intake import Intake
+from surefoot_server.api.requests import request_keys
+from surefoot_server.engine import Engine, RunRequest
+from surefoot_server.engine.state import (
+    ApprovalAnswer,
+    Approve,
+    Cancel,
+    Command,
+    Reconcile,
+    Replay,
+    Resume,
+    Verdict,
+)
 
 
 class Changing:
-    def __init__(self, intake: Intake, commands: Commands, reading: Reading) -> None:
-        self._intake = intake
-        self._commands = commands
+    def __init__(self, engine: Engine, reading: Reading) -> None:
+        self._engine = engine
         self._reading = reading
 
     async def StartRun(self, request: pb.StartRunRequest) -> pb.StartRunResponse:
-        flow = fields.text(request, "flow", required=True)
-        inputs = fields.json_object(request, "inputs_json")
-        variables = fields.json_object(request, "vars_json")
-        wait, request.wait = request.wait, False  # Either way it is the same request.
-        run = await self._intake.start(
-            blank_receipt(request),
-            lambda: self._commands.start(
-                flow, inputs, variables, no_cache=request.no_cache, version=request.version
-            ),
+        wanted = RunRequest(
+            fields.text(request, "flow", required=True),
+            fields.json_object(request, "inputs_json"),
+            fields.json_object(request, "vars_json"),
+            version=fields.version(request),
+            subflow_drafts={name: -number for name, number in request.subflow_drafts.items()},
+            no_cache=request.no_cache,
         )
-        if wait:
-            await self._reading.settled(run)
-        return pb.StartRunResponse(run=self._reading.show(run.id))
+        wait, request.wait = request.wait, False  # Either way it is the same request.
+        run_id = await self._engine.start(wanted, request_keys(request))
+        del wanted  # Large inputs need not stay in memory while the caller waits.
+        return pb.StartRunResponse(run=await self._reading.show(run_id, wait))
 
     async def ReplayRun(self, request: pb.ReplayRunRequest) -> pb.ReplayRunResponse:
-        run_id = fields.text(request, "run_id", required=True)
-        await self._intake.commit()
-        run = await self._intake.start(
-            blank_receipt(request), lambda: self._commands.replay(run_id)
-        )
-        return pb.ReplayRunResponse(run=self._reading.show(run.id))
+        replay = Replay(_run_id(request), request.version, request.again)
+        return pb.ReplayRunResponse(run=await self._send(replay, request))
 
     async def CancelRun(self, request: pb.CancelRunRequest) -> pb.CancelRunResponse:
-        return pb.CancelRunResponse(run=await self._change(request, self._commands.cancel))
+        run = await self._send(Cancel(_run_id(request)), request)
+        await self._engine.follow(run.root_run_id or run.id)
+        return pb.CancelRunResponse(run=run)
 
     async def ResumeRun(self, request: pb.ResumeRunRequest) -> pb.ResumeRunResponse:
-        return pb.ResumeRunResponse(run=await self._change(request, self._commands.resume))
+        resume = Resume(_run_id(request), fields.time(request, "ended_at"), request.again)
+        return pb.ResumeRunResponse(run=await self._send(resume, request))
 
     async def ApproveStep(self, request: pb.ApproveStepRequest) -> pb.ApproveStepResponse:
-        answer = (
-            fields.text(request, "path", required=True),
-            request.reject,
-            fields.text(request, "by"),
-            fields.text(request, "comment", fields.MOST_NOTE),
-        )
-        run = await self._change(request, lambda run_id: self._commands.approve(run_id, *answer))
-        return pb.ApproveStepResponse(run=run)
+        path = fields.text(request, "path", required=True)
+        by, comment = fields.text(request, "by"), fields.text(request, "comment", fields.MOST_NOTE)
+        answer = ApprovalAnswer(request.reject, by, comment)
+        approve = Approve(_run_id(request), path, answer, fields.tries(request))
+        return pb.ApproveStepResponse(run=await self._send(approve, request))
 
     async def ReconcileStep(self, request: pb.ReconcileStepRequest) -> pb.ReconcileStepResponse:
         if not request.attempt:
             raise fields.invalid("attempt", "give the number of the attempt that you looked into")
         if request.output_json and request.verdict != "succeeded":
             raise fields.invalid("output_json", "it goes only with the verdict `succeeded`")
-        decision = (
+        reconcile = Reconcile(
+            _run_id(request),
             fields.text(request, "path", required=True),
             request.attempt,
             fields.choice(request, "verdict", get_args(Verdict), required=True),
-            fields.json_value(request, "output_json", None),
+            data.dump(fields.json_value(request, "output_json", None)),
             fields.text(request, "note", fields.MOST_NOTE),
+            fields.tries(request),
         )
-        run = await self._change(request, lambda id: self._commands.reconcile(id, *decision))
-        return pb.ReconcileStepResponse(run=run)
+        return pb.ReconcileStepResponse(run=await self._send(reconcile, request))
 
-    async def _change(self, request: Any, command: Callable[[str], RunRecord]) -> run_pb2.Run:
-        run_id = fields.text(request, "run_id", required=True)
-        await self._intake.change(blank_receipt(request), lambda: command(run_id))
-        return self._reading.show(run_id)
+    async def _send(self, command: Command, request: Any) -> run_pb2.Run:
+        return await self._reading.show(await self._engine.send(command, *request_keys(request)))
+
+
+def _run_id(request: Any) -> str:
+    return fields.text(request, "run_id", required=True)

@@ -1,6 +1,6 @@
 """Reading a request's fields. A refusal names the field."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import AsyncIterator, Callable, Collection
 from typing import Any, TypeVar
 
 from google.protobuf.message import Message
@@ -40,6 +40,24 @@ def choice(request: Message, field: str, choices: Collection[str], required: boo
     return value
 
 
+def time(request: Message, field: str) -> float | None:
+    try:
+        return getattr(request, field).ToMilliseconds() / 1000 if request.HasField(field) else None
+    except ValueError:
+        raise invalid(field, "it is not a valid time") from None
+
+
+def tries(request: Message) -> str | None:
+    return text(request, "tries", MOST_NOTE) if request.HasField("tries") else None
+
+
+def version(request: Any) -> int:
+    """As the store numbers them: a draft's is below 0."""
+    if request.version and request.draft:
+        raise invalid("draft", "give either a version or a draft")
+    return int(request.version or -request.draft)
+
+
 def json_value(request: Message, field: str, default: Json) -> Json:
     written = getattr(request, field)
     try:
@@ -64,14 +82,21 @@ def number_token(request: Any, first: int = 0) -> int:
     return int(token) if token else first
 
 
-def page(
-    page_size: int, found: Iterator[T], show: Callable[[T], M], token: Callable[[T], object]
+def id_token(request: Any) -> str:
+    token = text(request, "page_token")
+    if token.strip("0123456789abcdef"):
+        raise invalid("page_token", "it is not one that this list gave")
+    return token
+
+
+async def page(
+    page_size: int, found: AsyncIterator[T], show: Callable[[T], M], token: Callable[[T], object]
 ) -> tuple[list[M], str]:
     """A page of messages and, if there are more, the `token` of its last item."""
     size = min(page_size or _PAGE_SIZE, _MOST_PAGE_SIZE)
     shown: list[M] = []
     room, last = PAGE_BYTES, ""
-    for item in found:
+    async for item in found:
         if len(shown) == size:
             return shown, last
         message = show(item)

@@ -1,113 +1,96 @@
 """The calls that publish and read flows."""
 
 import asyncio
-import json
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
+from operator import itemgetter
 
 from surefoot.v1 import flow_pb2
 from surefoot.v1 import orchestrator_pb2 as pb
 from surefoot_server import data
 from surefoot_server.api import fields
-from surefoot_server.api.requests import blank_receipt
-from surefoot_server.api.views import Views, declarations, timestamp
-from surefoot_server.engine.commands import Commands
+from surefoot_server.api.requests import request_keys
+from surefoot_server.api.views import declarations, timestamp
+from surefoot_server.engine import Engine
 from surefoot_server.flows import Outline, outline, read_flow
 from surefoot_server.flows.model import Flow, Steps
-from surefoot_server.intake import Intake
-from surefoot_server.store.store import Store
-from surefoot_server.triggers.triggers import Triggers
+from surefoot_server.problems import Refused
+from surefoot_server.store import SqlStore
+from surefoot_server.triggers.due_times import next_due
 
 # Protocol Buffers reads no message nested more than 100 deep, and each level takes two.
 _DEEPEST_OUTLINE = 45
 
 
 class Flows:
-    def __init__(
-        self, store: Store, intake: Intake, commands: Commands, triggers: Triggers, views: Views
-    ) -> None:
+    def __init__(self, store: SqlStore, engine: Engine) -> None:
         self._store = store
         self._catalog = store.catalog
-        self._intake = intake
-        self._commands = commands
-        self._world = commands.scheduler.world
-        self._triggers = triggers
-        self._views = views
+        self._linker = engine.linker
+        self._ports = engine.ports
 
     async def PublishFlow(self, request: pb.PublishFlowRequest) -> pb.PublishFlowResponse:
-        blanks = blank_receipt(request)
+        keys = request_keys(request)
         if not request.WhichOneof("content"):
             raise fields.invalid("source", "it is required")
         file_name = fields.text(request, "file_name", most=4096)
         flow = await asyncio.to_thread(_read, request, file_name)  # A large one takes seconds.
-        await self._intake.commit()
-        if earlier := self._intake.find(blanks):
-            version, created = json.loads(earlier.answer)
-        else:
-            version, created = self._publish(flow)
-            self._intake.sign(blanks, answer=json.dumps([version, created]))
-        await self._intake.commit(made_change=True)
-        return pb.PublishFlowResponse(flow=self._show(flow.name, version), created=created)
+        try:
+            # A draft may call other drafts, so it is checked against its subflows when it starts.
+            await self._linker.check_new(flow, with_subflows=not request.draft)
+        except Refused:
+            if not await self._store.earlier_answer(keys):
+                raise
+        version, created = await self._catalog.publish(flow, keys, request.draft)
+        return pb.PublishFlowResponse(flow=await self._show(flow.name, version), created=created)
 
     async def GetFlow(self, request: pb.GetFlowRequest) -> pb.GetFlowResponse:
         name = fields.text(request, "name", required=True)
-        version = self._commands.linker.find(name, request.version)
-        shown, flow = self._show(name, version), self._store.flow(name, version)
+        version, _ = await self._linker.find(name, fields.version(request))
+        shown, flow = await self._show(name, version), await self._store.flow(name, version)
         shown.steps.extend(self._outlines(flow.steps))
         shown.handler.extend(self._outlines(flow.handler_steps))
-        shown.definition_json = self._views.json(data.dump(flow.document))
+        shown.definition_json = self._json(flow.document)
         return pb.GetFlowResponse(flow=shown)
 
     async def ListFlows(self, request: pb.ListFlowsRequest) -> pb.ListFlowsResponse:
-        if name := fields.text(request, "name"):
-            latest = self._commands.linker.find(name, 0)
-            first = min(fields.number_token(request, latest), latest)
-            found = ((name, number, str(number - 1)) for number in range(first, 0, -1))
-        else:
-            names = sorted(name for name in self._catalog.latest if name > request.page_token)
-            found = ((name, self._catalog.latest[name], name) for name in names)
-        flows, token = fields.page(
-            request.page_size, found, lambda flow: self._show(*flow[:2]), lambda flow: flow[2]
-        )
+        async def found() -> AsyncIterator[tuple[flow_pb2.Flow, object]]:
+            if name := fields.text(request, "name"):
+                latest, _ = await self._linker.find(name, 0)
+                for number in range(min(fields.number_token(request, latest), latest), 0, -1):
+                    yield await self._show(name, number), number - 1
+            else:
+                async for name, number in self._catalog.all_latest(after=request.page_token):
+                    yield await self._show(name, number), name
+
+        flows, token = await fields.page(request.page_size, found(), itemgetter(0), itemgetter(1))
         return pb.ListFlowsResponse(flows=flows, next_page_token=token)
 
-    def _publish(self, flow: Flow) -> tuple[int, bool]:
-        self._commands.linker.check_new(flow)
-        latest = self._store.latest_version(flow.name)
-        # As text, since to Python 1 equals true and the order of keys is nothing.
-        if latest and data.dump(self._store.flow(flow.name, latest).document) == data.dump(
-            flow.document
-        ):
-            return latest, False
-        self._triggers.check(flow)
-        version = self._catalog.add(flow, self._world.clock.now())
-        self._triggers.replace(flow)
-        if latest and self._store.flow(flow.name, latest).circuit_breaker:
-            self._commands.admission.review(flow.name)  # The new version may have none.
-        return version.number, True
-
-    def _show(self, name: str, number: int) -> flow_pb2.Flow:
-        version, latest = self._catalog.version(name, number), self._catalog.latest[name]
-        flow, views = version.flow, self._views
+    async def _show(self, name: str, number: int) -> flow_pb2.Flow:
+        version, latest = (
+            await self._catalog.version(name, number),
+            await self._catalog.latest(name),
+        )
+        flow = version.flow
+        breaker = await self._store.breaker(name) if flow.circuit_breaker else None
         shown = flow_pb2.Flow(
             name=name,
-            version=number,
-            description=views.text(flow.description),
+            version=max(number, 0),
+            draft=max(-number, 0),
+            description=self._text(flow.description),
             published_at=timestamp(version.published_at),
-            latest_version=latest,
+            latest_version=latest or 0,
             accepts_any_inputs=flow.inputs is None,
-            breaker_open_until=timestamp(
-                self._store.breaker(name).open_until if flow.circuit_breaker else None
-            ),
+            breaker_open_until=timestamp(breaker.open_until if breaker else None),
         )
         for key, declared in (flow.inputs or {}).items():
             shown.inputs.add(
                 name=data.printable(key),
                 type=declared.type or "",
-                default_json="" if declared.required else views.json(data.dump(declared.default)),
-                description=views.text(declared.description),
+                default_json="" if declared.required else self._json(declared.default),
+                description=self._text(declared.description),
             )
         for schedule in flow.schedules:
-            due = self._triggers.next_due(schedule) if number == latest else None
+            due = next_due(schedule, self._ports.clock.now()) if number == latest else None
             shown.triggers.add(
                 schedule=schedule.cron, timezone=schedule.timezone, next_due=timestamp(due)
             )
@@ -115,11 +98,18 @@ class Flows:
             shown.triggers.add(webhook=hook.name)
         return shown
 
+    def _text(self, text: str) -> str:
+        """Someone may have written a secret's value into the file."""
+        return data.printable(self._ports.secrets.mask_text(text))
+
+    def _json(self, value: data.Json) -> str:
+        return self._ports.secrets.masker.json(data.dump(value))
+
     def _outlines(self, steps: Steps) -> Iterable[flow_pb2.Outline]:
-        return (self._outline(step, 0) for step in outline(steps, self._world.executors.kinds()))
+        return (self._outline(step, 0) for step in outline(steps, self._ports.executors.kinds()))
 
     def _outline(self, step: Outline, depth: int) -> flow_pb2.Outline:
-        text = self._views.text
+        text = self._text
         shown = flow_pb2.Outline(
             id=step.id,
             name=text(step.name),

@@ -12,6 +12,7 @@ from surefoot_server.api.views import timestamp
 from surefoot_server.dispatch.peers import Peer
 from surefoot_server.dispatch.pool import Pool
 from surefoot_server.problems import refusal
+from surefoot_server.store import SqlStore
 from surefoot_server.store.backup import write_backup
 
 BACKUP_PREFIX = "backup-in-progress-"
@@ -19,15 +20,21 @@ _CHUNK_BYTES = 2**20
 
 
 class Operating:
-    def __init__(self, pool: Pool, database: Path) -> None:
+    def __init__(self, pool: Pool, store: SqlStore, database: Path) -> None:
         self._pool = pool
+        self._store = store
         self._database = database
 
     async def ListExecutors(self, request: pb.ListExecutorsRequest) -> pb.ListExecutorsResponse:
-        peers = self._pool.peers
-        found = (peers[address] for address in sorted(peers) if address > request.page_token)
-        executors, token = fields.page(request.page_size, found, _show, lambda peer: peer.address)
-        queued = self._pool.queued()
+        async def found() -> AsyncIterator[Peer]:
+            for address, peer in sorted(self._pool.peers.items()):
+                if address > request.page_token:
+                    yield peer
+
+        executors, token = await fields.page(
+            request.page_size, found(), _show, lambda it: it.address
+        )
+        queued = await self._pool.queued(self._store)
         return pb.ListExecutorsResponse(executors=executors, next_page_token=token, queued=queued)
 
     async def Backup(self, request: pb.BackupRequest) -> AsyncIterator[pb.BackupResponse]:

@@ -1,20 +1,18 @@
 """The calls that read runs. They show what is on disk, and nothing that a crash could take back."""
 
 import asyncio
-import heapq
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from functools import partial
 from typing import Any, get_args
 
 from surefoot.v1 import orchestrator_pb2 as pb
 from surefoot.v1 import run_pb2
-from surefoot_server.api import fields
-from surefoot_server.api.views import Views
-from surefoot_server.engine.commands import Commands
-from surefoot_server.engine.records import RunRecord, RunStatus
+from surefoot_server.api import fields, views
+from surefoot_server.engine import Engine
+from surefoot_server.engine.ports import StoreUnavailable
+from surefoot_server.engine.state import RunRecord, RunStatus, StepRecord
 from surefoot_server.problems import refusal
-from surefoot_server.store.history import History, StoredRun, StoredStep
-from surefoot_server.store.store import Store
+from surefoot_server.store import RunFilter, SqlStore, StoredRun
 
 _MOST_PATHS = 5000
 _CHANGES_AT_ONCE = 200
@@ -23,91 +21,92 @@ _WATCH_PAUSE = 0.02
 
 
 class Reading:
-    def __init__(self, store: Store, commands: Commands, views: Views) -> None:
+    def __init__(self, store: SqlStore, engine: Engine) -> None:
         self._store = store
-        self._history = History(store.database)
-        self._commands = commands
-        self._views = views
+        self._history = store.history
+        self._engine = engine
 
     async def GetRun(self, request: pb.GetRunRequest) -> pb.GetRunResponse:
-        run_id = fields.text(request, "run_id", required=True)
+        run = await self._named(request)
         if request.wait:
-            await self.settled(self._commands.run(run_id))
-        with self._history.snapshot():
-            stored = self._find(run_id, request.brief)
-            response = pb.GetRunResponse(
-                run=self._views.run(stored), cursor=self._history.last_change(stored.record.root)
-            )
-            if not request.omit_steps:
-                steps = self._steps(stored.record, pb.ListStepsRequest(brief=request.brief))
-                response.steps.extend(steps.steps)
-                response.next_page_token = steps.next_page_token
+            await self._await_settled(run.id, run.root)
+        # Taken first, so a watcher may hear of a change twice but misses none.
+        cursor = await self._history.last_change(run.root)
+        stored = await self._find(run.id, request.brief)
+        response = pb.GetRunResponse(run=views.run(stored), cursor=cursor)
+        if not request.omit_steps:
+            steps = await self._steps(run, pb.ListStepsRequest(brief=request.brief))
+            response.steps.extend(steps.steps)
+            response.next_page_token = steps.next_page_token
         return response
 
     async def ListRuns(self, request: pb.ListRunsRequest) -> pb.ListRunsResponse:
-        found = self._history.runs(
+        wanted = RunFilter(
             fields.text(request, "flow"),
+            fields.text(request, "flow_contains"),
             fields.choice(request, "status", get_args(RunStatus)),
             _needs(request),
-            before=self._run_token(request),
         )
-        runs, token = fields.page(
-            request.page_size, found, self._views.run, lambda run: History.run_token(run.record)
+        found = self._history.runs(wanted, before=fields.id_token(request))
+        runs, token = await fields.page(
+            request.page_size, found, views.run, lambda it: it.record.id
         )
         return pb.ListRunsResponse(runs=runs, next_page_token=token)
 
     async def ListSteps(self, request: pb.ListStepsRequest) -> pb.ListStepsResponse:
         if len(request.paths) > _MOST_PATHS:
             raise fields.invalid("paths", f"the limit is {_MOST_PATHS:,}")
-        return self._steps(self._named(request), request)
+        return await self._steps(await self._named(request), request)
 
     async def ListIterations(self, request: pb.ListIterationsRequest) -> pb.ListIterationsResponse:
-        run, path = self._named(request), fields.text(request, "path", required=True)
-        tries = list(self._history.steps(run, 0, [path], brief=True))
-        if not tries or tries[-1].record.kind != "loop":
+        run, path = await self._named(request), fields.text(request, "path", required=True)
+        loop = await self._step(run, path, fields.tries(request))
+        if loop is None or loop.kind != "loop":
             raise refusal("unknown_step", f"run {run.id} has not reached a loop '{path}'")
         start = fields.number_token(request, min(request.from_index, 2**62))
-        found = self._history.iterations(tries[-1].record, start, request.failed_only)
-        iterations, token = fields.page(
-            request.page_size, found, self._views.iteration, lambda last: last.index + 1
+        found = self._history.iterations(loop, start, request.failed_only)
+        iterations, token = await fields.page(
+            request.page_size, found, views.iteration, lambda last: last.index + 1
         )
         return pb.ListIterationsResponse(iterations=iterations, next_page_token=token)
 
     async def ListLogs(self, request: pb.ListLogsRequest) -> pb.ListLogsResponse:
-        run = self._named(request)
-        found = self._history.logs(run, fields.number_token(request), fields.text(request, "path"))
-        entries, token = fields.page(
-            request.page_size, found, lambda log: self._views.log(run, log[1]), lambda log: log[0]
+        run, path, tries = await self._named(request), fields.text(request, "path"), None
+        if path:
+            if (step := await self._step(run, path, fields.tries(request))) is None:
+                raise refusal("unknown_step", f"run {run.id} has not reached a step '{path}'")
+            tries = step.tries if request.HasField("tries") else None
+        after = fields.number_token(request)
+        found = self._history.logs(run, after, path, tries, newest_first=request.newest_first)
+        entries, token = await fields.page(
+            request.page_size, found, lambda log: views.log(run, log[1]), lambda log: log[0]
         )
         return pb.ListLogsResponse(entries=entries, next_page_token=token)
 
     async def ReadResult(self, request: pb.ReadResultRequest) -> pb.ReadResultResponse:
         result_id = fields.text(request, "result_id", required=True)
-        page = self._history.page(result_id, fields.number_token(request))
+        page = await self._history.page(result_id, fields.number_token(request))
         if page is None:
             raise refusal("unknown_result", f"there is no such page of a result '{result_id}'")
         return pb.ReadResultResponse(
-            items_json=self._views.json(page.items_json),
+            items_json=page.items_json,
             next_page_token="" if page.is_last else str(page.start + page.count),
             large_results=page.large.split(),
+            masked=page.has_secret,
         )
 
     async def WatchRun(self, request: pb.WatchRunRequest) -> AsyncIterator[pb.WatchRunResponse]:
-        run, store = self._named(request), self._store
+        run, store = await self._named(request), self._store
         cursor, changed, last = request.cursor, asyncio.Event(), None
-        if cursor > self._history.last_change(run.root):
+        if cursor > await self._history.last_change(run.root):
             cursor = 0  # It is from before a restore, and would hide all changes up to it.
-        await self._adopt(run)
-        with (
-            store.run_changes.watch(run.root, changed),
-            store.step_changes.watch(run.root, changed),
-        ):
+        await self._engine.follow(run.root)
+        with store.watch(f"run {run.root}", changed), store.watch(f"steps {run.root}", changed):
             while True:
                 changed.clear()
-                with self._history.snapshot():
-                    update = self._changes(run, cursor, request)
+                update = await self._changes(run, cursor, request)
                 caught_up, cursor = update.HasField("run"), update.cursor
-                if update.steps or update.logs or update.run != last:
+                if update.steps or update.logs or (caught_up and update.run != last):
                     yield update
                 if update.run.HasField("ended_at"):
                     return
@@ -116,72 +115,84 @@ class Reading:
                     await asyncio.sleep(_WATCH_PAUSE)
                     await changed.wait()
 
-    def show(self, run_id: str) -> run_pb2.Run:
-        return self._views.run(self._find(run_id))
+    async def show(self, run_id: str, wait: bool = False) -> run_pb2.Run:
+        """For a request that has been carried out. An error now would read as a refusal of it."""
+        try:
+            return await self._show(run_id, wait)
+        except StoreUnavailable:
+            import tenacity
 
-    async def settled(self, run: RunRecord) -> None:
-        """Waits until the run has ended or needs a person, and that is on disk."""
+            retrying = tenacity.AsyncRetrying(
+                retry=tenacity.retry_if_exception_type(StoreUnavailable),
+                wait=tenacity.wait_exponential(multiplier=0.05, max=1),
+            )
+            shown: run_pb2.Run = await retrying(self._show, run_id, wait)
+            return shown
+
+    async def _show(self, run_id: str, wait: bool) -> run_pb2.Run:
+        if wait:
+            await self._await_settled(run_id, run_id)
+        return views.run(await self._find(run_id))
+
+    async def _await_settled(self, run_id: str, root: str) -> None:
+        """Waits until the run has ended or needs a person."""
         changed = asyncio.Event()
-        await self._adopt(run)
-        with self._store.run_changes.watch(run.root, changed):
-            while not (_is_settled(run) and self._store.is_written(run)):
+        await self._engine.follow(root)
+        with self._store.watch(f"run {root}", changed):
+            while not _is_settled((await self._find(run_id, brief=True)).record):
                 await changed.wait()
                 changed.clear()
 
-    async def _adopt(self, run: RunRecord) -> None:
-        if self._commands.scheduler.solo:
-            self._commands.scheduler.adopt(self._commands.run(run.root))
-            await self._store.commit()
-
-    def _changes(
+    async def _changes(
         self, run: RunRecord, cursor: int, request: pb.WatchRunRequest
     ) -> pb.WatchRunResponse:
-        steps = ((s.change, s) for s in self._history.changed_steps(run, cursor, request.brief))
-        logs = self._history.logs(run, cursor) if request.logs else ()
+        # The run is read first, so no change that came before its end can follow it.
+        shown_run = views.run(await self._find(run.id, request.brief))
+        until = await self._history.last_change(run.root)
+        steps = self._history.changed_steps(run, cursor, until, request.brief)
+        logs = self._history.logs(run, cursor, until=until if request.logs else 0)
+        step, log = await anext(steps, None), await anext(logs, None)
         update, room = pb.WatchRunResponse(cursor=cursor), fields.PAGE_BYTES
-        changes: Iterable[tuple[int, Any]] = heapq.merge(steps, logs, key=lambda change: change[0])
-        for count, (number, change) in enumerate(changes):
-            is_step = isinstance(change, StoredStep)
-            shown: Any = self._views.step(run, change) if is_step else self._views.log(run, change)
+        while step or log:
+            shown: Any
+            if step and not (log and log[0] < step.change):
+                change, shown, into = step.change, views.step(run, step), "steps"
+                step = await anext(steps, None)
+            elif log:
+                change, shown, into = log[0], views.log(run, log[1]), "logs"
+                log = await anext(logs, None)
             room -= shown.ByteSize()
+            count = len(update.steps) + len(update.logs)
             if count == _CHANGES_AT_ONCE or (count and room < 0):
                 return update
-            (update.steps if is_step else update.logs).append(shown)
-            update.cursor = number
-        shown = self._views.run(self._find(run.id, request.brief))
-        if shown.ByteSize() <= room or update.cursor == cursor:
-            update.run.CopyFrom(shown)
+            getattr(update, into).append(shown)
+            update.cursor = change
+        if shown_run.ByteSize() <= room or update.cursor == cursor:
+            update.run.CopyFrom(shown_run)
         return update
 
-    def _steps(self, run: RunRecord, request: pb.ListStepsRequest) -> pb.ListStepsResponse:
+    async def _steps(self, run: RunRecord, request: pb.ListStepsRequest) -> pb.ListStepsResponse:
         after = fields.number_token(request)
         found = self._history.steps(run, after, request.paths, _needs(request), request.brief)
-        steps, token = fields.page(
-            request.page_size, found, partial(self._views.step, run), lambda s: s.record.position
+        steps, token = await fields.page(
+            request.page_size, found, partial(views.step, run), lambda it: it.record.position
         )
         return pb.ListStepsResponse(steps=steps, next_page_token=token)
 
-    def _named(
-        self,
-        request: pb.ListStepsRequest
-        | pb.ListIterationsRequest
-        | pb.ListLogsRequest
-        | pb.WatchRunRequest,
-    ) -> RunRecord:
-        return self._find(fields.text(request, "run_id", required=True), brief=True).record
+    async def _step(self, run: RunRecord, path: str, tries: str | None) -> StepRecord | None:
+        """The record with these tries, as the run shows them, or else the last."""
+        found = [it.record async for it in self._history.steps(run, paths=[path], brief=True)]
+        meant = [step for step in found if tries in (None, run.relative_tries(step.tries))]
+        return meant[-1] if meant else None
 
-    def _find(self, run_id: str, brief: bool = False) -> StoredRun:
-        stored = self._history.run(run_id, brief)
+    async def _named(self, request: Any) -> RunRecord:
+        return (await self._find(fields.text(request, "run_id", required=True), brief=True)).record
+
+    async def _find(self, run_id: str, brief: bool = False) -> StoredRun:
+        stored = await self._history.run(run_id, brief)
         if stored is None:
             raise refusal("unknown_run", f"there is no run '{run_id}'")
         return stored
-
-    @staticmethod
-    def _run_token(request: pb.ListRunsRequest) -> str:
-        token = fields.text(request, "page_token")
-        if token and not token.partition(" ")[0].isdecimal():
-            raise fields.invalid("page_token", "it is not one that this list gave")
-        return token
 
 
 def _needs(request: pb.ListRunsRequest | pb.ListStepsRequest) -> list[str]:

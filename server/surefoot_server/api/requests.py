@@ -7,12 +7,12 @@ from typing import Any
 
 from surefoot_server import data
 from surefoot_server.api import fields
-from surefoot_server.store.receipts import Receipt
+from surefoot_server.engine.state import RequestKey
 
 _MOST_REQUEST_ID = 256
 
 
-def blank_receipt(request: Any) -> list[Receipt]:
+def request_keys(request: Any) -> list[RequestKey]:
     """What a request is known by. One without a `request_id` is never known again.
 
     Its JSON fields must have been checked.
@@ -26,7 +26,7 @@ def blank_receipt(request: Any) -> list[Receipt]:
         if field.name.endswith("_json"):
             setattr(plain, field.name, _in_one_form(written))
     digest.update(plain.SerializeToString(deterministic=True))
-    return [Receipt(f"api {request_id}", digest.hexdigest())]
+    return [RequestKey(f"api {request_id}", digest.hexdigest())]
 
 
 def _in_one_form(written: str) -> str:

@@ -13,7 +13,7 @@ from grpc_reflection.v1alpha import reflection
 from surefoot import transport
 from surefoot.v1 import orchestrator_pb2 as pb
 from surefoot_server.api.statuses import status_of
-from surefoot_server.engine.exits import Damaged
+from surefoot_server.engine.ports import Damaged, NewerData, StoreUnavailable
 from surefoot_server.problems import Refused, refusal
 from surefoot_server.secrets import Secrets
 
@@ -103,6 +103,10 @@ class _Route:
     async def _abort(self, context: Context, error: Exception) -> NoReturn:
         if isinstance(error, Damaged):
             error = refusal(error.error.code, error.error.message)
+        elif isinstance(error, NewerData):
+            error = refusal(error.code, f"the run cannot be opened: {error.message}", error.hint)
+        elif isinstance(error, StoreUnavailable):
+            error = error.refusal("nothing was changed")
         if not isinstance(error, Refused):
             logger.error("a call failed", exc_info=error)
             error = refusal("internal_error", "the call failed; the server's log says why")

@@ -14,13 +14,15 @@ _CODES = {
     "unauthenticated": _Code.UNAUTHENTICATED,
     "request_id_reused": _Code.ALREADY_EXISTS,
     "internal_error": _Code.INTERNAL,
+    "database_unavailable": _Code.UNAVAILABLE,
     **dict.fromkeys(("too_large", "overloaded", "disk_full"), _Code.RESOURCE_EXHAUSTED),
     **dict.fromkeys(
         ("unknown_flow", "unknown_run", "unknown_step", "unknown_result"), _Code.NOT_FOUND
     ),
     **dict.fromkeys(
         (
-            *("run_ended", "not_resumable", "not_replayable"),
+            *("run_ended", "not_resumable", "not_replayable", "already_replayed"),
+            *("missing_key", "newer_data"),
             *("not_waiting", "not_undecided", "undecided_outcome", "damaged_record"),
         ),
         _Code.FAILED_PRECONDITION,

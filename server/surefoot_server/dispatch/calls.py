@@ -5,20 +5,18 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import grpc
 
 from surefoot.v1 import executor_pb2 as pb
 from surefoot_server.dispatch import messages
+from surefoot_server.dispatch.config import DispatchConfig
 from surefoot_server.dispatch.connections import Broken, Connection
 from surefoot_server.dispatch.peers import Peer
-from surefoot_server.dispatch.terms import Terms
-from surefoot_server.engine.records import Attempt, StepRecord
-from surefoot_server.engine.world import Assignment, LogLine, Outcome
+from surefoot_server.engine.ports import Assignment, Outcome, Recorder
+from surefoot_server.engine.state import Attempt, StepRecord, paged_list
 from surefoot_server.flows.durations import format_duration
-from surefoot_server.store import lists
 from surefoot_server.tasks import Tasks
 
 # A quicker attempt's log comes with its outcome, which saves a call.
@@ -38,7 +36,7 @@ _NO_REFUSALS = (
 class Owner(Protocol):
     """The pool, as a call sees it."""
 
-    terms: Terms
+    config: DispatchConfig
     tasks: Tasks
 
     def release(self, peer: Peer) -> None: ...
@@ -51,16 +49,17 @@ class Call:
         peer: Peer,
         step: StepRecord,
         attempt: Attempt,
-        assignment: Assignment,
-        on_log: Callable[[Sequence[LogLine]], None],
+        assignment: Assignment | None,
+        recorder: Recorder,
     ) -> None:
+        """With no assignment, it only collects an attempt that was given up on."""
         self._pool = pool
-        self._terms = pool.terms
+        self._config = pool.config
         self._peer = peer
         self._step = step
         self._attempt = attempt
-        self._request = _request(pool.terms, step, attempt, assignment)
-        self._on_log = on_log
+        self._request = _request(pool.config, step, attempt, assignment)
+        self._recorder = recorder
         self._loop = asyncio.get_running_loop()
         self._stopping = False
         self._patience: asyncio.Timeout | None = None
@@ -84,16 +83,14 @@ class Call:
         if outcome.may_report:
             peer.to_cancel.add(attempt_id)
             peer.look_now()
-        declared = self._step.declarations
-        if not outcome.may_report or (declared and declared.recovery == "rerun"):
-            peer.acknowledge(attempt_id)
         return outcome
+
+    def acknowledge(self) -> None:
+        self._peer.acknowledge(self._attempt.id)
 
     async def late_outcome(self) -> Outcome:
         self._stopping = True
-        outcome = await self._collect(gives_up=False)
-        self._peer.acknowledge(self._attempt.id)
-        return outcome
+        return await self._collect(gives_up=False)
 
     async def _outcome_in_time(self) -> Outcome:
         left = self._time_left()
@@ -105,7 +102,7 @@ class Call:
                 return await self._collect(gives_up=True)
         except TimeoutError:
             code = "timeout" if self._time_left() == 0 else "cancelled"
-            grace = format_duration(self._terms.grace)
+            grace = format_duration(self._config.grace)
             message = f"the attempt was abandoned, since it was not seen to stop within {grace}"
             return messages.abandoned(code, message)
         finally:
@@ -115,7 +112,7 @@ class Call:
 
     def _begin_grace(self) -> None:
         if self._patience and self._patience.when() is None:
-            self._patience.reschedule(self._loop.time() + self._terms.grace)
+            self._patience.reschedule(self._loop.time() + self._config.grace)
 
     async def _collect(self, gives_up: bool) -> Outcome:
         peer, refusals = self._peer, 0
@@ -149,10 +146,10 @@ class Call:
         if left is not None:  # With none left, work that has not begun never does.
             request.time_allowed.FromMicroseconds(int((left + _CLOCK_SLACK) * 1e6) if left else 0)
         response = await connection.execute(
-            request, None if left is None else left + self._terms.grace
+            request, None if left is None else left + self._config.grace
         )
         if response.log:
-            self._on_log(messages.log_lines(response.log))
+            self._recorder.log(messages.log_lines(response.log))
 
         outcome = messages.outcome(response)
         if outcome.kind == "success" and (key := response.success.paged_key):
@@ -165,7 +162,7 @@ class Call:
 
     async def _with_pages(self, connection: Connection, outcome: Outcome, key: str) -> Outcome:
         """The work is done, so no time limit applies to fetching its result."""
-        store, attempt_id, length = self._terms.store, self._attempt.id, 0
+        attempt_id, length = self._attempt.id, 0
         if self._patience and not self._patience.expired():
             self._patience.reschedule(None)
         self._patience = None
@@ -174,20 +171,17 @@ class Call:
                 "ReadPages", pb.ReadPagesRequest(attempt_id=attempt_id)
             ):
                 if page.count:
-                    store.save_page(
-                        self._step.root, attempt_id, length, page.count, page.items_json
-                    )
+                    await self._recorder.save_page(length, page.count, page.items_json)
                     length += page.count
-                    await store.commit()
         except Broken as broken:
             if not _is_refusal(broken, connection):
                 raise
             return messages.unusable("invalid_output", f"its pages cannot be read: {broken}")
-        outcome.output = {key: lists.of_attempt(attempt_id, length), **outcome.output}
+        outcome.output = {key: paged_list(attempt_id, length), **outcome.output}
         return outcome
 
     async def _ask_to_stop(self) -> None:
-        await self._terms.store.commit()
+        await self._recorder.commit()
         self._begin_grace()
         if connection := self._peer.connection:
             try:
@@ -196,7 +190,7 @@ class Call:
                 self._peer.fail(connection, str(broken))
 
     async def _cancel(self, connection: Connection) -> None:
-        await self._terms.store.commit()  # Why it is stopped goes on record first.
+        await self._recorder.commit()  # Why it is stopped goes on record first.
         await connection.call("Cancel", pb.CancelRequest(attempt_id=self._attempt.id), None)
 
     def _follow_log(self) -> None:
@@ -208,7 +202,7 @@ class Call:
                     continue
                 try:
                     async for message in connection.stream("ReadLog", request):
-                        self._on_log(messages.log_lines(message.lines))
+                        self._recorder.log(messages.log_lines(message.lines))
                     return
                 except Broken as broken:
                     early = broken.code is grpc.StatusCode.NOT_FOUND
@@ -220,14 +214,14 @@ class Call:
 
     def _time_left(self) -> float | None:
         deadline = self._attempt.deadline
-        return None if deadline is None else max(deadline - self._terms.clock.now(), 0)
+        return None if deadline is None else max(deadline - self._config.clock.now(), 0)
 
     def _is_lost(self) -> bool:
         """Whether it is still unreachable, when it must have stopped the attempt by itself."""
         attempt, peer = self._attempt, self._peer
-        may_arrive_for = attempt.started_at + attempt.start_within - self._terms.clock.now()
+        may_arrive_for = attempt.started_at + attempt.start_within - self._config.clock.now()
         last_heard_us = max(peer.down_since, time.monotonic() + may_arrive_for)
-        return peer.last_tried >= last_heard_us + attempt.lease + self._terms.grace
+        return peer.last_tried >= last_heard_us + attempt.lease + self._config.grace
 
 
 def _is_refusal(broken: Broken, connection: Connection) -> bool:
@@ -236,20 +230,19 @@ def _is_refusal(broken: Broken, connection: Connection) -> bool:
 
 
 def _request(
-    terms: Terms, step: StepRecord, attempt: Attempt, assignment: Assignment
+    config: DispatchConfig, step: StepRecord, attempt: Attempt, assignment: Assignment | None
 ) -> pb.ExecuteRequest:
     request = pb.ExecuteRequest(
         attempt_id=attempt.id,
         instance_id=attempt.instance,
-        kind=assignment.kind,
-        config_json=assignment.config_json,
-        inputs_json=assignment.inputs_json,
-        step_key=assignment.step_key,
         run_id=step.run,
         step_path=step.path,
         attempt_number=attempt.number,
-        traceparent=terms.traceparent(step, attempt) if terms.traceparent else "",
+        traceparent=config.traceparent(step, attempt) if config.traceparent else "",
     )
+    if assignment:
+        request.kind, request.step_key = assignment.kind, assignment.step_key
+        request.config_json, request.inputs_json = assignment.config_json, assignment.inputs_json
     for duration, seconds in (
         (request.lease, attempt.lease),
         (request.start_before, attempt.start_before),

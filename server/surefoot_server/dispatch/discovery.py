@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from surefoot import transport
-from surefoot_server.dispatch.terms import Access
+from surefoot_server.dispatch.config import Access
 
 if TYPE_CHECKING:
     from surefoot_server.dispatch.pool import Pool
@@ -60,7 +60,7 @@ async def join(pool: "Pool", addresses: Sequence[str]) -> None:
             await _refresh(pool, known)
 
     if addresses:
-        pool.tasks.spawn(follow())
+        pool.tasks.supervise("discovery", follow)
 
 
 async def _refresh(pool: "Pool", known: dict[str, set[str]]) -> None:

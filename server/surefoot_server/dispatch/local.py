@@ -11,10 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from surefoot_server import locks
+from surefoot_server.dispatch.config import Access
 from surefoot_server.dispatch.discovery import LOCAL
 from surefoot_server.dispatch.peers import Peer
 from surefoot_server.dispatch.pool import Pool
-from surefoot_server.dispatch.terms import Access
 from surefoot_server.flows.kinds import BUILT_IN_ACTIONS
 from surefoot_server.tasks import Tasks
 

@@ -1,4 +1,4 @@
-"""What an executor says, in the engine's terms. An executor may be anyone's, so all is checked."""
+"""What an executor says, in the engine's config. An executor may be anyone's, so all is checked."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 from surefoot.v1 import executor_pb2 as pb
 from surefoot_server import data
 from surefoot_server.data import Json
-from surefoot_server.engine.records import Effect
-from surefoot_server.engine.world import LogLine, Outcome
+from surefoot_server.engine.ports import LogLine, Outcome
+from surefoot_server.engine.state import INLINE_BYTES, Effect
 from surefoot_server.flows.model import Declarations, PluginKind
 
 _EFFECTS: dict[int, Effect] = {pb.EFFECT_NONE: "none", pb.EFFECT_POSSIBLE: "possible"}
@@ -80,6 +80,8 @@ def _success(success: pb.Success) -> Outcome:
         return unusable("invalid_output", f"the executor's output is {error}")
     if success.paged_key and not isinstance(output, dict):
         return unusable("invalid_output", "an output with a paged list must be an object")
+    if len(success.output_json) > INLINE_BYTES and not success.paged_key:
+        return Outcome("success", output_json=data.dump(output))
     return Outcome("success", output)
 
 

@@ -10,9 +10,9 @@ from typing import Literal, TypeAlias
 from surefoot import transport
 from surefoot.v1 import executor_pb2 as pb
 from surefoot_server.dispatch import messages
+from surefoot_server.dispatch.config import Access, DispatchConfig
 from surefoot_server.dispatch.connections import Broken, Connection
 from surefoot_server.dispatch.discovery import LOCAL
-from surefoot_server.dispatch.terms import Access, Terms
 from surefoot_server.flows.model import PluginKind
 from surefoot_server.tasks import Tasks
 
@@ -33,7 +33,7 @@ _ALLOW_LONGER_FOR = 60.0
 
 class Peer:
     def __init__(
-        self, address: str, access: Access, terms: Terms, on_change: Callable[[], None]
+        self, address: str, access: Access, config: DispatchConfig, on_change: Callable[[], None]
     ) -> None:
         # What attempts and people know it by, and where it listens now. See `discovery`.
         self.address = address
@@ -55,16 +55,15 @@ class Peer:
         self.tried = asyncio.Event()
 
         self._access = access
-        self._terms = terms
+        self._config = config
         self._on_change = on_change
         self._started_at = 0.0
         self._longer_start = self._longer_until = 0.0
-        self._handed_over: list[str] = []
         self._recorded: list[str] = []
         self._changed = asyncio.Event()
         self._look_now = asyncio.Event()
         self._tasks = Tasks()
-        self._tasks.spawn(self._keep_in_touch())
+        self._tasks.supervise("heartbeat", self._keep_in_touch)
 
     @property
     def room(self) -> int:
@@ -74,7 +73,7 @@ class Peer:
     def start_within(self) -> float:
         """How long a request may take to arrive. Losing an executor takes that much longer."""
         slow = time.monotonic() < self._longer_until
-        return min(max(_START_WITHIN, self._longer_start if slow else 0), self._terms.lease)
+        return min(max(_START_WITHIN, self._longer_start if slow else 0), self._config.lease)
 
     def allow_longer_than(self, start_within: float) -> None:
         self._longer_start = start_within * 2
@@ -99,10 +98,10 @@ class Peer:
         await self._changed.wait()
 
     def acknowledge(self, attempt_id: str) -> None:
-        """Lets it forget an outcome, once all that is saved by the next await is on disk."""
-        if not self._handed_over:
-            self._tasks.spawn(self._acknowledge_after_commit())
-        self._handed_over.append(attempt_id)
+        """Lets it forget an outcome, with the next heartbeat."""
+        if not self._recorded:
+            asyncio.get_running_loop().call_later(_GATHER_OUTCOMES_FOR, self.look_now)
+        self._recorded.append(attempt_id)
 
     def fail(self, connection: Connection | None, problem: str) -> None:
         """Closes a connection that broke, so that nothing more reaches the executor by it."""
@@ -119,9 +118,8 @@ class Peer:
             await connection.close()
 
     async def say_goodbye(self) -> None:
-        """Frees the last outcomes. Call it after a commit."""
+        """Frees the last outcomes."""
         await self._tasks.close()
-        self._recorded += self._handed_over
         if self.connection:
             with suppress(Broken, TimeoutError):
                 await asyncio.wait_for(self._beat(self.connection, last=True), 1)
@@ -143,7 +141,7 @@ class Peer:
                 pause = min(pause * 2, _LONGEST_PAUSE)
             wait = beat_every if self.status == "up" else pause
             with suppress(TimeoutError):
-                async with asyncio.timeout(min(wait, self._terms.lease / 4)):
+                async with asyncio.timeout(min(wait, self._config.lease / 4)):
                     await self._look_now.wait()
             if self.connection is None:
                 await asyncio.sleep(0.01)  # One that fails every call at once must not spin us.
@@ -197,21 +195,14 @@ class Peer:
         if beat.instance_id != self.instance:
             raise Broken("it was restarted")
         del self._recorded[: len(sent)]
+        if self._recorded:
+            asyncio.get_running_loop().call_later(_GATHER_OUTCOMES_FOR, self.look_now)
         self._started_at = time.monotonic() - beat.uptime.ToMicroseconds() / 1e6
-        self.last_heard = self._terms.clock.now()
+        self.last_heard = self._config.clock.now()
         status: Status = "draining" if beat.draining else "up"
         if connection is self.connection:
             self._set(status, "")
         return status
-
-    async def _acknowledge_after_commit(self) -> None:
-        while self._handed_over:
-            await asyncio.sleep(_GATHER_OUTCOMES_FOR)
-            saved = len(self._handed_over)
-            await self._terms.store.commit()
-            self._recorded += self._handed_over[:saved]
-            del self._handed_over[:saved]
-            self.look_now()
 
     def _set(self, status: Status, problem: str) -> None:
         if status != self.status or (problem != self.problem and self.last_heard is None):

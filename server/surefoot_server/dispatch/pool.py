@@ -1,20 +1,19 @@
-"""All the executors, as the engine sees them. `engine.world.Executors` says what is promised."""
+"""All the executors, as the engine sees them. `engine.ports.Executors` says what is promised."""
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass
 
 from surefoot_server.dispatch import discovery, messages
 from surefoot_server.dispatch.calls import Call
+from surefoot_server.dispatch.config import Access, DispatchConfig
 from surefoot_server.dispatch.peers import Peer
 from surefoot_server.dispatch.queues import FairQueue
-from surefoot_server.dispatch.terms import Access, Terms
-from surefoot_server.engine import world
-from surefoot_server.engine.records import Attempt, StepRecord
-from surefoot_server.engine.world import Assignment, LogLine, Outcome
+from surefoot_server.engine import ports
+from surefoot_server.engine.ports import Assignment, KnownOutcome, Outcome, Recorder, Store
+from surefoot_server.engine.state import Attempt, StepRecord, executor_key
 from surefoot_server.flows.model import PluginKind
-from surefoot_server.store.history import History
 from surefoot_server.tasks import Tasks
 
 
@@ -34,7 +33,7 @@ class Ticket:
         peer = self.peer
         assert peer
         attempt.executor, attempt.instance = peer.address, peer.instance
-        attempt.start_within, attempt.lease = peer.start_within, self.pool.terms.lease
+        attempt.start_within, attempt.lease = peer.start_within, self.pool.config.lease
         attempt.start_before = round(peer.uptime() + peer.start_within, 3)
 
     def release(self) -> None:
@@ -45,45 +44,59 @@ class Ticket:
 
 
 @dataclass(frozen=True, slots=True)
-class _Settled:
-    """A call whose outcome is plain without asking."""
-
-    known: Outcome
+class _LateCall:
+    call: Call
+    peer: Peer
+    # How many late calls each executor has, which keeps one that is retired in the pool.
+    awaited: Counter[Peer]
 
     async def outcome(self) -> Outcome:
-        return self.known
+        self.awaited[self.peer] += 1
+        try:
+            return await self.call.late_outcome()
+        finally:
+            self.awaited.subtract([self.peer])
 
     def stop(self) -> None:
         pass
 
+    def acknowledge(self) -> None:
+        self.call.acknowledge()
+
 
 class Pool:
-    def __init__(self, terms: Terms, access: Access) -> None:
-        self.terms = terms
+    def __init__(self, config: DispatchConfig, access: Access) -> None:
+        self.config = config
         self.tasks = Tasks()
         self.peers: dict[str, Peer] = {}
         self.queues: defaultdict[str, FairQueue[Ticket]] = defaultdict(FairQueue)
-        self.on_serving: Callable[[str], None] = lambda _: None
+        self.draining = False
         # Told each kind that a step wants and nobody serves.
         self.on_missing: Callable[[str], None] = lambda _: None
         self._access = access
         self._serving: dict[str, list[Peer]] = {}
         self._kinds: dict[str, PluginKind] = {}
         self._awaited: Counter[Peer] = Counter()
-        self._draining = False
+        self._newly_served: asyncio.Queue[str] = asyncio.Queue()
         self._drained = asyncio.Event()
 
     # For the engine
 
     def serves(self, kind: str) -> bool:
-        if kind not in self._serving:
+        if kind not in self._serving and not self.draining:
             self.on_missing(kind)
         return kind in self._serving
+
+    async def newly_served(self) -> AsyncIterator[str]:
+        for kind in list(self._serving):
+            yield kind
+        while True:
+            yield await self._newly_served.get()
 
     def kinds(self) -> Mapping[str, PluginKind]:
         return self._kinds
 
-    def queue(self, kind: str, root: str, on_change: Callable[[], None]) -> Ticket:
+    def queue(self, kind: str, flow: str, root: str, on_change: Callable[[], None]) -> Ticket:
         ticket, queue = Ticket(self, kind, root, on_change), self.queues[kind]
         if queue or (peer := self._take_room(kind)) is None:
             queue.add(root, ticket)
@@ -93,27 +106,26 @@ class Pool:
 
     def call(
         self,
+        flow: str,
         step: StepRecord,
         attempt: Attempt,
         assignment: Assignment,
-        on_log: Callable[[Sequence[LogLine]], None],
-    ) -> world.Call:
+        recorder: Recorder,
+    ) -> ports.Call:
         peer = self._holder_of(attempt)
         if peer is None:
-            return _Settled(messages.restarted())
+            return KnownOutcome(messages.restarted())
         peer.running += 1
-        return Call(self, peer, step, attempt, assignment, on_log)
+        return Call(self, peer, step, attempt, assignment, recorder)
 
-    async def late_outcome(self, step: StepRecord, attempt: Attempt) -> Outcome:
+    def late_call(self, step: StepRecord, attempt: Attempt, recorder: Recorder) -> ports.Call:
         peer = self._holder_of(attempt)
         if peer is None:
-            return messages.restarted()
-        self._awaited[peer] += 1
-        try:
-            nothing = Assignment("", "", "", "", {})
-            return await Call(self, peer, step, attempt, nothing, lambda _: None).late_outcome()
-        finally:
-            self._awaited -= Counter([peer])
+            return KnownOutcome(messages.restarted())
+        return _LateCall(Call(self, peer, step, attempt, None, recorder), peer, self._awaited)
+
+    def has_ended(self, attempt: Attempt) -> bool:
+        return discovery.target(attempt.executor) is None and self._holder_of(attempt) is None
 
     # For the rest of the server
 
@@ -121,15 +133,17 @@ class Pool:
     def in_flight(self) -> int:
         return sum(peer.running for peer in self.peers.values())
 
-    def queued(self) -> Counter[str]:
+    async def queued(self, store: Store) -> Counter[str]:
         """By kind, the steps that wait for an executor, whether it is busy or missing."""
         for_room = Counter({kind: len(queue) for kind, queue in self.queues.items()})
-        return for_room + Counter(History(self.terms.store.database).count_unserved())
+        prefix = executor_key("")
+        unserved = await store.count_waiting(prefix)
+        return for_room + Counter({key.removeprefix(prefix): it for key, it in unserved.items()})
 
     def add(self, address: str, access: Access | None = None) -> Peer:
         peer = self.peers.get(address)
         if peer is None:
-            peer = Peer(address, access or self._access, self.terms, self._survey)
+            peer = Peer(address, access or self._access, self.config, self._survey)
             peer.target = discovery.target(address)
             self.peers[address] = peer
         elif peer.retired:
@@ -143,12 +157,12 @@ class Pool:
 
     def remove_unneeded(self) -> None:
         for address, peer in list(self.peers.items()):
-            if peer.retired and not (peer.running or peer in self._awaited):
+            if peer.retired and not (peer.running or self._awaited[peer]):
                 self.tasks.spawn(self.peers.pop(address).close())
 
     def release(self, peer: Peer) -> None:
         peer.running -= 1
-        if self._draining:
+        if self.draining:
             self._drained.set()
         for kind in list(peer.kinds):  # Handing out can come back here.
             self._hand_out(kind)
@@ -158,7 +172,8 @@ class Pool:
 
     async def drain(self) -> None:
         """Starts no more attempts, and waits for those in flight."""
-        self._draining = True
+        self.draining = True
+        self._survey()
         while self.in_flight:
             self._drained.clear()
             await self._drained.wait()
@@ -184,7 +199,7 @@ class Pool:
 
     def _take_room(self, kind: str) -> Peer | None:
         peers = self._serving.get(kind)
-        if self._draining or not peers:
+        if not peers:
             return None
         peer = peers[0] if len(peers) == 1 else max(peers, key=lambda peer: peer.room)
         if peer.room <= 0:
@@ -213,7 +228,7 @@ class Pool:
         before, self._serving = self._serving, {}
         # A name with an IPv4 and an IPv6 address is still one executor.
         usable = {p.instance: p for p in self.peers.values() if p.status == "up" and not p.retired}
-        for peer in usable.values():
+        for peer in () if self.draining else usable.values():
             self._kinds.update(peer.kinds)
             for kind in peer.kinds:
                 self._serving.setdefault(kind, []).append(peer)
@@ -223,4 +238,4 @@ class Pool:
         for kind in list(self._serving):
             self._hand_out(kind)
             if kind not in before:
-                self.on_serving(kind)
+                self._newly_served.put_nowait(kind)

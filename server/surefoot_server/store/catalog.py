@@ -1,16 +1,24 @@
-"""Published flows, and how far their schedules have got."""
+"""Published flows, and drafts, whose versions count down from -1."""
 
-import sqlite3
-from dataclasses import dataclass, field
-from functools import lru_cache
+import json
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+
+from cachetools import LRUCache
 
 from surefoot_server import data
+from surefoot_server.engine.ports import Clock
+from surefoot_server.engine.state import RequestKey
 from surefoot_server.flows import load_flow
 from surefoot_server.flows.model import Flow
-from surefoot_server.store.codec import Encoder, load_record
-from surefoot_server.store.writer import Table, Writer
+from surefoot_server.problems import refusal
+from surefoot_server.store import breakers, schedules
+from surefoot_server.store.database import Database, Reader, Transaction
+from surefoot_server.store.requests import Receipt
+from surefoot_server.store.writer import Writer
 
 _VERSIONS_IN_MEMORY = 1024
+_NAMES_AT_ONCE = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,68 +28,91 @@ class Version:
     published_at: float
 
 
-@dataclass
-class ScheduleMark:
-    cron: str
-    timezone: str
-    # Every due time up to this one is dealt with.
-    after: float
-    last_run: str = ""
-
-
-@dataclass
-class ScheduleMarks:
-    """One for each schedule of a flow's latest version, in order."""
-
-    flow: str
-    marks: list[ScheduleMark] = field(default_factory=list)
-    # They come from a backup, so the times since may have had their runs.
-    restored: bool = False
-
-
-def _version_row(version: Version) -> tuple[object, ...]:
-    flow = version.flow
-    has_triggers = bool(flow.schedules or flow.webhooks)
-    return flow.name, version.number, version.published_at, has_triggers, data.dump(flow.document)
-
-
-_VERSIONS = Table("INSERT INTO flows VALUES (?, ?, ?, ?, ?)", _version_row)
-_SCHEDULES = Table[ScheduleMarks](
-    "REPLACE INTO schedules VALUES (?, ?)", lambda marks: (marks.flow, Encoder().record(marks))
-)
-
-
 class Catalog:
-    def __init__(self, connection: sqlite3.Connection, writer: Writer) -> None:
-        self._connection = connection
+    def __init__(self, database: Database, writer: Writer, clock: Clock) -> None:
+        self._database = database
         self._writer = writer
-        self.latest: dict[str, int] = dict(
-            connection.execute("SELECT name, max(version) FROM flows GROUP BY name")
-        )
-        self.version = lru_cache(_VERSIONS_IN_MEMORY)(self._load)
+        self._clock = clock
+        self._versions: LRUCache[tuple[str, int], Version] = LRUCache(_VERSIONS_IN_MEMORY)
 
-    def add(self, flow: Flow, now: float) -> Version:
-        number = self.latest[flow.name] = self.latest.get(flow.name, 0) + 1
-        self._writer.put(_VERSIONS, (flow.name, number), Version(flow, number, now))
-        return self.version(flow.name, number)
+    async def latest(self, name: str) -> int | None:
+        return await _latest(self._database, name)
 
-    def with_triggers(self) -> list[str]:
-        rows = self._connection.execute("SELECT name, version FROM flows WHERE has_triggers")
-        return [name for name, version in rows if version == self.latest[name]]
+    async def version(self, name: str, number: int) -> Version:
+        if (version := self._versions.get((name, number))) is None:
+            query = "SELECT document, published_at FROM flows WHERE name = ? AND version = ?"
+            ((document, published_at),) = await self._database.fetch(query, name, number)
+            version = Version(load_flow(data.load(document)), number, published_at)
+            self._versions[name, number] = version
+        return version
 
-    def schedule_marks(self, flow: str) -> ScheduleMarks:
-        if unwritten := self._writer.unwritten(_SCHEDULES, (flow,)):
-            return unwritten
-        query = "SELECT state FROM schedules WHERE flow = ?"
-        row = self._connection.execute(query, (flow,)).fetchone()
-        return load_record(ScheduleMarks, row[0]) if row else ScheduleMarks(flow)
+    async def all_latest(self, after: str = "") -> AsyncIterator[tuple[str, int]]:
+        """By name."""
+        query = """
+            SELECT name, max(version) FROM flows WHERE name > ? AND version > 0
+            GROUP BY name ORDER BY name LIMIT ?"""
+        while found := await self._database.fetch(query, after, _NAMES_AT_ONCE):
+            for after, version in found:
+                yield after, version
 
-    def save_schedule_marks(self, marks: ScheduleMarks) -> None:
-        self._writer.put(_SCHEDULES, (marks.flow,), marks)
+    async def flow_of_webhook(self, name: str) -> Version | None:
+        query = """
+            SELECT flow, (SELECT max(version) FROM flows WHERE flows.name = flow)
+            FROM webhooks WHERE name = ?"""
+        found = await self._database.fetch(query, name)
+        return await self.version(*found[0]) if found else None
 
-    def _load(self, name: str, number: int) -> Version:
-        if unwritten := self._writer.unwritten(_VERSIONS, (name, number)):
-            return unwritten
-        query = "SELECT document, published_at FROM flows WHERE name = ? AND version = ?"
-        document, published_at = self._connection.execute(query, (name, number)).fetchone()
-        return Version(load_flow(data.load(document)), number, published_at)
+    async def publish(
+        self, flow: Flow, keys: Sequence[RequestKey] = (), draft: bool = False
+    ) -> tuple[int, bool]:
+        """Gives the version that has the flow's content, and whether it is new."""
+        # Compared as text, since to Python 1 equals true and the order of keys is nothing.
+        document, now = data.dump(flow.document), self._clock.now()
+
+        async def work(transaction: Transaction) -> Receipt:
+            transaction.lock("flows")
+            find = _find_draft if draft else _find_version
+            number, created = await find(transaction, flow.name, document)
+            if created and not draft:
+                await _replace_triggers(transaction, flow, now)
+            if created:
+                row = flow.name, number, now, document
+                transaction.execute("INSERT INTO flows VALUES (?, ?, ?, ?)", *row)
+            return Receipt(json.dumps([number, created]))
+
+        number, created = json.loads((await self._writer.request(work, keys)).answer)
+        return number, created
+
+
+async def _latest(reader: Reader, name: str) -> int | None:
+    query = "SELECT max(version) FROM flows WHERE name = ? AND version > 0"
+    latest: int | None = (await reader.fetch(query, name))[0][0]
+    return latest
+
+
+async def _find_version(transaction: Transaction, name: str, document: str) -> tuple[int, bool]:
+    latest = await _latest(transaction, name) or 0
+    query = "SELECT 1 FROM flows WHERE name = ? AND version = ? AND document = ?"
+    is_same = await transaction.fetch(query, name, latest, document)
+    return (latest, False) if is_same else (latest + 1, True)
+
+
+async def _find_draft(transaction: Transaction, name: str, document: str) -> tuple[int, bool]:
+    drafts = "SELECT min(version) FROM flows WHERE name = ? AND version < 0"
+    query = f"SELECT ({drafts} AND document = ?), ({drafts})"
+    ((same, last),) = await transaction.fetch(query, name, document, name)
+    return (same, False) if same else ((last or 0) - 1, True)
+
+
+async def _replace_triggers(transaction: Transaction, flow: Flow, now: float) -> None:
+    query = "SELECT flow FROM webhooks WHERE name = ? AND flow != ?"
+    for hook in flow.webhooks:
+        for (other,) in await transaction.fetch(query, hook.name, flow.name):
+            message = f"the webhook '{hook.name}' already starts flow '{other}'"
+            raise refusal("invalid_flow", message, "Give it another name.")
+    transaction.execute("DELETE FROM webhooks WHERE flow = ?", flow.name)
+    for hook in flow.webhooks:
+        transaction.execute("INSERT INTO webhooks VALUES (?, ?)", hook.name, flow.name)
+    await schedules.replace(transaction, flow, now)
+    if not flow.circuit_breaker:
+        await breakers.close(transaction, flow.name)

@@ -1,99 +1,144 @@
-"""Records as JSON text and back. The names of their fields are part of the stored format."""
+"""Records and users' data as the text of columns, with secrets masked and the truth sealed."""
 
-from collections.abc import Callable
-from dataclasses import fields, is_dataclass
-from functools import cache
-from itertools import compress
-from operator import attrgetter, is_not
-from typing import Any, TypeVar, get_args, get_type_hints
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import msgspec
 
 from surefoot_server import data
 from surefoot_server.data import Json, LargeList
+from surefoot_server.engine.ports import NewerData
+from surefoot_server.engine.state import StoredValue
+from surefoot_server.secrets import Masker, Sealer, Secrets
 
 T = TypeVar("T")
 
+# What reading a damaged row can raise.
+UNREADABLE = (ValueError, TypeError, AttributeError, KeyError, msgspec.DecodeError)
+# The fields of records that can hold text from outside. Those named `*_json` can too.
+_FREE_TEXT = frozenset({"code", "message", "note", "by", "comment", "name", "step_name"})
+_FROM_A_NEWER_VERSION = ("Object contains unknown field", "Invalid enum value", "Invalid value")
 
-class Encoder:
-    """Writes a large list as `{"$large": ID, "length": N}`, and notes its id.
+_encode_record = msgspec.json.Encoder().encode
+_references: list[str] = []
+
+
+@dataclass(frozen=True, slots=True)
+class Protection:
+    secrets: Secrets
+    sealer: Sealer
+
+
+def record_text(record: msgspec.Struct) -> str:
+    return _encode_record(record).decode()
+
+
+def read_record(decoder: "msgspec.json.Decoder[T]", text: str) -> T:
+    try:
+        return decoder.decode(text)
+    except msgspec.ValidationError as error:
+        if str(error).startswith(_FROM_A_NEWER_VERSION):
+            raise NewerData from None
+        raise
+
+
+def _reference(value: LargeList | StoredValue) -> Json:
+    _references.append(value.id)
+    return {
+        "$large" if isinstance(value, LargeList) else "$stored": value.id,
+        "length": value.length,
+    }
+
+
+_encode_value = data.encoder(_reference)
+
+
+def value_text(value: Json) -> tuple[str, str]:
+    """The JSON, and the ids that it refers to.
 
     The ids are stored beside the text, so users' data that looks like a reference stays data.
     """
-
-    def __init__(self, mask_json: Callable[[str], str] = str) -> None:
-        self._mask_json = mask_json
-        self._large: list[str] = []
-        self._encode = data.encoder(self._plain)
-
-    def value(self, value: Json) -> str:
-        return "null" if value is None else self._encode(value)
-
-    def record(self, record: object, without: tuple[str, ...] = ()) -> str:
-        return self.value(_changed_fields(record, without))
-
-    def masked(self, text: str) -> str | None:
-        """The text with its secrets masked, or None if it holds none."""
-        masked = self._mask_json(text)
-        return None if masked == text else masked
-
-    def take_large(self) -> str:
-        """The ids met since the last call."""
-        ids = " ".join(self._large)
-        self._large.clear()
-        return ids
-
-    def _plain(self, value: object) -> Json:
-        if isinstance(value, LargeList):
-            self._large.append(value.id)
-            return {"$large": value.id, "length": value.length}
-        return _changed_fields(value, ())
+    if value is None:
+        return "null", ""
+    _references.clear()
+    return _encode_value(value), " ".join(_references)
 
 
-def load_value(text: str, large: str = "") -> Json:
+def read_value(text: str, large: str = "") -> Json:
     if not large:
         return data.load(text)
     ids = large.split()
 
     def restore(members: dict[str, Json]) -> Json:
-        is_reference = members.get("$large") in ids
-        return LargeList(members["$large"], members["length"]) if is_reference else members
+        if members.get("$large") in ids:
+            return LargeList(members["$large"], members["length"])
+        if members.get("$stored") in ids:
+            return StoredValue(members["$stored"], members["length"])
+        return members
 
-    return data.load(text, object_hook=restore)
-
-
-def load_record(kind: type[T], text: str, large: str = "", /, **columns: Any) -> T:
-    return _build(kind, load_value(text, large) | columns)
-
-
-def _changed_fields(record: object, without: tuple[str, ...]) -> dict[str, Json]:
-    """Leaves out what is still the default. Every step comes here twice, so it loops in C."""
-    kind: Any = type(record)
-    names, read, defaults = _layout(kind, without)
-    values = read(record)
-    return dict(compress(zip(names, values, strict=True), map(is_not, values, defaults)))
+    return data.load(text, restore)
 
 
-@cache
-def _layout(kind: Any, without: tuple[str, ...]) -> tuple[list[str], Any, list[object]]:
-    kept = [field for field in fields(kind) if field.name not in without]
-    names = [field.name for field in kept]
-    return names, attrgetter(*names), [field.default for field in kept]
+class Columns:
+    """Gathers a row's columns that may hold a secret."""
+
+    __slots__ = ("_large", "_masker", "_shown", "_true")
+
+    def __init__(self, masker: Masker) -> None:
+        self._masker = masker
+        self._true: list[str] = []
+        self._shown: list[str] = []
+        self._large = ""
+
+    def record(self, record: msgspec.Struct) -> "Columns":
+        text = shown = record_text(record)
+        if self._masker.may_be_in(text):
+            fields = msgspec.json.decode(text)
+            if (masked := self._mask_fields(fields)) != fields:
+                shown = _encode_record(masked).decode()
+        return self._add(text, shown)
+
+    def value(self, value: Json, shown: str | None = None) -> "Columns":
+        """`shown` is a copy that was masked for secrets which may no longer be known."""
+        text, large = value_text(value)
+        if large:
+            self._large = f"{self._large} {large}".lstrip()
+        if shown:
+            return self._add(text, self._masker.json(shown))
+        if self._masker.may_be_in(text):
+            return self._add(text, value_text(self._masker.value(value))[0])
+        return self._add(text, text)
+
+    def text(self, text: str, shown: str | None = None) -> "Columns":
+        """For JSON that refers to nothing."""
+        return self._add(text, self._masker.json(shown or text))
+
+    def seal(self, sealer: Sealer) -> tuple[Any, ...]:
+        """The values of `large`, of the columns in order, and of `sealed`."""
+        if self._shown == self._true:
+            return self._large, *self._shown, None
+        true = "\0".join(self._true)
+        found = json.dumps(self._masker.found_in(true))
+        return self._large, *self._shown, sealer.seal(f"{found}\0{true}")
+
+    def _add(self, true: str, shown: str) -> "Columns":
+        self._true.append(true)
+        self._shown.append(shown)
+        return self
+
+    def _mask_fields(self, value: Json, name: str = "") -> Json:
+        if isinstance(value, dict):
+            return {key: self._mask_fields(member, key) for key, member in value.items()}
+        if isinstance(value, list):
+            return [self._mask_fields(item) for item in value]
+        if name.endswith("_json"):
+            return self._masker.json(value)
+        return self._masker.text(value) if name in _FREE_TEXT else value
 
 
-def _build(kind: Callable[..., T], members: dict[str, Json]) -> T:
-    for name, inner in _inner_records(kind):
-        if isinstance(value := members.get(name), list):
-            members[name] = [_build(inner, item) for item in value]
-        elif value is not None:
-            members[name] = _build(inner, value)
-    return kind(**members)
-
-
-@cache
-def _inner_records(kind: Any) -> list[tuple[str, Any]]:
-    """The fields that hold a record, a list of records, or a record or None."""
-    return [
-        (name, inner)
-        for name, hint in get_type_hints(kind).items()
-        for inner in (hint, *get_args(hint))
-        if is_dataclass(inner)
-    ]
+def unseal(sealer: Sealer, sealed: str) -> tuple[list[str], Sequence[str]]:
+    """The secrets that a row held, and its true columns. Raises MissingKey."""
+    found, *columns = sealer.unseal(sealed).split("\0")
+    return json.loads(found), columns

@@ -1,62 +1,71 @@
-"""Opening the database."""
+"""What the store needs from a database. Statements take `?` parameters.
 
-import sqlite3
-from dataclasses import dataclass
-from pathlib import Path
+A fault that may pass raises StoreUnavailable. Any other error is the fault of what was written.
+"""
 
-from surefoot_server.problems import refusal
-from surefoot_server.store.migrations import migrate
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Protocol, TypeAlias
+
+Row: TypeAlias = tuple[Any, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Database:
-    writing: sqlite3.Connection
-    # Sees only commits, and goes on working while one is being synced.
-    reading: sqlite3.Connection
-    # None in memory.
-    path: Path | None
+class Topics:
+    """Hints that something has been committed. A slow watcher holds up no commit."""
 
-    @classmethod
-    def open(cls, path: Path) -> "Database":
+    def __init__(self) -> None:
+        self._watchers: dict[str, set[asyncio.Event]] = {}
+
+    @contextmanager
+    def watch(self, topic: str, event: asyncio.Event) -> Iterator[None]:
+        self._watchers.setdefault(topic, set()).add(event)
         try:
-            path.touch(mode=0o600)  # SQLite gives its other files the same mode.
-            writing = connect(path)
-            try:
-                writing.execute("PRAGMA journal_mode = WAL")
-                writing.execute("PRAGMA synchronous = FULL")
-                writing.execute("PRAGMA fullfsync = ON")  # On macOS a plain sync does not flush.
-                writing.execute(f"PRAGMA journal_size_limit = {64 * 2**20}")
-                migrate(writing)
-                # Statements run on the event loop, which must not wait for another process.
-                writing.execute("PRAGMA busy_timeout = 0")
-            except BaseException:
-                writing.close()
-                raise
-        except (OSError, sqlite3.Error) as error:
-            hint = "Check the disk and the file's permissions, or restore a backup."
-            raise refusal("unusable_database", f"cannot open {path}: {error}", hint) from None
-        reading = connect(path)
-        reading.text_factory = _text
-        return cls(writing, reading, path)
+            yield
+        finally:
+            self._watchers[topic].remove(event)
+            if not self._watchers[topic]:
+                del self._watchers[topic]
 
-    @classmethod
-    def in_memory(cls) -> "Database":
-        connection = connect(":memory:")
-        migrate(connection)
-        return cls(connection, connection, None)
-
-    def close(self) -> None:
-        self.reading.close()
-        self.writing.close()
+    def publish(self, topics: Iterable[str]) -> None:
+        for topic in topics:
+            for event in self._watchers.get(topic, ()):
+                event.set()
 
 
-def _text(stored: bytes) -> str | bytes:
-    """Damaged text stays bytes, so that it fails its own record and not the whole query."""
-    try:
-        return stored.decode()
-    except UnicodeDecodeError:
-        return stored
+class Reader(Protocol):
+    async def fetch(self, query: str, *values: object) -> list[Row]: ...
 
 
-def connect(path: Path | str) -> sqlite3.Connection:
-    return sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+class Transaction(Reader, Protocol):
+    """`execute` may be put off until the next `fetch`, or the commit."""
+
+    def execute(self, statement: str, *values: object) -> None: ...
+    def execute_many(self, statement: str, rows: Sequence[Row]) -> None: ...
+    def lock(self, name: str) -> None:
+        """Keeps out every other transaction that locks this name, until this one ends."""
+
+    def notify(self, *topics: str) -> None:
+        """Publishes them once it has been committed."""
+
+
+Operation: TypeAlias = Callable[[Transaction], Awaitable[None]]
+
+
+class Database(Reader, Protocol):
+    """`fetch` sees only what has been committed."""
+
+    topics: Topics
+    # How long a save may lie unwritten if nobody waits for it.
+    linger: float
+
+    async def transact(self, work: Operation, is_small: bool = False) -> None:
+        """One at a time. If it raises, nothing was written; if it returns, all is on disk."""
+
+    def has_room_for(self, size: int) -> bool: ...
+    async def close(self) -> None: ...
+
+
+def placeholders(values: Collection[object]) -> str:
+    """For `IN (…)`."""
+    return ", ".join("?" * len(values)) or "NULL"

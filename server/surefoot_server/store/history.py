@@ -1,27 +1,30 @@
-"""What people are shown: committed rows only, with users' data left as the text it is stored as."""
+"""What people are shown: committed rows, masked, with users' data left as the text that it is."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from surefoot_server.engine.exits import Damaged
-from surefoot_server.engine.records import Iteration, LogEntry, RunRecord, StepRecord
+from surefoot_server.engine.ports import Damaged, NewerData
+from surefoot_server.engine.state import Error, Iteration, LogEntry, RunRecord, StepRecord
 from surefoot_server.store import lists, rows
-from surefoot_server.store.database import Database
+from surefoot_server.store.database import Database, Row, placeholders
 
-# The runs below a subflow's run, and itself.
-_LINEAGE = """+run IN (
+_FIRST_ROWS = 16
+_MOST_ROWS = 128
+# A subflow's run, and the runs below it.
+_LINEAGE = """run IN (
     WITH RECURSIVE below (id) AS (
-        VALUES (:run) UNION ALL
-        SELECT runs.id FROM below JOIN runs ON root = :root AND parent = below.id AND parent != ''
+        SELECT id FROM runs WHERE id = ? UNION ALL
+        SELECT runs.id FROM below JOIN runs ON root = ? AND parent = below.id AND parent != ''
     ) SELECT id FROM below)"""
+_UNDECIDED = "(SELECT count(*) FROM steps WHERE needs = 'reconcile' AND steps.root = runs.id)"
 
 
 @dataclass(slots=True)
 class StoredRun:
     record: RunRecord
     undecided: int
+    masked: bool
     inputs_json: str = ""
     output_json: str = ""
     large: str = ""
@@ -31,171 +34,226 @@ class StoredRun:
 class StoredStep:
     record: StepRecord
     change: int
-    output_json: str
-    large: str
+    masked: bool = False
+    output_json: str = ""
+    large: str = ""
+
+
+@dataclass(slots=True)
+class RunFilter:
+    flow: str = ""
+    flow_contains: str = ""
+    status: str = ""
+    # `reconcile` or `approval`.
+    needs: Sequence[str] = ()
+
+
+@dataclass(slots=True)
+class _Where:
+    conditions: list[str] = field(default_factory=list)
+    values: list[object] = field(default_factory=list)
+
+    def add(self, condition: str, *values: object) -> "_Where":
+        self.conditions.append(condition)
+        self.values += values
+        return self
+
+    def __str__(self) -> str:
+        return " AND ".join(self.conditions)
 
 
 class History:
-    """Read each iterator to its end, or close it, before the next await."""
-
     def __init__(self, database: Database) -> None:
-        self._connection = database.reading
+        self._fetch = database.fetch
+        self._database = database
 
-    @contextmanager
-    def snapshot(self) -> Iterator[None]:
-        """All that is read inside is of one moment. Do not await there."""
-        self._connection.execute("BEGIN")
-        try:
-            yield
-        finally:
-            self._connection.rollback()
+    async def run(self, run_id: str, brief: bool = False) -> StoredRun | None:
+        values = "runs.large, output, given.large, inputs, given.sealed IS NOT NULL"
+        query = f"""
+            SELECT {rows.RUN_COLUMNS}, state, runs.sealed IS NOT NULL, {_UNDECIDED}
+            {"" if brief else f", {values}"} FROM runs
+            {"" if brief else "LEFT JOIN arguments AS given ON run = id"} WHERE id = ?"""
+        for row in await self._fetch(query, run_id):
+            stored = await self._stored_run(row[:16])
+            if not (brief or stored.record.damaged):
+                large, output, inputs_large, inputs, masked = row[16:]
+                stored.output_json, stored.large, in_output = await self._value(output, large)
+                stored.inputs_json, _, in_inputs = await self._value(inputs, inputs_large)
+                stored.masked = stored.masked or bool(masked) or in_output or in_inputs
+            return stored
+        return None
 
-    def run(self, run_id: str, brief: bool = False) -> StoredRun | None:
-        given = "(SELECT coalesce(masked, inputs) FROM arguments WHERE run = position)"
-        values = "'', ''" if brief else f"{given}, coalesce(masked, output)"
-        query = f"SELECT {rows.RUN_COLUMNS}, large, {values} FROM runs WHERE id = ?"
-        row = self._connection.execute(query, (run_id,)).fetchone()
-        if row is None:
-            return None
-        run, (large, inputs, output) = rows.read_run(row), row[-3:]
-        if brief or run.damaged or not _is_text(inputs or "", output):
-            return StoredRun(run, self._count_undecided(run))
-        return StoredRun(run, self._count_undecided(run), inputs or "", output, large)
+    async def runs(self, wanted: RunFilter, before: str = "") -> AsyncIterator[StoredRun]:
+        """Newest first, from after the run whose id is `before`."""
+        where = _Where().add("flow = ?", wanted.flow) if wanted.flow else _Where(["parent = ''"])
+        if wanted.flow_contains:
+            where.add("replace(lower(flow), lower(?), '') != lower(flow)", wanted.flow_contains)
+        if wanted.status:
+            where.add("status = ?", wanted.status)
+        for need in wanted.needs:
+            where.add("id IN (SELECT root FROM steps WHERE needs = ?)", need)
+        columns = f"{rows.RUN_COLUMNS}, state, sealed IS NOT NULL, {_UNDECIDED}"
+        async for row in self._scan(columns, "runs", where, "id", before or "~", descending=True):
+            yield await self._stored_run(row)
 
-    def runs(
-        self, flow: str, status: str, needs: Sequence[str], before: str
-    ) -> Iterator[StoredRun]:
-        """Newest first, from after the run whose `run_token` is `before`."""
-        where = ["flow = :flow" if flow else "parent = ''", "status = :status" if status else ""]
-        where += [
-            f"EXISTS (SELECT 1 FROM steps WHERE needs = '{need}' AND steps.root = runs.id)"
-            for need in needs[1:]
-        ]
-        position, _, last_id = before.partition(" ")
-        if needs:  # Ids rise with time too, and the few runs that need someone are indexed by id.
-            roots = "SELECT root AS needy FROM steps WHERE needs = :need AND root < :id"
-            source = f"({roots}) CROSS JOIN runs ON id = needy"
-            order = "GROUP BY needy ORDER BY needy DESC"
-        else:
-            source, order = "runs", "ORDER BY position DESC"
-            where.append("position < CAST(:position AS INTEGER)")
-        query = f"SELECT {rows.RUN_COLUMNS} FROM {source} WHERE {_all(where)} {order}"
-        values = {"flow": flow, "status": status, "need": needs[0] if needs else ""}
-        for row in self._rows(query, values, position=position or 2**62, id=last_id or "~"):
-            run = rows.read_run(row)
-            yield StoredRun(run, self._count_undecided(run))
+    async def count_runs(self, status: str) -> int:
+        query = "SELECT count(*) FROM runs WHERE status = ? AND parent = ''"
+        return await self._number(query, status)
 
-    @staticmethod
-    def run_token(run: RunRecord) -> str:
-        return f"{run.position} {run.id}"
-
-    def count_runs(self, status: str) -> int:
-        return self._number("SELECT count(*) FROM runs WHERE status = ? AND parent = ''", status)
-
-    def count_steps(self, need: str) -> int:
-        return self._number("SELECT count(*) FROM steps WHERE needs = ?", need)
-
-    def count_unserved(self) -> dict[str, int]:
-        """By kind, the steps for which no executor is ready."""
-        query = "SELECT needs, count(*) FROM steps WHERE needs GLOB 'executor *' GROUP BY needs"
-        return {need.partition(" ")[2]: count for need, count in self._rows(query, {})}
+    async def count_steps(self, need: str) -> int:
+        return await self._number("SELECT count(*) FROM steps WHERE needs = ?", need)
 
     def steps(
         self,
         run: RunRecord,
-        after: int,
+        after: int = 0,
         paths: Sequence[str] = (),
         needs: Sequence[str] = (),
         brief: bool = False,
-    ) -> Iterator[StoredStep]:
+    ) -> AsyncIterator[StoredStep]:
         """By position."""
-        named = {f"path{number}": run.prefix + path for number, path in enumerate(paths)}
-        # The plus keeps SQLite from walking the whole run in order to find a few steps.
-        order = "+position" if paths or needs or run.parent else "position"
-        where = [
-            f"{order} > :after",
-            f"path IN ({', '.join(':' + name for name in named)})" if paths else "",
-            *(f"needs = '{need}'" for need in needs),
-        ]
-        return self._steps(run, where, order, brief, after=after, **named)
+        where = _within(run)
+        if paths:
+            where.add(f"path IN ({placeholders(paths)})", *(run.prefix + path for path in paths))
+        for need in needs:
+            where.add("needs = ?", need)
+        # The sum keeps the database from going through the whole run to find a few steps.
+        order = "position + 0" if paths or needs or run.parent else "position"
+        return self._steps(where, order, after, brief)
 
-    def changed_steps(self, run: RunRecord, after: int, brief: bool) -> Iterator[StoredStep]:
+    def changed_steps(
+        self, run: RunRecord, after: int, until: int, brief: bool
+    ) -> AsyncIterator[StoredStep]:
         """By the number of their last change."""
-        return self._steps(run, ["change > :after"], "change", brief, after=after)
+        return self._steps(_within(run).add("change <= ?", until), "change", after, brief)
 
-    def last_change(self, root: str) -> int:
-        return max(
-            self._number(f"SELECT max(change) FROM {table} WHERE root = ?", root)
-            for table in ("steps", "logs")
-        )
+    async def last_change(self, root: str) -> int:
+        query = """SELECT
+            (SELECT max(change) FROM steps WHERE root = ?),
+            (SELECT max(change) FROM logs WHERE root = ?)"""
+        return max(last or 0 for last in (await self._fetch(query, root, root))[0])
 
-    def logs(self, run: RunRecord, after: int, path: str = "") -> Iterator[tuple[int, LogEntry]]:
-        """Each with the number of its change."""
-        where = ["root = :root", "change > :after", "path = :path" if path else _under(run)]
-        query = f"SELECT * FROM logs WHERE {_all(where)} ORDER BY change"
-        for change, *entry in self._rows(query, _keys(run), after=after, path=run.prefix + path):
+    async def logs(
+        self,
+        run: RunRecord,
+        after: int = 0,
+        path: str = "",
+        tries: str | None = None,
+        until: int | None = None,
+        newest_first: bool = False,
+    ) -> AsyncIterator[tuple[int, LogEntry]]:
+        """Each with the number of its change. `tries` is as the record has it."""
+        # Lines from format 1 do not name their run.
+        where = _within(run, lineage=f"(run = '' OR {_LINEAGE})")
+        if path:
+            where.add("path = ?", run.prefix + path)
+        if tries is not None:
+            where.add("tries = ?", tries)
+        if until is not None:
+            where.add("change <= ?", until)
+        start = (after or 2**62) if newest_first else after
+        columns = "change, path, time, level, text, attempt, tries, run"
+        async for change, *entry in self._scan(
+            columns, "logs", where, "change", start, newest_first
+        ):
             yield change, LogEntry(*entry)
 
-    def iterations(self, loop: StepRecord, start: int, failed_only: bool) -> Iterator[Iteration]:
-        where = ["loop = :loop", "number >= :start", "status = 'failed'" if failed_only else ""]
+    async def iterations(
+        self, loop: StepRecord, start: int = 0, failed_only: bool = False
+    ) -> AsyncIterator[Iteration]:
+        where = _Where().add("loop = ?", loop.loop.id if loop.loop else "")
+        if failed_only:
+            where.add("status = 'failed'")
         columns = "number, item, started_at, status, ended_at"
-        query = f"SELECT {columns} FROM iterations WHERE {_all(where)} ORDER BY number"
-        for row in self._rows(query, {}, loop=loop.position, start=start):
+        async for row in self._scan(columns, "iterations", where, "number", start - 1):
             yield Iteration(*row)
 
-    def page(self, list_id: str, index: int) -> lists.Page | None:
-        return lists.read_page(self._connection, list_id, index, masked=True)
+    async def page(self, list_id: str, index: int) -> lists.Page | None:
+        return await lists.read_page(self._database, list_id, index, lambda text, _: text)
 
-    def _steps(
-        self, run: RunRecord, where: list[str], order: str, brief: bool, **values: object
-    ) -> Iterator[StoredStep]:
-        where = ["root = :root", _under(run), _LINEAGE if run.parent else "", *where]
-        data = "'', '', ''" if brief else "large, inputs, coalesce(masked, output)"
-        query = (
-            f"SELECT {rows.STEP_COLUMNS}, change, {data} FROM steps "
-            f"WHERE {_all(where)} ORDER BY {order}"
-        )
-        for row in self._rows(query, _keys(run), **values):
-            change, large, inputs, output = row[-4:]
+    async def _stored_run(self, row: Row) -> StoredRun:
+        *_, state, masked, undecided = row
+        try:
+            run = rows.read_run(row, state)
+        except NewerData:
+            run = rows.with_columns(RunRecord(), row)
+        if run.damaged:
+            run.status, run.ended_at = "failed", run.ended_at or run.created_at
+        if run.parent:
+            where = _within(run).add("needs = 'reconcile'")
+            undecided = await self._number(
+                f"SELECT count(*) FROM steps WHERE {where}", *where.values
+            )
+        return StoredRun(run, undecided, bool(masked))
+
+    async def _steps(
+        self, where: _Where, order: str, after: int, brief: bool
+    ) -> AsyncIterator[StoredStep]:
+        values = "'', '', ''" if brief else "inputs, large, output"
+        columns = f"{rows.STEP_COLUMNS}, state, change, sealed IS NOT NULL, {values}"
+        async for row in self._scan(columns, "steps", where, order, after):
+            state, change, masked, inputs, large, output = row[5:]
             try:
-                if not _is_text(inputs, output):
-                    raise rows.damaged_step(row[2])
-                yield StoredStep(rows.read_step(row, inputs), change, output, large)
+                if not (isinstance(inputs, str) and isinstance(output, str)):
+                    raise rows.damaged_step(row[1])
+                step = rows.read_step(row, state)
             except Damaged as damage:
-                yield StoredStep(_stand_in(row, damage), change, "", "")
+                yield StoredStep(_stand_in(row, damage.error), change)
+            except NewerData as newer:
+                yield StoredStep(_stand_in(row, Error(newer.code, newer.message)), change)
+            else:
+                step.shown_inputs = inputs
+                output, large, in_output = await self._value(output, large)
+                masked = bool(masked) or in_output or step.inputs_masked
+                yield StoredStep(step, change, masked, output, large)
 
-    def _count_undecided(self, run: RunRecord) -> int:
-        where = _all(["needs = 'reconcile' AND root = :root", _LINEAGE if run.parent else ""])
-        query = f"SELECT count(*) FROM steps WHERE {where}"
-        return int(self._connection.execute(query, _keys(run)).fetchone()[0])
+    async def _value(self, text: object, large: str | None) -> tuple[str, str, bool]:
+        """A column's JSON, its large lists, and whether it is a stored value that is masked."""
+        if not isinstance(text, str):
+            return "", "", False
+        ids = [id for id in (large or "").split() if id in text]
+        if ids and ids[0].startswith(rows.STORED_PREFIX):
+            query = "SELECT value, large, sealed IS NOT NULL FROM stored_values WHERE id = ?"
+            for value, large, masked in await self._fetch(query, ids[0]):
+                return value, large, bool(masked)
+        return text, " ".join(dict.fromkeys(ids)), False
 
-    def _number(self, query: str, *values: object) -> int:
-        return self._connection.execute(query, values).fetchone()[0] or 0
+    async def _number(self, query: str, *values: object) -> int:
+        return int((await self._fetch(query, *values))[0][0] or 0)
 
-    def _rows(self, query: str, values: dict[str, Any], **more: object) -> Iterator[Any]:
-        with closing(self._connection.execute(query, values | more)) as cursor:
-            yield from cursor
+    async def _scan(
+        self,
+        columns: str,
+        table: str,
+        where: _Where,
+        key: str,
+        after: Any,
+        descending: bool = False,
+    ) -> AsyncIterator[Row]:
+        """The rows past `after` in the order of `key`, a few at a time."""
+        past, direction, limit = *(("<", "DESC") if descending else (">", "")), _FIRST_ROWS
+        query = f"""
+            SELECT {columns}, {key} FROM {table} WHERE {where} AND {key} {past} ?
+            ORDER BY {key} {direction} LIMIT ?"""
+        while True:
+            found = await self._fetch(query, *where.values, after, limit)
+            for row in found:
+                yield row[:-1]
+            if len(found) < limit:
+                return
+            after, limit = found[-1][-1], _MOST_ROWS
 
 
-def _is_text(*values: object) -> bool:
-    return all(isinstance(value, str) for value in values)
+def _within(run: RunRecord, lineage: str = _LINEAGE) -> _Where:
+    where = _Where().add("root = ?", run.root)
+    if run.parent:
+        past_prefix = run.prefix[:-1] + "0"  # The character after the slash.
+        where.add("path >= ? AND path < ?", run.prefix, past_prefix).add(lineage, run.id, run.root)
+    return where
 
 
-def _all(conditions: list[str]) -> str:
-    return " AND ".join(filter(None, conditions))
-
-
-def _under(run: RunRecord) -> str:
-    return "path >= :prefix AND path < :past_prefix" if run.parent else ""
-
-
-def _keys(run: RunRecord) -> dict[str, Any]:
-    past_prefix = run.prefix[:-1] + "0"  # The character after the slash.
-    return {"root": run.root, "run": run.id, "prefix": run.prefix, "past_prefix": past_prefix}
-
-
-def _stand_in(row: Sequence[Any], damage: Damaged) -> StepRecord:
-    position, root, path, tries, run = row[:5]
-    step = StepRecord(root, path, tries, run, path, path, "", 0, position, "failed")
-    step.error = damage.error
-    return step
+def _stand_in(row: Row, error: Error) -> StepRecord:
+    root, path, tries, run, position = row[:5]
+    return StepRecord(
+        root, path, tries, run, path, path, position=position, status="failed", error=error
+    )

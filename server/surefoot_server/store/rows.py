@@ -1,89 +1,211 @@
-"""The rows of runs and steps."""
+"""How each kind of record is written as a row, and read back."""
 
+import hashlib
 from collections.abc import Sequence
-from operator import attrgetter
-from typing import Any
+from typing import Any, TypeAlias
 
-from surefoot_server.engine.exits import Damaged
-from surefoot_server.engine.records import Error, RunRecord, StepRecord
-from surefoot_server.store.codec import Encoder, load_record, load_value
+import msgspec
+from msgspec.structs import replace
 
-# What reading a damaged row can raise.
-UNREADABLE = (ValueError, TypeError, AttributeError, KeyError)
-
-_RUN_FIELDS = (
-    *("position", "id", "root", "parent", "flow", "previous_run"),
-    *("status", "ended_at", "wake_at", "live", "held"),
+from surefoot_server import data
+from surefoot_server.data import Json
+from surefoot_server.engine.ports import Damaged, NewerData
+from surefoot_server.engine.state import (
+    INLINE_BYTES,
+    Arguments,
+    CacheEntry,
+    Error,
+    Iteration,
+    LogEntry,
+    Propagated,
+    RunRecord,
+    StepRecord,
+    StoredValue,
 )
-_STEP_FIELDS = ("position", "root", "path", "tries", "run")
-_run_fields = attrgetter(*_RUN_FIELDS)
-_NOT_IN_RUN_STATE = (*_RUN_FIELDS, "output")
-_NOT_IN_STEP_STATE = (*_STEP_FIELDS, "shown_inputs", "output")
+from surefoot_server.secrets import Masker, Sealer
+from surefoot_server.store.codec import UNREADABLE, Columns, read_record, read_value, value_text
+from surefoot_server.store.database import Row
+from surefoot_server.store.schema import FORMAT, upsert
+
+# A statement, and its values.
+Write: TypeAlias = tuple[str, Row]
+
+# The values of `steps.progress`.
+UNENDED, UNFINISHED, FINISHED = range(3)
+STORED_PREFIX = "value-"
 
 # What `read_run` and `read_step` take.
-RUN_COLUMNS = ", ".join((*_RUN_FIELDS, "large", "state"))
-STEP_COLUMNS = ", ".join((*_STEP_FIELDS, "large", "state"))
+RUN_COLUMNS = (
+    "id, root, parent, flow, version, created_at, status, ended_at, wake_at, hold, live, "
+    "needs_person, format"
+)
+STEP_COLUMNS = "root, path, tries, run, position"
 
-# An orchestrator that no longer knows a secret must not unmask it.
-_KEEP_MASKED = "masked = coalesce(excluded.masked, iif(output = excluded.output, masked, NULL))"
-SAVE_RUN = f"""
-INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-ON CONFLICT (position) DO UPDATE SET
-    status = excluded.status, ended_at = excluded.ended_at, wake_at = excluded.wake_at,
-    live = excluded.live, held = excluded.held, large = excluded.large, state = excluded.state,
-    previous_run = excluded.previous_run, output = excluded.output, {_KEEP_MASKED}
-"""
-SAVE_STEP = f"""
-INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-ON CONFLICT (position) DO UPDATE SET
-    change = excluded.change, ended = excluded.ended, needs = excluded.needs,
-    large = excluded.large, state = excluded.state, inputs = excluded.inputs,
-    output = excluded.output, {_KEEP_MASKED}
-"""
+_SCHEDULING = "status, ended_at, wake_at, hold, live, needs_person"
+_RUN = upsert(
+    "runs",
+    "id",
+    f"{_SCHEDULING}, format, large, state, output, sealed",
+    fixed="root, parent, flow, version, created_at",
+)
+_RUN_SCHEDULING = f"UPDATE runs SET ({_SCHEDULING}) = (?, ?, ?, ?, ?, ?) WHERE id = ?"
+_STEP = upsert(
+    "steps",
+    "root, path, tries",
+    "change, progress, needs, inputs, large, state, output, propagated, sealed",
+    fixed="run, position",
+)
+_ITERATION = upsert(
+    "iterations",
+    "loop, number",
+    "status, started_at, ended_at, item, large, output, sealed",
+    fixed="root",
+)
+_PAGE = upsert("pages", "list, start", "count, items, sealed", fixed="root")
+_CACHE = upsert("cache", "key", "root, expires_at, folder, large, output, sealed")
+_VALUE = "INSERT INTO stored_values VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+_ARGUMENTS = "INSERT INTO arguments VALUES (?, ?, ?, ?, ?, ?)"
+_LOG = "INSERT INTO logs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+
+_RUN_DECODER = msgspec.json.Decoder(RunRecord)
+_STEP_DECODER = msgspec.json.Decoder(StepRecord)
+_RUN_BLANKS: dict[str, Any] = {
+    **dict.fromkeys(("id", "root", "parent", "flow"), ""),
+    **dict.fromkeys(("ended_at", "wake_at", "hold", "output")),
+    **dict.fromkeys(("live", "needs_person"), False),
+    "version": 0,
+    "created_at": 0,
+    "status": "queued",
+}
+_STEP_BLANKS: dict[str, Any] = {
+    **dict.fromkeys(("root", "path", "tries", "run", "shown_inputs"), ""),
+    "position": 0,
+    "output": None,
+    "propagated": None,
+}
 
 
-def run_row(run: RunRecord, encoder: Encoder) -> tuple[object, ...]:
-    state, output = encoder.record(run, _NOT_IN_RUN_STATE), encoder.value(run.output)
-    return (*_run_fields(run), encoder.take_large(), state, output, encoder.masked(output))
+class Rows:
+    """Writes the rows of one top-level run, masked for the secrets that it has read."""
+
+    __slots__ = ("_masker", "_root", "_sealer")
+
+    def __init__(self, root: str, masker: Masker, sealer: Sealer) -> None:
+        self._root = root
+        self._masker = masker
+        self._sealer = sealer
+
+    def run(self, run: RunRecord, shown: str | None = None) -> Write:
+        flags = int(run.live), int(run.needs_person)
+        scheduling = run.status, run.ended_at, run.wake_at, run.hold, *flags
+        if run.damaged:  # What is left of the real record is worth more than a stand-in.
+            return _RUN_SCHEDULING, (*scheduling, run.id)
+        columns = self._columns().record(replace(run, **_RUN_BLANKS)).value(run.output, shown)
+        fixed = run.id, run.root, run.parent, run.flow, run.version, run.created_at
+        return _RUN, (*fixed, *scheduling, FORMAT, *columns.seal(self._sealer))
+
+    def arguments(self, run_id: str, given: Arguments, shown: str | None = None) -> list[Write]:
+        """Large inputs become a StoredValue, in `given` too."""
+        writes = []
+        if shown is None and len(text := value_text(given.inputs)[0]) > INLINE_BYTES:
+            given.inputs, write = self.stored_json(text)
+            writes.append(write)
+        columns = self._columns().value(given.inputs, shown).value([given.vars, given.server_vars])
+        return [*writes, (_ARGUMENTS, (run_id, int(given.incomplete), *columns.seal(self._sealer)))]
+
+    def step(self, step: StepRecord, change: int, shown: str | None = None) -> Write:
+        needs = "reconcile" if step.undecided else "approval" if step.awaits_approval else None
+        progress = UNENDED if step.exit is None else FINISHED if step.finished else UNFINISHED
+        columns = self._columns().record(replace(step, **_STEP_BLANKS)).value(step.output, shown)
+        columns.value(_as_data(step.propagated) if step.propagated else None)
+        key = step.root, step.path, step.tries, step.run, step.position
+        return _STEP, (
+            *key,
+            change,
+            progress,
+            needs,
+            step.shown_inputs,
+            *columns.seal(self._sealer),
+        )
+
+    def iteration(self, loop: str, it: Iteration, shown: str | None = None) -> Write:
+        output = self._columns().value(it.output, shown).seal(self._sealer)
+        times = it.started_at, it.ended_at
+        return _ITERATION, (loop, it.index, self._root, it.status, *times, it.item, *output)
+
+    def page(
+        self, name: str, start: int, count: int, items: str, shown: str | None = None
+    ) -> Write:
+        _, *columns = self._columns().text(items, shown).seal(self._sealer)
+        return _PAGE, (name, start, self._root, count, *columns)
+
+    def stored_value(self, value: Json) -> tuple[StoredValue, Write]:
+        text, large = value_text(value)
+        return self._stored(text, self._columns().value(value)) if large else self.stored_json(text)
+
+    def stored_json(self, text: str) -> tuple[StoredValue, Write]:
+        return self._stored(text, self._columns().text(text))
+
+    def cache_entry(self, entry: CacheEntry) -> Write:
+        output = self._columns().value(entry.output).seal(self._sealer)
+        return _CACHE, (entry.key, entry.root, entry.expires_at, entry.folder, *output)
+
+    def log(self, entry: LogEntry, change: int) -> Write:
+        text = data.printable(self._masker.text(entry.text))
+        line = entry.path, entry.time, entry.level, text, entry.attempt, entry.tries, entry.run
+        return _LOG, (self._root, change, *line)
+
+    def _stored(self, text: str, columns: Columns) -> tuple[StoredValue, Write]:
+        """Its id comes from its content, so a value that is passed on is stored once."""
+        digest = hashlib.sha256(self._root.encode())
+        digest.update(text.encode())
+        stored = StoredValue(STORED_PREFIX + digest.hexdigest()[:32], len(text))
+        return stored, (_VALUE, (stored.id, self._root, *columns.seal(self._sealer)))
+
+    def _columns(self) -> Columns:
+        return Columns(self._masker)
 
 
-def step_row(step: StepRecord, change: int, encoder: Encoder) -> tuple[object, ...]:
-    state, output = encoder.record(step, _NOT_IN_STEP_STATE), encoder.value(step.output)
-    needs = None
-    if step.undecided:
-        needs = "reconcile"
-    elif step.wait and step.wait.reason == "approval" and step.answer is None:
-        needs = "approval"
-    elif step.wait and step.wait.unserved_kind:
-        needs = f"executor {step.wait.unserved_kind}"
-    return (
-        *(step.position, step.root, step.path, step.tries, step.run),
-        *(change, step.exit is not None, needs, encoder.take_large()),
-        *(state, step.shown_inputs, output, encoder.masked(output)),
-    )
-
-
-def read_run(row: Sequence[Any], output: str = "null") -> RunRecord:
-    """A run whose row cannot be read comes back failed, and marked as damaged."""
-    columns, large = dict(zip(_RUN_FIELDS, row, strict=False)), row[len(_RUN_FIELDS)]
+def read_run(row: Sequence[Any], state: str, output: str = "null", large: str = "") -> RunRecord:
+    """Raises NewerData. A row that cannot be read gives a stand-in that is marked as damaged."""
+    if row[12] > FORMAT:
+        raise NewerData
     try:
-        state = row[len(_RUN_FIELDS) + 1]
-        return load_record(RunRecord, state, large, **columns, output=load_value(output, large))
+        run = read_record(_RUN_DECODER, state)
+        run.output = read_value(output, large)
     except UNREADABLE:
-        run = RunRecord(version=0, created_at=0, started_by="", damaged=True, **columns)
+        run = RunRecord(damaged=True)
         run.error = Error("damaged_record", "the record of this run cannot be read")
-        run.status, run.ended_at = "failed", run.ended_at or 0
-        return run
+    return with_columns(run, row)
 
 
-def read_step(row: Sequence[Any], inputs: str = "", output: str = "null") -> StepRecord:
-    columns, large = dict(zip(_STEP_FIELDS, row, strict=False)), row[len(_STEP_FIELDS)]
+def with_columns(run: RunRecord, row: Sequence[Any]) -> RunRecord:
+    run.id, run.root, run.parent, run.flow, run.version, run.created_at = row[:6]
+    run.status, run.ended_at, run.wake_at, run.hold = row[6:10]
+    run.live, run.needs_person = bool(row[10]), bool(row[11])
+    return run
+
+
+def read_step(
+    row: Sequence[Any], state: str, output: str = "null", propagated: str = "null", large: str = ""
+) -> StepRecord:
+    """Raises Damaged or NewerData."""
     try:
-        state, value = row[len(_STEP_FIELDS) + 1], load_value(output, large)
-        return load_record(StepRecord, state, large, **columns, shown_inputs=inputs, output=value)
+        step = read_record(_STEP_DECODER, state)
+        step.output = read_value(output, large)
+        if propagated != "null":
+            step.propagated = Propagated(*read_value(propagated, large))
     except UNREADABLE:
-        raise damaged_step(columns["path"]) from None
+        raise damaged_step(row[1]) from None
+    step.root, step.path, step.tries, step.run, step.position = row[:5]
+    return step
 
 
 def damaged_step(path: str) -> Damaged:
     return Damaged(Error("damaged_record", f"the record of step {path} cannot be read"))
+
+
+def _as_data(propagated: Propagated) -> list[Json]:
+    """A list, since masking could change the keys of an object."""
+    flags = propagated.tolerated, propagated.unknown, propagated.ends_branch
+    return [propagated.vars, *flags, propagated.last_output]

@@ -1,247 +1,249 @@
-"""The engine's records. `engine.world.Records` says what each method promises."""
+"""`engine.ports.Store` on a SQL database."""
 
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
-from weakref import WeakValueDictionary
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import AbstractContextManager, asynccontextmanager, suppress
+from functools import partial
 
-from surefoot_server import data
-from surefoot_server.data import Json, LargeList
-from surefoot_server.engine.exits import Damaged
-from surefoot_server.engine.records import (
-    Arguments,
+from cachetools import LRUCache
+
+from surefoot_server.engine.ports import Clock, Damaged, NewerData, RunState, StoreUnavailable
+from surefoot_server.engine.state import (
     Breaker,
-    CacheEntry,
-    Error,
+    Command,
+    Envelope,
     Hold,
-    Iteration,
-    LogEntry,
-    RunRecord,
+    NewRun,
+    Permit,
+    RequestKey,
     StepRecord,
+    StoredValue,
+    executor_key,
 )
 from surefoot_server.flows.model import Flow
-from surefoot_server.store import lists, rows
+from surefoot_server.problems import Refused, refusal
+from surefoot_server.secrets import Masker
+from surefoot_server.store import breakers, permits, requests, rows
 from surefoot_server.store.catalog import Catalog
-from surefoot_server.store.changes import Changes
-from surefoot_server.store.codec import Encoder, load_record, load_value
-from surefoot_server.store.database import Database
-from surefoot_server.store.receipts import Receipt, Receipts
-from surefoot_server.store.tables import Tables
-from surefoot_server.store.writer import Batch, Key, Writer
+from surefoot_server.store.codec import Protection
+from surefoot_server.store.database import Database, Transaction, placeholders
+from surefoot_server.store.history import History
+from surefoot_server.store.inbox import Inbox
+from surefoot_server.store.requests import Receipt
+from surefoot_server.store.run_state import Shared, SqlRunState, accept, release_all
+from surefoot_server.store.schedules import Schedules
+from surefoot_server.store.writer import Writer
+
+# Of JSON text. The values themselves take several times as much.
+_VALUES_IN_MEMORY = 33 * 2**20
 
 
-class Store:
-    def __init__(self, database: Database, mask_json: Callable[[str], str]) -> None:
+class SqlStore:
+    def __init__(self, database: Database, clock: Clock, protection: Protection) -> None:
         self.database = database
-        self.writer = writer = Writer(database, self._tell_watchers, self._drop_unwritable)
-        self.on_unwritable: Callable[[str, Exception], None] = lambda *_: None
-        self.catalog = Catalog(database.reading, writer)
-        self.receipts = Receipts(database.reading, writer)
-        self.run_changes = Changes()
-        self.step_changes = Changes()
-        # Top-level runs that retention is removing, which must not be read back in.
-        self.removing: set[str] = set()
-        self._query = database.reading.execute
-        self._tables = Tables(Encoder(mask_json), writer.next_number)
-        self._runs: WeakValueDictionary[str, RunRecord] = WeakValueDictionary()
-        self._steps: WeakValueDictionary[tuple[str, str, str], StepRecord] = WeakValueDictionary()
+        self.writer = writer = Writer(database, clock)
+        self.catalog = Catalog(database, writer, clock)
+        self.schedules = Schedules(database, writer)
+        self.history = History(database)
+        self._clock = clock
+        self._protection = protection
+        self._inbox = Inbox(database, writer, clock, protection)
+        self._shared = Shared(
+            database,
+            writer,
+            self._inbox,
+            protection,
+            LRUCache(_VALUES_IN_MEMORY, lambda entry: entry[1]),
+            self._on_settled,
+        )
+        # The runs that someone has open, or that have unwritten saves.
+        self._states: dict[str, SqlRunState] = {}
+        self._users: Counter[str] = Counter()
+        self._unwritable: asyncio.Queue[tuple[str, Exception]] = asyncio.Queue()
+
+    async def close(self) -> None:
+        await self.writer.close()
+
+    # Flows
+
+    async def flow(self, name: str, version: int) -> Flow:
+        return (await self.catalog.version(name, version)).flow
+
+    async def latest_version(self, name: str) -> int | None:
+        return await self.catalog.latest(name)
+
+    async def has_version(self, name: str, version: int) -> bool:
+        query = "SELECT 1 FROM flows WHERE name = ? AND version = ?"
+        return bool(await self.database.fetch(query, name, version))
+
+    # Requests from outside
+
+    async def accept(self, new: NewRun, keys: Sequence[RequestKey]) -> str:
+        run, protection = new.record, self._protection
+        masker = Masker(protection.secrets.existing(run.secret_names).values())
+        operation = accept(new, rows.Rows(run.id, masker, protection.sealer))
+        inputs = new.arguments.inputs
+        if type(inputs) is StoredValue and not self.database.has_room_for(inputs.length):
+            if earlier := await self.earlier_answer(keys):
+                return earlier
+            message = "the disk has no room for these inputs, so the run was not accepted"
+            raise refusal("disk_full", message, "Make room on the disk of the data folder.")
+
+        async def work(transaction: Transaction) -> Receipt:
+            await operation(transaction)
+            return Receipt(run.id, run.id)
+
+        try:
+            return (await self.writer.request(work, keys)).answer
+        except StoreUnavailable as failure:
+            raise failure.refusal("the run was not accepted") from None
+
+    async def send(self, command: Command, key: RequestKey) -> str:
+        return await self._inbox.send(command, key)
+
+    async def earlier_answer(self, keys: Sequence[RequestKey]) -> str | None:
+        receipt = await requests.earlier(self.database, keys)
+        return receipt.answer if receipt else None
+
+    # For the runs' owner
 
     async def commit(self) -> None:
-        await self.writer.commit()
+        await self.writer.flush()
 
-    @property
-    def backlogged(self) -> bool:
-        return self.writer.backlogged
-
-    def flow(self, name: str, version: int) -> Flow:
-        return self.catalog.version(name, version).flow
-
-    def latest_version(self, name: str) -> int | None:
-        return self.catalog.latest.get(name)
-
-    def flow_names(self) -> list[str]:
-        return list(self.catalog.latest)
-
-    # Runs
-
-    def run(self, run_id: str) -> RunRecord | None:
-        run = self._runs.get(run_id)
-        if run is None:
-            query = f"SELECT {rows.RUN_COLUMNS}, output FROM runs WHERE id = ?"
-            if row := self._query(query, (run_id,)).fetchone():
-                run = self._runs[run_id] = rows.read_run(row, row[-1])
-        return None if run is None or run.root in self.removing else run
-
-    def save_run(self, run: RunRecord) -> None:
-        if not run.position:
-            run.position = self.writer.next_number()
-            self._runs[run.id] = run
-        if not run.damaged:  # What is left of the real record is worth more than a stand-in.
-            self.writer.put(self._tables.runs, (run.root, run.id), run)
-
-    def is_written(self, run: RunRecord) -> bool:
-        return self.writer.unwritten(self._tables.runs, (run.root, run.id)) is None
-
-    def set_aside(self, run_id: str) -> None:
-        self.writer.put(self._tables.set_aside, (run_id,), (run_id,))
-
-    def withdraw(self, root: str) -> None:
-        """Forgets all of a top-level run that is not on disk."""
-        self.writer.drop(
-            lambda key, saved: key[0] == root or (isinstance(saved, Receipt) and saved.run == root)
-        )
-        for run in [run for run in self._runs.values() if run.root == root]:
-            del self._runs[run.id]
-        for key in [key for key in self._steps if key[0] == root]:
-            del self._steps[key]
-
-    def arguments(self, run: RunRecord) -> Arguments:
-        if unwritten := self.writer.unwritten(self._tables.arguments, (run.root, run.id)):
-            return unwritten[1]
-        query = "SELECT state, inputs FROM arguments WHERE run = ?"
+    @asynccontextmanager
+    async def open(
+        self, root: str, accepted: NewRun | None = None
+    ) -> AsyncIterator[RunState | None]:
+        # Counted first, so that a state which someone else loads meanwhile is kept for this one.
+        self._users[root] += 1
         try:
-            state, inputs = self._query(query, (run.position,)).fetchone()
-            return load_record(Arguments, state, inputs=load_value(inputs))
-        except rows.UNREADABLE:
-            raise Damaged(Error("damaged_record", "the run's inputs cannot be read")) from None
+            if accepted and root not in self._states:
+                self._states[root] = new = SqlRunState(self._shared, accepted.record)
+                new.has_stored_values = type(accepted.arguments.inputs) is StoredValue
+            elif root not in self._states:
+                loaded = await SqlRunState.load_root(self._shared, root)
+                if loaded:
+                    self._states.setdefault(root, loaded)
+            yield self._states.get(root)
+        finally:
+            self._users[root] -= 1
+            if not self._users[root]:
+                del self._users[root]
+                if (state := self._states.get(root)) and state.is_settled:
+                    del self._states[root]
 
-    def save_arguments(self, run: RunRecord, arguments: Arguments) -> None:
-        self.writer.put(self._tables.arguments, (run.root, run.id), (run.position, arguments))
+    async def inbox(self, limit: int) -> list[Envelope]:
+        return await self._inbox.messages(limit)
 
-    def wake_live_runs(self) -> None:
-        """Makes due the runs that the last orchestrator had in memory. Call it before all else."""
-        self.database.writing.execute("UPDATE runs SET wake_at = 0, live = 0 WHERE live")
+    async def refuse(self, envelope: Envelope, refused: Refused) -> None:
+        writes, topics = self._inbox.take(envelope, refused)
 
-    def due_runs(self, now: float, limit: int) -> list[str]:
-        return self._column(
-            "SELECT id FROM runs WHERE wake_at <= ? ORDER BY wake_at LIMIT ?", now, limit
+        async def operation(transaction: Transaction) -> None:
+            for statement, row in writes:
+                transaction.execute(statement, *row)
+            transaction.notify(*topics)
+
+        await self.writer.run(operation)
+
+    async def hold(self, root: str, hold: Hold) -> None:
+        statement = """
+            UPDATE runs SET hold = ?, status = 'waiting', needs_person = 1, live = 0, wake_at = NULL
+            WHERE id = ?"""
+        await self.writer.execute(statement, hold, root, topics=[f"run {root}"])
+
+    async def give_up(self, root: str) -> None:
+        async def operation(transaction: Transaction) -> None:
+            statement = """
+                UPDATE runs SET status = 'failed', ended_at = ?, wake_at = NULL, hold = NULL,
+                live = 0, needs_person = 0 WHERE id = ?"""
+            transaction.execute(statement, self._clock.now(), root)
+            await release_all(transaction, root)
+            transaction.notify(f"run {root}")
+
+        await self.writer.run(operation)
+
+    async def recover(self) -> None:
+        for which in ("live = 1", "hold IS NOT NULL AND hold != 'backup'"):
+            if await self.database.fetch(f"SELECT 1 FROM runs WHERE {which} LIMIT 1"):
+                await self.writer.execute(f"UPDATE runs SET wake_at = 0, live = 0 WHERE {which}")
+
+    async def due(
+        self, now: float, limit: int, flow: str = "", among: Collection[str] | None = None
+    ) -> list[str]:
+        of_flow, chosen = "AND flow = ?" if flow else "", _among(among)
+        query = f"""
+            SELECT id FROM runs WHERE wake_at <= ? {of_flow} {chosen}
+            ORDER BY wake_at, id LIMIT ?"""
+        return await self._column(query, now, *([flow] if flow else []), *among or (), limit)
+
+    async def flows_with_timers(self) -> list[str]:
+        # It skips from one name to the next, however many runs each has.
+        first = "SELECT min(flow) FROM runs WHERE wake_at IS NOT NULL"
+        return await self._column(
+            f"""WITH RECURSIVE found (name) AS (
+                SELECT ({first}) UNION ALL
+                SELECT ({first} AND flow > name) FROM found WHERE name IS NOT NULL
+            ) SELECT name FROM found WHERE name IS NOT NULL"""
         )
 
-    def due_runs_of(self, flow: str, now: float, limit: int) -> list[str]:
-        query = "SELECT id FROM runs WHERE flow = ? AND wake_at <= ? ORDER BY wake_at LIMIT ?"
-        return self._column(query, flow, now, limit)
-
-    def next_due(self) -> float | None:
-        (due,) = self._column("SELECT min(wake_at) FROM runs WHERE wake_at IS NOT NULL")
+    async def next_due(self, among: Collection[str] | None = None) -> float | None:
+        query = f"SELECT min(wake_at) FROM runs WHERE wake_at IS NOT NULL {_among(among)}"
+        ((due,),) = await self.database.fetch(query, *among or ())
         return None if due is None else float(due)
 
-    def held_runs(self, flow: str, hold: Hold, limit: int) -> list[str]:
-        query = """
-            SELECT id FROM runs AS run INDEXED BY held_runs WHERE flow = ? AND held = ?
-            AND NOT EXISTS (SELECT 1 FROM runs WHERE id = run.previous_run AND ended_at IS NULL)
-            ORDER BY position LIMIT ?"""
-        return self._column(query, flow, hold, limit)
+    async def count_queued(self) -> int:
+        unserved = await self.count_waiting(executor_key(""))
+        return await self.history.count_runs("queued") + sum(unserved.values())
 
-    def flows_with_held_runs(self) -> list[str]:
-        query = "SELECT DISTINCT flow FROM runs INDEXED BY held_runs WHERE held IS NOT NULL"
-        return self._column(query)
+    async def interrupted(self) -> list[str]:
+        return await self._column("SELECT id FROM runs WHERE wake_at = 0")
 
-    def unended_runs(self, root: str) -> list[RunRecord]:
-        query = "SELECT id FROM runs WHERE root = ? AND parent != '' AND ended_at IS NULL"
-        runs = map(self.run, [*self._column(query, root), root])
-        return [run for run in runs if run and run.ended_at is None]
+    async def undecided_roots(self) -> list[str]:
+        return await self._column("SELECT DISTINCT root FROM steps WHERE needs = 'reconcile'")
 
-    # Steps
+    async def next_unwritable(self) -> tuple[str, Exception]:
+        return await self._unwritable.get()
 
-    def step(self, root: str, path: str, tries: str) -> StepRecord | None:
-        key = root, path, tries
-        step = self._steps.get(key)
-        if step is None:
-            query = (
-                f"SELECT {rows.STEP_COLUMNS}, inputs, output FROM steps "
-                "WHERE root = ? AND path = ? AND tries = ?"
-            )
-            if row := self._query(query, key).fetchone():
-                step = self._steps[key] = rows.read_step(row, *row[-2:])
-        return step
-
-    def save_step(self, step: StepRecord) -> None:
-        key = step.root, step.path, step.tries
-        if not step.position:
-            step.position = self.writer.next_number()
-            self._steps[key] = step
-        self.writer.put(self._tables.steps, key, step)
-
-    def unended_steps(self, root: str) -> list[StepRecord]:
-        return self._find_steps("root = ? AND NOT ended", root)
-
-    def undecided_steps(self, root: str | None) -> list[StepRecord]:
-        if root is None:
-            return self._find_steps("needs = 'reconcile'")
-        return self._find_steps("needs = 'reconcile' AND root = ?", root)
-
-    def last_step_at(self, root: str, path: str) -> StepRecord | None:
-        return next(reversed(self._find_steps("root = ? AND path = ?", root, path)), None)
-
-    def save_log(self, entry: LogEntry) -> None:
-        number, text = self.writer.next_number(), data.printable(entry.text)
-        row = number, entry.root, entry.path, entry.time, entry.level, text, entry.attempt
-        self.writer.put(self._tables.logs, (entry.root, number), row)
-
-    # Large lists
-
-    def save_iteration(self, loop: StepRecord, iteration: Iteration) -> None:
-        key = loop.root, loop.position, iteration.index
-        self.writer.put(self._tables.iterations, key, (loop.position, iteration))
-
-    def loop_output(self, loop: StepRecord, length: int) -> LargeList:
-        return lists.of_loop(loop, length)
-
-    def save_page(self, root: str, attempt_id: str, start: int, count: int, items: str) -> None:
-        self.writer.put(
-            self._tables.pages, (root, attempt_id, start), (attempt_id, start, root, count, items)
-        )
-
-    def items(self, large: LargeList, start: int) -> list[Json]:
-        page = lists.read_page(self.database.reading, large.id, start, masked=False)
-        if page is None:
-            raise Damaged(Error("damaged_record", "a page of a large result is missing"))
-        items: list[Json] = load_value(page.items_json, page.large)
-        return items[start - page.start :]
-
-    def borrow(self, root: str, owner: str) -> None:
-        self.writer.put(self._tables.borrowed, (root, owner), (owner, root))
+    def watch(self, topic: str, event: asyncio.Event) -> AbstractContextManager[None]:
+        return self.database.topics.watch(topic, event)
 
     # What runs share
 
-    def cache_entry(self, key: str) -> CacheEntry | None:
-        if unwritten := self.writer.unwritten(self._tables.cache, (key,)):
-            return unwritten
-        query = "SELECT root, path, tries, expires_at, output, large FROM cache WHERE key = ?"
-        with suppress(*rows.UNREADABLE):  # An entry that cannot be read is a miss.
-            root, path, tries, expires_at, output, large = self._query(query, (key,)).fetchone()
-            return CacheEntry(key, root, path, tries, expires_at, load_value(output, large))
+    async def dismiss(self, key: str) -> None:
+        await self.commit()  # A place that is being taken must not be missed.
+        if await self.database.fetch("SELECT 1 FROM permits WHERE key = ? LIMIT 1", key):
+            await self.writer.run(partial(permits.dismiss, key=key))
+
+    async def peek_step(self, permit: Permit) -> StepRecord | None:
+        path, _, tries = permit.holder.partition(" ")
+        query = f"""
+            SELECT {rows.STEP_COLUMNS}, state FROM steps
+            WHERE root = ? AND path = ? AND tries = ?"""
+        for row in await self.database.fetch(query, permit.root, path, tries):
+            with suppress(Damaged, NewerData):
+                return rows.read_step(row, row[-1])
         return None
 
-    def save_cache_entry(self, entry: CacheEntry) -> None:
-        self.writer.put(self._tables.cache, (entry.key,), entry)
+    async def count_waiting(self, prefix: str) -> dict[str, int]:
+        query = """
+            SELECT key, count(*) FROM permits WHERE key >= ? AND key < ? AND status = 'waiting'
+            GROUP BY key"""
+        return dict(await self.database.fetch(query, prefix, prefix + "\U0010ffff"))
 
-    def breaker(self, flow: str) -> Breaker:
-        if unwritten := self.writer.unwritten(self._tables.breakers, (flow,)):
-            return unwritten
-        states = self._column("SELECT state FROM breakers WHERE flow = ?", flow)
-        return load_record(Breaker, states[0]) if states else Breaker(flow)
+    async def breaker(self, flow: str) -> Breaker:
+        return await breakers.read(self.database, flow)
 
-    def save_breaker(self, breaker: Breaker) -> None:
-        self.writer.put(self._tables.breakers, (breaker.flow,), breaker)
+    async def _column(self, query: str, *values: object) -> list[str]:
+        return [value for (value,) in await self.database.fetch(query, *values)]
 
-    def _column(self, query: str, *values: object) -> list[Any]:
-        return [value for (value,) in self._query(query, values)]
+    def _on_settled(self, state: SqlRunState, lost: Exception | None) -> None:
+        root = state.root.id
+        if (lost or root not in self._users) and self._states.get(root) is state:
+            del self._states[root]
+        if lost:
+            self._unwritable.put_nowait((root, lost))
 
-    def _find_steps(self, where: str, *values: object) -> list[StepRecord]:
-        """In the order reached, less those that cannot be read."""
-        query = f"SELECT root, path, tries FROM steps WHERE {where} ORDER BY +position"
-        found = []
-        for key in self._query(query, values).fetchall():
-            with suppress(Damaged):
-                found.append(self.step(*key))
-        return [step for step in found if step]
 
-    def _drop_unwritable(self, key: Key, error: Exception) -> None:
-        self.withdraw(str(key[0]))
-        self.on_unwritable(str(key[0]), error)
-
-    def _tell_watchers(self, batch: Batch) -> None:
-        self.run_changes.tell(batch.records[self._tables.runs])
-        self.step_changes.tell(batch.records[self._tables.steps])
-        self.step_changes.tell(batch.records[self._tables.logs])
+def _among(roots: Collection[str] | None) -> str:
+    return "" if roots is None else f"AND id IN ({placeholders(roots)})"

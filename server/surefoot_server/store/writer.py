@@ -1,224 +1,251 @@
-"""Group commit: all that was saved while one transaction was being synced goes into the next."""
+"""Group commit: all that was saved while one transaction was being synced goes into the next.
+
+This is the only place that decides whether a request is refused, and it does so only while the
+request is in no transaction. So what was refused never happens, whatever the timing.
+"""
 
 import asyncio
 import logging
-import sqlite3
-import time
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Protocol
 
-from surefoot_server.store.database import Database
+from surefoot_server.engine.ports import Clock, StoreUnavailable, sleep
+from surefoot_server.engine.state import RequestKey
+from surefoot_server.problems import Refused
+from surefoot_server.store import requests
+from surefoot_server.store.database import Database, Operation, Row, Transaction
+from surefoot_server.store.requests import Receipt
+from surefoot_server.store.rows import Write
+from surefoot_server.tasks import Tasks
 
 logger = logging.getLogger(__name__)
 
-T = TypeVar("T")
-# The key of a record that belongs to a run begins with the id of its top-level run.
-Key: TypeAlias = tuple[Hashable, ...]
-
-# How long a save may lie unwritten if nobody waits for it.
-_LINGER = 0.005
-_RETRY_AFTER = 0.25
-# Past either, whoever saves more should wait for the disk first.
-_BACKLOG_SAVES = 10_000
-_BACKLOG_SECONDS = 0.05
-# A quiet server syncs a batch this small on the loop, if the disk is this quick. Handing it to the
-# thread and back would take about as long again.
-_SMALL_SAVES = 16
-_QUICK_SYNC = 0.001
-_NUMBERS_RESERVED = 1_000_000
-# Any other error is the fault of one record.
-_FAULTS_OF_THE_DISK = (sqlite3.OperationalError, sqlite3.DatabaseError)
+# A fault that lasts longer than this makes requests be refused.
+_PATIENCE = 0.5
+_RETRY_AFTER = 0.1
+_SMALL_ROWS = 16
 
 
-class WriteFailed(Exception):
-    """The transaction was rolled back. Its saves are kept, and will be tried again."""
+class Source(Protocol):
+    """A run's state, as the writer sees it."""
+
+    delayed_at: float
+
+    def collect(self) -> "Save": ...
+    def written(self, save: "Save") -> None: ...
+    def rejected(self, error: Exception) -> None:
+        """None of its saves that are still unwritten will ever be."""
 
 
-@dataclass(frozen=True, eq=False)
-class Table(Generic[T]):
-    statement: str
-    # The statement's parameters for a record, as the record is when its batch is written.
-    row: Callable[[T], tuple[object, ...]]
+@dataclass(eq=False, slots=True)
+class Save:
+    """One run's changes, encoded, so that every try writes the same."""
+
+    source: Source
+    writes: list[Write]
+    operations: list[Operation]
+    topics: list[str]
+    callbacks: list[Callable[[], None]]
+    # Kept in memory until they are on disk, so that loading them does not give old rows.
+    records: object
 
 
-@dataclass(slots=True)
-class Batch:
-    records: defaultdict[Table[Any], dict[Key, Any]] = field(
-        default_factory=lambda: defaultdict(dict)
-    )
-    # Each with whether it wants to hear of a failure, as against waiting it out.
-    waiters: list[tuple[asyncio.Future[None], bool]] = field(default_factory=list)
-    saves: int = 0
-    since: float = 0
+@dataclass(eq=False, slots=True)
+class _Request:
+    work: Callable[[Transaction], Awaitable[Receipt]]
+    keys: Sequence[RequestKey]
+    answer: asyncio.Future[Receipt]
+    result: Receipt | Refused = field(default_factory=Receipt)
 
 
 class Writer:
-    """Statements run on the event loop, where they touch only memory, and COMMIT in a thread.
-
-    In the thread, each statement would have to win Python's global lock back from a busy loop.
-    Only a quiet server commits on the loop as well: see `_SMALL_SAVES`.
-    """
-
-    def __init__(
-        self,
-        database: Database,
-        on_commit: Callable[[Batch], None],
-        on_unwritable: Callable[[Key, Exception], None],
-    ) -> None:
-        """`on_unwritable` must `drop` the record, or no commit could ever succeed again."""
-        self.failure: str | None = None
-        # Whether the event loop is likely to have nothing else to do for a moment.
-        self.is_quiet: Callable[[], bool] = lambda: False
-        self._connection = database.writing
-        self._on_commit = on_commit
-        self._on_unwritable = on_unwritable
-        self._last_key: Key = ()
+    def __init__(self, database: Database, clock: Clock) -> None:
+        # The fault that keeps the database from being written, if there is one.
+        self.failure: StoreUnavailable | None = None
+        self._database = database
+        self._clock = clock
         self._loop = asyncio.get_running_loop()
-        self._thread = ThreadPoolExecutor(1, "commit") if database.path else None
-        self._pending = Batch()
-        self._writing: Batch | None = None
+        self._dirty: dict[Source, None] = {}
+        self._saves: list[Save] = []
+        self._requests: list[_Request] = []
+        self._barriers: list[asyncio.Future[None]] = []
+        self._failing_since = 0.0
+        self._wanted = asyncio.Event()
         self._timer: asyncio.Handle | None = None
-        self._closed = False
-        self._last_sync = _QUICK_SYNC
-        (self._reserved,) = self._connection.execute("SELECT reserved FROM counter").fetchone()
-        self._number: int = self._reserved
+        self._tasks = Tasks()
+        self._tasks.supervise("writer", self._write_for_ever)
 
-    def next_number(self) -> int:
-        """Higher than any that has been committed, even before a restart."""
-        self._number += 1
-        return self._number
+    def mark(self, source: Source) -> None:
+        """The source has changes, which are to be written soon."""
+        self._dirty[source] = None
+        if not self._database.linger:
+            self._wanted.set()
+        elif self._timer is None:
+            self._timer = self._loop.call_later(self._database.linger, self._wanted.set)
 
-    def put(self, table: Table[T], key: Key, record: T) -> None:
-        batch = self._pending
-        records = batch.records[table]
-        records.pop(key, None)  # Rows are written in the order of their last change.
-        records[key] = record
-        if not batch.saves:
-            batch.since = time.monotonic()
-            self._write_after(_LINGER if self._thread else 0)
-        batch.saves += 1
+    def hurry(self) -> None:
+        self._wanted.set()
 
-    def unwritten(self, table: Table[T], key: Key) -> T | None:
-        for batch in (self._pending, self._writing):
-            if batch and table in batch.records and key in batch.records[table]:
-                record: T = batch.records[table][key]
-                return record
-        return None
+    async def flush(self) -> None:
+        if self._dirty or self._saves:
+            self._barriers.append(barrier := self._loop.create_future())
+            self._wanted.set()
+            await barrier
 
-    def drop(self, unwanted: Callable[[Key, object], bool]) -> None:
-        """Takes back saves. Call it as soon as WriteFailed is raised, before the next try."""
-        for records in self._pending.records.values():
-            for key in [key for key, record in records.items() if unwanted(key, record)]:
-                del records[key]
+    async def request(
+        self, work: Callable[[Transaction], Awaitable[Receipt]], keys: Sequence[RequestKey] = ()
+    ) -> Receipt:
+        """Carries it out unless one of its keys is known. Raises Refused or StoreUnavailable.
 
-    @property
-    def backlogged(self) -> bool:
-        batch = self._pending
-        if batch.saves > _BACKLOG_SAVES:
-            return True
-        return bool(
-            self._thread and batch.saves and time.monotonic() - batch.since > _BACKLOG_SECONDS
-        )
+        `work` may be tried several times. If it refuses, it must do so before it writes.
+        """
+        self._requests.append(request := _Request(work, keys, self._loop.create_future()))
+        self._wanted.set()
+        try:
+            return await request.answer
+        except StoreUnavailable:
+            with suppress(StoreUnavailable):
+                if earlier := await requests.earlier(self._database, keys):
+                    return earlier
+            raise
 
-    async def commit(self, or_fail: bool = False) -> None:
-        """Waits until all saves so far are on disk: for ever if need be, unless `or_fail`."""
-        batch = self._pending if self._pending.saves else self._writing
-        if batch is None:
-            return
-        waiter = self._loop.create_future()
-        batch.waiters.append((waiter, or_fail))
-        if len(batch.waiters) == 1 and self.failure is None:
-            self._write_after(0)
-        await waiter
+    async def run(self, operation: Operation) -> None:
+        """For the server's own changes, which need no receipt."""
 
-    def close(self) -> None:
+        async def work(transaction: Transaction) -> Receipt:
+            await operation(transaction)
+            return Receipt()
+
+        await self.request(work)
+
+    async def execute(self, statement: str, *values: object, topics: Sequence[str] = ()) -> None:
+        async def operation(transaction: Transaction) -> None:
+            transaction.execute(statement, *values)
+            transaction.notify(*topics)
+
+        await self.run(operation)
+
+    async def close(self) -> None:
         """Writes nothing more, just as a crash would."""
-        self._closed = True
         if self._timer:
             self._timer.cancel()
-        if self._thread:
-            self._thread.shutdown()
+        await self._tasks.close()
 
-    def _write_after(self, delay: float) -> None:
-        if self._writing or self._closed:
-            return
+    async def _write_for_ever(self) -> None:
+        self._wanted.set()
+        while True:
+            await self._wanted.wait()
+            self._wanted.clear()
+            barriers = self._barriers[:]
+            self._collect()
+            try:
+                if self._saves or self._requests or self.failure:
+                    await self._write(self._saves[:], self._requests[:])
+            except StoreUnavailable as failure:
+                self._note_failure(failure)
+                await sleep(self._clock, _RETRY_AFTER)
+                self._wanted.set()
+                continue
+            if self.failure:
+                logger.info("the database can be written again")
+                self.failure = None
+            del self._barriers[: len(barriers)]
+            for barrier in barriers:
+                if not barrier.done():
+                    barrier.set_result(None)
+
+    def _collect(self) -> None:
         if self._timer:
             self._timer.cancel()
-        self._timer = self._loop.call_later(delay, self._write)
+            self._timer = None
+        for source in list(self._dirty):
+            try:
+                self._saves.append(source.collect())
+            except MemoryError:
+                raise
+            except Exception as error:
+                self._reject(source, error)
+            self._dirty.pop(source, None)
 
-    def _write(self) -> None:
-        batch = self._writing = self._pending
-        self._pending, self._timer = Batch(), None
+    async def _write(self, saves: list[Save], waiting: list[_Request]) -> None:
+        """`saves` and `waiting` are the first of those that are unwritten."""
+        rows = sum(len(save.writes) for save in saves)
+        is_small = len(saves) + len(waiting) == 1 and rows <= _SMALL_ROWS
         try:
-            self._execute(batch)
+            await self._database.transact(lambda it: _apply(it, saves, waiting), is_small)
+        except (StoreUnavailable, MemoryError):
+            raise
         except Exception as error:
-            self._finish(error)
-            if type(error) not in _FAULTS_OF_THE_DISK:
-                self._on_unwritable(self._last_key, error)
+            await self._isolate(saves, waiting, error)
             return
-        is_quick = batch.saves <= _SMALL_SAVES and self._last_sync < _QUICK_SYNC
-        if self._thread and not (is_quick and self.is_quiet()):
-            self._thread.submit(lambda: self._loop.call_soon_threadsafe(self._finish, self._sync()))
-        else:
-            self._finish(self._sync())
+        del self._saves[: len(saves)], self._requests[: len(waiting)]
+        for save in saves:
+            if self.failure:
+                save.source.delayed_at = self._clock.now()
+            save.source.written(save)
+        for request in waiting:
+            _answer(request, request.result)
 
-    def _execute(self, batch: Batch) -> None:
-        connection = self._connection
-        connection.execute("BEGIN IMMEDIATE")
-        for table, records in batch.records.items():
-            connection.executemany(table.statement, self._rows(table, records))
-        if self._number > self._reserved:
-            self._reserved = self._number + _NUMBERS_RESERVED
-            connection.execute("UPDATE counter SET reserved = ?", (self._reserved,))
+    async def _isolate(self, saves: list[Save], waiting: list[_Request], error: Exception) -> None:
+        """Finds out whose fault the error is, by writing each on its own."""
+        if len(saves) + len(waiting) > 1:
+            for save in saves:
+                if self._saves and self._saves[0] is save:
+                    await self._write([save], [])
+            for request in waiting:
+                await self._write([], [request])
+        elif saves:
+            self._reject(saves[0].source, error)
+        elif waiting:
+            _answer(self._requests.pop(0), error)
 
-    def _rows(self, table: Table[T], records: dict[Key, T]) -> Iterator[tuple[object, ...]]:
-        for self._last_key, record in records.items():
-            yield table.row(record)
+    def _reject(self, source: Source, error: Exception) -> None:
+        self._saves[:] = [save for save in self._saves if save.source is not source]
+        self._dirty.pop(source, None)
+        source.rejected(error)
 
-    def _sync(self) -> Exception | None:
-        began = time.monotonic()
-        try:
-            self._connection.commit()
-        except sqlite3.Error as error:
-            return error
-        self._last_sync = time.monotonic() - began
-        return None
-
-    def _finish(self, error: Exception | None) -> None:
-        batch, self._writing = self._writing, None
-        assert batch
-        if self._closed:
-            return None
-        if error:
-            return self._keep_for_later(batch, error)
-        if self.failure:
-            logger.info("the database can be written again")
-            self.failure = None
-        for waiter, _ in batch.waiters:
-            if not waiter.done():
-                waiter.set_result(None)
-        self._on_commit(batch)
-        if self._pending.saves:
-            self._write_after(0 if self._pending.waiters or not self._thread else _LINGER)
-        return None
-
-    def _keep_for_later(self, batch: Batch, error: Exception) -> None:
-        self._connection.rollback()
-        self._reserved = 0  # A reservation may have been rolled back with the rest.
+    def _note_failure(self, failure: StoreUnavailable) -> None:
+        now = self._clock.now()
         if self.failure is None:
-            logger.error("the database cannot be written, so all work waits", exc_info=error)
-        self.failure = str(error) if isinstance(error, sqlite3.Error) else "see the server's log"
+            details = {"problem": str(failure)}
+            logger.error("the database cannot be written, so all work waits", extra=details)
+            self._failing_since = now
+        self.failure = failure
+        for save in self._saves:
+            save.source.delayed_at = now
+        if now - self._failing_since >= _PATIENCE:
+            for request in self._requests:
+                _answer(request, StoreUnavailable(failure.code, str(failure), failure.hint))
+            self._requests.clear()
 
-        for table, records in self._pending.records.items():
-            batch.records[table].update(records)
-        waiters, batch.waiters = batch.waiters + self._pending.waiters, []
-        for waiter, or_fail in waiters:
-            if or_fail and not waiter.done():
-                waiter.set_exception(WriteFailed(self.failure))
-            elif not waiter.done():
-                batch.waiters.append((waiter, or_fail))
-        self._pending = batch
-        self._write_after(_RETRY_AFTER)
+
+async def _apply(transaction: Transaction, saves: list[Save], waiting: list[_Request]) -> None:
+    rows: defaultdict[str, list[Row]] = defaultdict(list)
+    for save in saves:
+        for statement, row in save.writes:
+            rows[statement].append(row)
+        transaction.notify(*save.topics)
+    for statement, many in rows.items():
+        transaction.execute_many(statement, many)
+    for save in saves:
+        for operation in save.operations:
+            await operation(transaction)
+
+    known = await requests.find(transaction, [key for it in waiting for key in it.keys])
+    for request in waiting:
+        try:
+            request.result = await requests.once(transaction, request.work, request.keys, known)
+        except Refused as refused:
+            request.result = refused
+
+
+def _answer(request: _Request, result: Receipt | Exception) -> None:
+    if request.answer.done():
+        return
+    if isinstance(result, Exception):
+        request.answer.set_exception(result)
+    else:
+        request.answer.set_result(result)

@@ -4,8 +4,8 @@ import json
 import logging
 from datetime import UTC, datetime
 
-from surefoot_server.engine.records import Attempt, RunRecord, StepRecord
-from surefoot_server.engine.world import Observer
+from surefoot_server.engine.ports import Observer
+from surefoot_server.engine.state import Attempt, RunRecord, StepRecord
 from surefoot_server.secrets import Secrets
 
 logger = logging.getLogger("surefoot_server.runs")

@@ -1,7 +1,7 @@
 """Passing the engine's news on to several listeners."""
 
-from surefoot_server.engine.records import Attempt, RunRecord, StepRecord
-from surefoot_server.engine.world import Observer
+from surefoot_server.engine.ports import Observer
+from surefoot_server.engine.state import Attempt, RunRecord, StepRecord
 
 
 class Observers(Observer):

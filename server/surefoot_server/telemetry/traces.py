@@ -15,8 +15,8 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
-from surefoot_server.engine.records import Attempt, Error, RunRecord, StepRecord
-from surefoot_server.engine.world import Observer
+from surefoot_server.engine.ports import Observer
+from surefoot_server.engine.state import Attempt, Error, RunRecord, StepRecord
 
 
 class Tracer(Observer):

@@ -8,16 +8,14 @@ from collections.abc import Mapping
 from surefoot import transport
 from surefoot_server import data
 from surefoot_server.data import Json
-from surefoot_server.engine.commands import Commands
-from surefoot_server.engine.records import RunRecord
+from surefoot_server.engine import Engine, RunRequest
+from surefoot_server.engine.state import RequestKey
 from surefoot_server.expressions import UNSET, ExpressionError
 from surefoot_server.flows.inputs import bind_inputs
 from surefoot_server.flows.model import Webhook
-from surefoot_server.intake import Intake
 from surefoot_server.problems import refusal
 from surefoot_server.secrets import MissingSecret
-from surefoot_server.store.receipts import Receipt
-from surefoot_server.triggers.triggers import Triggers
+from surefoot_server.store import SqlStore
 
 logger = logging.getLogger(__name__)
 
@@ -25,18 +23,18 @@ SIGNATURE_HEADERS = ("x-signature-256", "x-hub-signature-256", "x-signature")
 
 
 class Webhooks:
-    def __init__(self, triggers: Triggers, intake: Intake, commands: Commands) -> None:
-        self._triggers = triggers
-        self._intake = intake
-        self._commands = commands
-        self._world = commands.scheduler.world
+    def __init__(self, store: SqlStore, engine: Engine) -> None:
+        self._catalog = store.catalog
+        self._engine = engine
+        self._ports = engine.ports
 
-    async def deliver(self, name: str, headers: Mapping[str, str], raw: bytes) -> RunRecord:
-        """The names of `headers` are in lower case."""
-        found = self._triggers.webhook(name)
+    async def deliver(self, name: str, headers: Mapping[str, str], raw: bytes) -> str:
+        """Gives the run's id. The names of `headers` are in lower case."""
+        found = await self._catalog.flow_of_webhook(name)
         if found is None:
             raise refusal("unknown_flow", "no published flow has this webhook")
-        flow, hook = found
+        flow = found.flow
+        (hook,) = (hook for hook in flow.webhooks if hook.name == name)
         if not self._is_genuine(hook, headers, raw):
             hint = "Send the hook's secret as a bearer token, or sign the body: X-Signature-256."
             raise refusal("unauthenticated", "the secret or signature is missing or wrong", hint)
@@ -49,14 +47,15 @@ class Webhooks:
         ids = [f"key {key}" for key in [headers.get("idempotency-key")] if key]
         if hook.dedupe:
             ids.append(f"value {await self._dedupe(hook, inputs, body, headers)}")
-        blanks = [Receipt(f"hook {name} {_digest(each)}", "") for each in ids]
-        return await self._intake.start(
-            blanks, lambda: self._commands.start(flow.name, inputs, {}, started_by="webhook")
+        request = RunRequest(flow.name, inputs, version=found.number, started_by="webhook")
+        request.secret_names = [hook.secret]  # Some senders put it in the body too.
+        return await self._engine.start(
+            request, [RequestKey(f"hook {name} {_digest(it)}") for it in ids]
         )
 
     def _is_genuine(self, hook: Webhook, headers: Mapping[str, str], raw: bytes) -> bool:
         try:
-            secret = self._world.secrets[hook.secret]
+            secret = self._ports.secrets[hook.secret]
         except MissingSecret as missing:
             details = {"webhook": hook.name, "problem": missing.message}
             logger.error("a webhook refuses every delivery", extra=details)
@@ -77,11 +76,11 @@ class Webhooks:
         shown = {name: value for name, value in headers.items() if name != "authorization"}
         names = {"inputs": inputs, "body": body, "headers": shown}
         try:
-            value = await self._world.sandbox.evaluate(
-                hook.dedupe, names, now=self._world.clock.now(), seed=""
+            value = await self._ports.sandbox.evaluate(
+                hook.dedupe, names, now=self._ports.clock.now(), seed=""
             )
         except ExpressionError as error:
-            message = self._world.secrets.mask_text(f"dedupe: {error.message}")
+            message = self._ports.secrets.mask_text(f"dedupe: {error.message}")
             raise refusal("expression_error", message) from None
         if value is UNSET or value in (None, ""):  # Or all such deliveries would count as one.
             raise refusal("invalid_input", "the delivery lacks the value that `dedupe` reads")

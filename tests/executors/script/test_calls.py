@@ -23,7 +23,7 @@ class Bill:
 def main(): return Bill(datetime.date(2030, 1, 2), (decimal.Decimal("1.10"),))
 if __name__ == "__main__": raise SystemExit
 """
-    assert output(await run(code)) == {"due": "2030-01-02", "sums": ["1.10"]}
+    assert output(await run(code)) == {"due": "2030-01-02", "sums": [1.10]}
 
 
 @pytest.mark.parametrize(

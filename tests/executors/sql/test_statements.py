@@ -87,7 +87,7 @@ async def test_postgres_types(sql, postgres):
 async def test_mysql_types(sql, mariadb):
     query = "select 1.10 as a, timestamp '2030-01-02 03:04:05' as b, time '03:04:05' as c"
     output = await sql.output({"database": mariadb.url, "query": query})
-    assert output["rows"] == [{"a": "1.10", "b": "2030-01-02T03:04:05", "c": "03:04:05"}]
+    assert output["rows"] == [{"a": 1.10, "b": "2030-01-02T03:04:05", "c": "03:04:05"}]
 
 
 async def test_each_runs_every_statement_per_item(sql, db):

@@ -126,7 +126,7 @@ def _row(run: "Run") -> tuple[str, ...]:
         status += f", {run.undecided} to reconcile"
     took = phrases.elapsed(run.created_at, run.ended_at) if run.ended else ""
     started = f"{run.created_at.astimezone():%F %T}"
-    return run.id, f"{run.flow} v{run.version}", started, took, status
+    return run.id, f"{run.flow} {run.version_name}", started, took, status
 
 
 async def _check_reached(client: "AsyncClient", run_id: str, path: str) -> None:

@@ -31,24 +31,28 @@ async def cancel(settings: Settings, run_id: str, wait: bool) -> None:
 
 @command(RUNNER)
 @parameters.run_id
+@click.option("--again", is_flag=True, help="Even though it was replayed.")
 @parameters.wait
-async def resume(settings: Settings, run_id: str, wait: bool) -> int:
+async def resume(settings: Settings, run_id: str, again: bool, wait: bool) -> int:
     """Go on with a failed run."""
     from surefoot_cli import connection, following
 
     async with connection.connect(settings) as client:
-        return await following.follow_or_report(client, await client.resume(run_id), settings, wait)
+        resumed = await client.resume(run_id, again=again)
+        return await following.follow_or_report(client, resumed, settings, wait)
 
 
 @command(RUNNER)
 @parameters.run_id
+@click.option("--again", is_flag=True, help="Even though it was replayed already.")
 @parameters.wait
-async def replay(settings: Settings, run_id: str, wait: bool) -> int:
+async def replay(settings: Settings, run_id: str, again: bool, wait: bool) -> int:
     """Start a new run with the same inputs."""
     from surefoot_cli import connection, following
 
     async with connection.connect(settings) as client:
-        return await following.follow_or_report(client, await client.replay(run_id), settings, wait)
+        replayed = await client.replay(run_id, again=again)
+        return await following.follow_or_report(client, replayed, settings, wait)
 
 
 @command(RUNNER)

@@ -34,6 +34,7 @@ def _start_options(handler: Handler) -> Handler:
 @command(RUNNER)
 @click.argument("file", type=FILE)
 @_start_options
+@click.option("--publish", is_flag=True, help="Publish it first, which arms its triggers.")
 async def run(
     settings: Settings,
     file: Path,
@@ -41,8 +42,9 @@ async def run(
     input_files: tuple[Path, ...],
     variables: Assignments,
     no_cache: bool,
+    publish: bool,
 ) -> int:
-    """Publish a flow file and run it."""
+    """Run a flow file as a draft."""
     from surefoot_cli import connection, flow_files, following, inputs
     from surefoot_server.flows.inputs import bind_inputs
 
@@ -52,9 +54,15 @@ async def run(
     values = inputs.gather(input_files, typed_inputs, types)
     bind_inputs(flow, values)  # Refuses them before anything is created.
     async with connection.connect(settings, create=True) as client:
-        version = (await flow_files.publish(client, found))[flow.name].version
+        stored = await flow_files.publish(client, found, draft=not publish)
         starting = client.start(
-            flow.name, values, vars=dict(variables), no_cache=no_cache, version=version
+            flow.name,
+            values,
+            vars=dict(variables),
+            no_cache=no_cache,
+            version=stored[flow.name].version,
+            draft=stored[flow.name].draft,
+            subflow_drafts={name: each.draft for name, each in stored.items() if each.draft},
         )
         return await following.follow_or_cancel(client, starting, settings)
 

@@ -11,8 +11,8 @@ from surefoot_cli.display.text import line
 from surefoot_cli.settings import OFFLINE, Settings
 
 if TYPE_CHECKING:
-    from surefoot_server.rehearsal.cases import Case
-    from surefoot_server.rehearsal.playing import Result
+    from surefoot_server.testing.cases import Case
+    from surefoot_server.testing.playing import Result
 
 
 @command(OFFLINE)
@@ -21,8 +21,8 @@ def test(settings: Settings, files: tuple[Path, ...]) -> int:
     """Run flow tests in virtual time."""
     from surefoot_server.expressions import Sandbox
     from surefoot_server.problems import Problem, Refused
-    from surefoot_server.rehearsal.cases import read_cases
-    from surefoot_server.rehearsal.playing import play
+    from surefoot_server.testing.cases import read_cases
+    from surefoot_server.testing.playing import play
 
     cases: list[Case] = []
     problems: list[Problem] = []

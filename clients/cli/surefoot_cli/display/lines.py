@@ -26,7 +26,7 @@ class LineView:
         text = []
         if update.run and not self._introduced:
             self._introduced = True
-            text.append(line(f"{update.run.flow} v{update.run.version}, run {update.run.id}"))
+            text.append(line(f"{update.run.flow} {update.run.version_name}, run {update.run.id}"))
         # An update has steps and log lines apart, and they read best in the order of their times.
         logs = [entry for entry in update.logs if not _is_told_by_its_step(entry)]
         events = [(entry.time, phrases.log_lines(entry)) for entry in logs]

@@ -108,7 +108,7 @@ class LiveView:
 def _heading(run: Run | None) -> list[Text]:
     if run is None:
         return []
-    heading = Text.assemble((line(run.flow), "bold"), (f" v{run.version}, run {run.id}", "dim"))
+    heading = Text.assemble((line(run.flow), "bold"), (f" {run.version_name}, run {run.id}", "dim"))
     if not run.ended:
         heading.append(f"  {phrases.run_status(run)}", _look(run.status)[1])
     return [heading]

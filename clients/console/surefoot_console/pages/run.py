@@ -45,7 +45,7 @@ async def show(
 ) -> web.Response:
     api = request.app[API]
     run = await api.brief_run(request.match_info["id"])
-    flow, place = await api.outline(run.flow, run.version), place_of(request, f"/runs/{run.id}")
+    flow, place = await api.outline(run), place_of(request, f"/runs/{run.id}")
     canvas = Canvas(flow, place)
     await canvas.paint(api, run.id)
     # A page that repaints names the parts that it has, which need not be sent again.

@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from surefoot.v1 import executor_pb2 as surefoot_dot_v1_dot_executor__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16surefoot/v1/flow.proto\x12\x0bsurefoot.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asurefoot/v1/executor.proto\"\x89\x03\n\x04\x46low\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\x30\n\x0cpublished_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x16\n\x0elatest_version\x18\x05 \x01(\r\x12\"\n\x06inputs\x18\x06 \x03(\x0b\x32\x12.surefoot.v1.Input\x12\x1a\n\x12\x61\x63\x63\x65pts_any_inputs\x18\x07 \x01(\x08\x12&\n\x08triggers\x18\x08 \x03(\x0b\x32\x14.surefoot.v1.Trigger\x12#\n\x05steps\x18\t \x03(\x0b\x32\x14.surefoot.v1.Outline\x12%\n\x07handler\x18\n \x03(\x0b\x32\x14.surefoot.v1.Outline\x12\x17\n\x0f\x64\x65\x66inition_json\x18\x0b \x01(\t\x12\x36\n\x12\x62reaker_open_until\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"N\n\x05Input\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x14\n\x0c\x64\x65\x66\x61ult_json\x18\x03 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x04 \x01(\t\"l\n\x07Trigger\x12\x10\n\x08schedule\x18\x01 \x01(\t\x12\x10\n\x08timezone\x18\x02 \x01(\t\x12,\n\x08next_due\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07webhook\x18\x04 \x01(\t\"\xbf\x01\n\x07Outline\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\x0f\n\x07summary\x18\x04 \x01(\t\x12&\n\x08settings\x18\x05 \x03(\x0b\x32\x14.surefoot.v1.Setting\x12/\n\x0c\x64\x65\x63larations\x18\x06 \x01(\x0b\x32\x19.surefoot.v1.Declarations\x12\"\n\x06\x62locks\x18\x07 \x03(\x0b\x32\x12.surefoot.v1.Block\"9\n\x07Setting\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07summary\x18\x02 \x01(\t\x12\x0f\n\x07implied\x18\x03 \x01(\x08\"Y\n\x05\x42lock\x12\x0c\n\x04role\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12#\n\x05steps\x18\x03 \x03(\x0b\x32\x14.surefoot.v1.Outline\x12\x0f\n\x07rejoins\x18\x04 \x01(\x08\"v\n\x07Problem\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x0c\n\x04hint\x18\x03 \x01(\t\x12\x0c\n\x04\x66ile\x18\x04 \x01(\t\x12\x0c\n\x04line\x18\x05 \x01(\r\x12\x0c\n\x04step\x18\x06 \x01(\t\x12\x14\n\x0cmissing_file\x18\x07 \x01(\t\"C\n\x08Problems\x12&\n\x08problems\x18\x01 \x03(\x0b\x32\x14.surefoot.v1.Problem\x12\x0f\n\x07omitted\x18\x02 \x01(\rb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16surefoot/v1/flow.proto\x12\x0bsurefoot.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1asurefoot/v1/executor.proto\"\x98\x03\n\x04\x46low\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\r\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\x30\n\x0cpublished_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x16\n\x0elatest_version\x18\x05 \x01(\r\x12\"\n\x06inputs\x18\x06 \x03(\x0b\x32\x12.surefoot.v1.Input\x12\x1a\n\x12\x61\x63\x63\x65pts_any_inputs\x18\x07 \x01(\x08\x12&\n\x08triggers\x18\x08 \x03(\x0b\x32\x14.surefoot.v1.Trigger\x12#\n\x05steps\x18\t \x03(\x0b\x32\x14.surefoot.v1.Outline\x12%\n\x07handler\x18\n \x03(\x0b\x32\x14.surefoot.v1.Outline\x12\x17\n\x0f\x64\x65\x66inition_json\x18\x0b \x01(\t\x12\x36\n\x12\x62reaker_open_until\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x64raft\x18\r \x01(\r\"N\n\x05Input\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x14\n\x0c\x64\x65\x66\x61ult_json\x18\x03 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x04 \x01(\t\"l\n\x07Trigger\x12\x10\n\x08schedule\x18\x01 \x01(\t\x12\x10\n\x08timezone\x18\x02 \x01(\t\x12,\n\x08next_due\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07webhook\x18\x04 \x01(\t\"\xbf\x01\n\x07Outline\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\x0f\n\x07summary\x18\x04 \x01(\t\x12&\n\x08settings\x18\x05 \x03(\x0b\x32\x14.surefoot.v1.Setting\x12/\n\x0c\x64\x65\x63larations\x18\x06 \x01(\x0b\x32\x19.surefoot.v1.Declarations\x12\"\n\x06\x62locks\x18\x07 \x03(\x0b\x32\x12.surefoot.v1.Block\"9\n\x07Setting\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07summary\x18\x02 \x01(\t\x12\x0f\n\x07implied\x18\x03 \x01(\x08\"Y\n\x05\x42lock\x12\x0c\n\x04role\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12#\n\x05steps\x18\x03 \x03(\x0b\x32\x14.surefoot.v1.Outline\x12\x0f\n\x07rejoins\x18\x04 \x01(\x08\"v\n\x07Problem\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x0c\n\x04hint\x18\x03 \x01(\t\x12\x0c\n\x04\x66ile\x18\x04 \x01(\t\x12\x0c\n\x04line\x18\x05 \x01(\r\x12\x0c\n\x04step\x18\x06 \x01(\t\x12\x14\n\x0cmissing_file\x18\x07 \x01(\t\"C\n\x08Problems\x12&\n\x08problems\x18\x01 \x03(\x0b\x32\x14.surefoot.v1.Problem\x12\x0f\n\x07omitted\x18\x02 \x01(\rb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,19 +34,19 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'surefoot.v1.flow_pb2', _glo
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_FLOW']._serialized_start=101
-  _globals['_FLOW']._serialized_end=494
-  _globals['_INPUT']._serialized_start=496
-  _globals['_INPUT']._serialized_end=574
-  _globals['_TRIGGER']._serialized_start=576
-  _globals['_TRIGGER']._serialized_end=684
-  _globals['_OUTLINE']._serialized_start=687
-  _globals['_OUTLINE']._serialized_end=878
-  _globals['_SETTING']._serialized_start=880
-  _globals['_SETTING']._serialized_end=937
-  _globals['_BLOCK']._serialized_start=939
-  _globals['_BLOCK']._serialized_end=1028
-  _globals['_PROBLEM']._serialized_start=1030
-  _globals['_PROBLEM']._serialized_end=1148
-  _globals['_PROBLEMS']._serialized_start=1150
-  _globals['_PROBLEMS']._serialized_end=1217
+  _globals['_FLOW']._serialized_end=509
+  _globals['_INPUT']._serialized_start=511
+  _globals['_INPUT']._serialized_end=589
+  _globals['_TRIGGER']._serialized_start=591
+  _globals['_TRIGGER']._serialized_end=699
+  _globals['_OUTLINE']._serialized_start=702
+  _globals['_OUTLINE']._serialized_end=893
+  _globals['_SETTING']._serialized_start=895
+  _globals['_SETTING']._serialized_end=952
+  _globals['_BLOCK']._serialized_start=954
+  _globals['_BLOCK']._serialized_end=1043
+  _globals['_PROBLEM']._serialized_start=1045
+  _globals['_PROBLEM']._serialized_end=1163
+  _globals['_PROBLEMS']._serialized_start=1165
+  _globals['_PROBLEMS']._serialized_end=1232
 # @@protoc_insertion_point(module_scope)

@@ -38,9 +38,10 @@ class Flow(_message.Message):
     HANDLER_FIELD_NUMBER: _builtins.int
     DEFINITION_JSON_FIELD_NUMBER: _builtins.int
     BREAKER_OPEN_UNTIL_FIELD_NUMBER: _builtins.int
+    DRAFT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     version: _builtins.int
-    """Counts from 1."""
+    """Counts from 1. A draft has none."""
     description: _builtins.str
     latest_version: _builtins.int
     """The newest version under this name."""
@@ -48,6 +49,8 @@ class Flow(_message.Message):
     """The flow declares no inputs, so it accepts any."""
     definition_json: _builtins.str
     """The flow file as JSON, with its script files read in."""
+    draft: _builtins.int
+    """For a draft: its number among those of this name."""
     @_builtins.property
     def published_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -83,10 +86,11 @@ class Flow(_message.Message):
         handler: _abc.Iterable[Global___Outline] | None = ...,
         definition_json: _builtins.str = ...,
         breaker_open_until: _timestamp_pb2.Timestamp | None = ...,
+        draft: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["breaker_open_until", b"breaker_open_until", "published_at", b"published_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepts_any_inputs", b"accepts_any_inputs", "breaker_open_until", b"breaker_open_until", "definition_json", b"definition_json", "description", b"description", "handler", b"handler", "inputs", b"inputs", "latest_version", b"latest_version", "name", b"name", "published_at", b"published_at", "steps", b"steps", "triggers", b"triggers", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepts_any_inputs", b"accepts_any_inputs", "breaker_open_until", b"breaker_open_until", "definition_json", b"definition_json", "description", b"description", "draft", b"draft", "handler", b"handler", "inputs", b"inputs", "latest_version", b"latest_version", "name", b"name", "published_at", b"published_at", "steps", b"steps", "triggers", b"triggers", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -52,6 +52,7 @@ class PublishFlowRequest(_message.Message):
     FILE_NAME_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    DRAFT_FIELD_NUMBER: _builtins.int
     source: _builtins.str
     """The file's text."""
     source_bytes: _builtins.bytes
@@ -59,6 +60,8 @@ class PublishFlowRequest(_message.Message):
     file_name: _builtins.str
     """What to call the file in problems."""
     request_id: _builtins.str
+    draft: _builtins.bool
+    """Store it as a draft: it can be run, but is not the latest version and arms no trigger."""
     @_builtins.property
     def files(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]:
         """The content of each `script: {file: PATH}`, by PATH as the flow writes it. A client that does
@@ -73,10 +76,11 @@ class PublishFlowRequest(_message.Message):
         file_name: _builtins.str = ...,
         files: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
         request_id: _builtins.str = ...,
+        draft: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "source", b"source", "source_bytes", b"source_bytes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "file_name", b"file_name", "files", b"files", "request_id", b"request_id", "source", b"source", "source_bytes", b"source_bytes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "draft", b"draft", "file_name", b"file_name", "files", b"files", "request_id", b"request_id", "source", b"source", "source_bytes", b"source_bytes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["source", "source_bytes"]  # noqa: Y015
     _WhichOneofArgType_content: _TypeAlias = _typing.Literal["content", b"content"]  # noqa: Y015
@@ -118,18 +122,22 @@ class GetFlowRequest(_message.Message):
 
     NAME_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
+    DRAFT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     version: _builtins.int
     """0 means the latest."""
+    draft: _builtins.int
+    """A draft, in place of a version."""
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         version: _builtins.int = ...,
+        draft: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["draft", b"draft", "name", b"name", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -216,6 +224,26 @@ class StartRunRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class SubflowDraftsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     FLOW_FIELD_NUMBER: _builtins.int
     INPUTS_JSON_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
@@ -223,6 +251,8 @@ class StartRunRequest(_message.Message):
     NO_CACHE_FIELD_NUMBER: _builtins.int
     WAIT_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
+    DRAFT_FIELD_NUMBER: _builtins.int
+    SUBFLOW_DRAFTS_FIELD_NUMBER: _builtins.int
     flow: _builtins.str
     """The flow's name."""
     inputs_json: _builtins.str
@@ -236,6 +266,10 @@ class StartRunRequest(_message.Message):
     """Return only when the run has ended or needs a person."""
     version: _builtins.int
     """The version to run. 0 means the latest."""
+    draft: _builtins.int
+    """A draft to run in place of a version, and drafts to call in place of published subflows."""
+    @_builtins.property
+    def subflow_drafts(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
     def __init__(
         self,
         *,
@@ -246,10 +280,12 @@ class StartRunRequest(_message.Message):
         no_cache: _builtins.bool = ...,
         wait: _builtins.bool = ...,
         version: _builtins.int = ...,
+        draft: _builtins.int = ...,
+        subflow_drafts: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["flow", b"flow", "inputs_json", b"inputs_json", "no_cache", b"no_cache", "request_id", b"request_id", "vars_json", b"vars_json", "version", b"version", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["draft", b"draft", "flow", b"flow", "inputs_json", b"inputs_json", "no_cache", b"no_cache", "request_id", b"request_id", "subflow_drafts", b"subflow_drafts", "vars_json", b"vars_json", "version", b"version", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -356,6 +392,7 @@ class ListRunsRequest(_message.Message):
     TO_APPROVE_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    FLOW_CONTAINS_FIELD_NUMBER: _builtins.int
     flow: _builtins.str
     status: _builtins.str
     to_reconcile: _builtins.bool
@@ -364,6 +401,8 @@ class ListRunsRequest(_message.Message):
     """Only runs with a step that waits for an approval."""
     page_size: _builtins.int
     page_token: _builtins.str
+    flow_contains: _builtins.str
+    """Part of a flow's name, in either case."""
     def __init__(
         self,
         *,
@@ -373,10 +412,11 @@ class ListRunsRequest(_message.Message):
         to_approve: _builtins.bool = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        flow_contains: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["flow", b"flow", "page_size", b"page_size", "page_token", b"page_token", "status", b"status", "to_approve", b"to_approve", "to_reconcile", b"to_reconcile"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["flow", b"flow", "flow_contains", b"flow_contains", "page_size", b"page_size", "page_token", b"page_token", "status", b"status", "to_approve", b"to_approve", "to_reconcile", b"to_reconcile"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -489,14 +529,17 @@ class ListIterationsRequest(_message.Message):
     FROM_INDEX_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    TRIES_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     path: _builtins.str
-    """The loop's path. Of several tries, the last is listed."""
+    """The loop's path."""
     failed_only: _builtins.bool
     from_index: _builtins.int
     """The lowest index to list, on the first page."""
     page_size: _builtins.int
     page_token: _builtins.str
+    tries: _builtins.str
+    """Which of the loop's records. Unset means the last."""
     def __init__(
         self,
         *,
@@ -506,12 +549,15 @@ class ListIterationsRequest(_message.Message):
         from_index: _builtins.int = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        tries: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_tries", b"_tries", "tries", b"tries"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failed_only", b"failed_only", "from_index", b"from_index", "page_size", b"page_size", "page_token", b"page_token", "path", b"path", "run_id", b"run_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_tries", b"_tries", "failed_only", b"failed_only", "from_index", b"from_index", "page_size", b"page_size", "page_token", b"page_token", "path", b"path", "run_id", b"run_id", "tries", b"tries"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__tries: _TypeAlias = _typing.Literal["tries"]  # noqa: Y015
+    _WhichOneofArgType__tries: _TypeAlias = _typing.Literal["_tries", b"_tries"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tries) -> _WhichOneofReturnType__tries | None: ...
 
 Global___ListIterationsRequest: _TypeAlias = ListIterationsRequest  # noqa: Y015
 
@@ -550,11 +596,16 @@ class ListLogsRequest(_message.Message):
     PATH_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    TRIES_FIELD_NUMBER: _builtins.int
+    NEWEST_FIRST_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     path: _builtins.str
     """If set, only this step's lines."""
     page_size: _builtins.int
     page_token: _builtins.str
+    tries: _builtins.str
+    """With `path`: only the lines of the record with these `tries`."""
+    newest_first: _builtins.bool
     def __init__(
         self,
         *,
@@ -562,12 +613,16 @@ class ListLogsRequest(_message.Message):
         path: _builtins.str = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        tries: _builtins.str | None = ...,
+        newest_first: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_tries", b"_tries", "tries", b"tries"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "path", b"path", "run_id", b"run_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_tries", b"_tries", "newest_first", b"newest_first", "page_size", b"page_size", "page_token", b"page_token", "path", b"path", "run_id", b"run_id", "tries", b"tries"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__tries: _TypeAlias = _typing.Literal["tries"]  # noqa: Y015
+    _WhichOneofArgType__tries: _TypeAlias = _typing.Literal["_tries", b"_tries"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tries) -> _WhichOneofReturnType__tries | None: ...
 
 Global___ListLogsRequest: _TypeAlias = ListLogsRequest  # noqa: Y015
 
@@ -630,9 +685,12 @@ class ReadResultResponse(_message.Message):
     ITEMS_JSON_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     LARGE_RESULTS_FIELD_NUMBER: _builtins.int
+    MASKED_FIELD_NUMBER: _builtins.int
     items_json: _builtins.str
     """A JSON list."""
     next_page_token: _builtins.str
+    masked: _builtins.bool
+    """A secret was replaced by `***` in these items."""
     @_builtins.property
     def large_results(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The ids of the large lists that these items refer to in turn."""
@@ -643,10 +701,11 @@ class ReadResultResponse(_message.Message):
         items_json: _builtins.str = ...,
         next_page_token: _builtins.str = ...,
         large_results: _abc.Iterable[_builtins.str] | None = ...,
+        masked: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["items_json", b"items_json", "large_results", b"large_results", "next_page_token", b"next_page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["items_json", b"items_json", "large_results", b"large_results", "masked", b"masked", "next_page_token", b"next_page_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -774,17 +833,27 @@ class ResumeRunRequest(_message.Message):
 
     RUN_ID_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    AGAIN_FIELD_NUMBER: _builtins.int
+    ENDED_AT_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     request_id: _builtins.str
+    again: _builtins.bool
+    """Resume it even though it was replayed."""
+    @_builtins.property
+    def ended_at(self) -> _timestamp_pb2.Timestamp:
+        """If set, the call is refused unless the run is still at the failure that ended it then."""
+
     def __init__(
         self,
         *,
         run_id: _builtins.str = ...,
         request_id: _builtins.str = ...,
+        again: _builtins.bool = ...,
+        ended_at: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["ended_at", b"ended_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["request_id", b"request_id", "run_id", b"run_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["again", b"again", "ended_at", b"ended_at", "request_id", b"request_id", "run_id", b"run_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -820,17 +889,25 @@ class ReplayRunRequest(_message.Message):
 
     RUN_ID_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    AGAIN_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     request_id: _builtins.str
+    again: _builtins.bool
+    """Replay it even though it was replayed already."""
+    version: _builtins.int
+    """The version to run. 0 means the latest or, for a run of a draft, that draft."""
     def __init__(
         self,
         *,
         run_id: _builtins.str = ...,
         request_id: _builtins.str = ...,
+        again: _builtins.bool = ...,
+        version: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["request_id", b"request_id", "run_id", b"run_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["again", b"again", "request_id", b"request_id", "run_id", b"run_id", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -870,6 +947,7 @@ class ApproveStepRequest(_message.Message):
     BY_FIELD_NUMBER: _builtins.int
     COMMENT_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    TRIES_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     path: _builtins.str
     reject: _builtins.bool
@@ -877,6 +955,8 @@ class ApproveStepRequest(_message.Message):
     """Who answers. Recorded as given."""
     comment: _builtins.str
     request_id: _builtins.str
+    tries: _builtins.str
+    """The `tries` of the step that was read. If set, the answer never lands on another try."""
     def __init__(
         self,
         *,
@@ -886,12 +966,15 @@ class ApproveStepRequest(_message.Message):
         by: _builtins.str = ...,
         comment: _builtins.str = ...,
         request_id: _builtins.str = ...,
+        tries: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_tries", b"_tries", "tries", b"tries"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["by", b"by", "comment", b"comment", "path", b"path", "reject", b"reject", "request_id", b"request_id", "run_id", b"run_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_tries", b"_tries", "by", b"by", "comment", b"comment", "path", b"path", "reject", b"reject", "request_id", b"request_id", "run_id", b"run_id", "tries", b"tries"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__tries: _TypeAlias = _typing.Literal["tries"]  # noqa: Y015
+    _WhichOneofArgType__tries: _TypeAlias = _typing.Literal["_tries", b"_tries"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tries) -> _WhichOneofReturnType__tries | None: ...
 
 Global___ApproveStepRequest: _TypeAlias = ApproveStepRequest  # noqa: Y015
 
@@ -930,6 +1013,7 @@ class ReconcileStepRequest(_message.Message):
     OUTPUT_JSON_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    TRIES_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     path: _builtins.str
     attempt: _builtins.int
@@ -942,6 +1026,8 @@ class ReconcileStepRequest(_message.Message):
     """With `succeeded`: the step's output. Empty means null."""
     note: _builtins.str
     request_id: _builtins.str
+    tries: _builtins.str
+    """The `tries` of the step that was looked into. If set, the decision never lands on another try."""
     def __init__(
         self,
         *,
@@ -952,12 +1038,15 @@ class ReconcileStepRequest(_message.Message):
         output_json: _builtins.str = ...,
         note: _builtins.str = ...,
         request_id: _builtins.str = ...,
+        tries: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_tries", b"_tries", "tries", b"tries"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "note", b"note", "output_json", b"output_json", "path", b"path", "request_id", b"request_id", "run_id", b"run_id", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_tries", b"_tries", "attempt", b"attempt", "note", b"note", "output_json", b"output_json", "path", b"path", "request_id", b"request_id", "run_id", b"run_id", "tries", b"tries", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__tries: _TypeAlias = _typing.Literal["tries"]  # noqa: Y015
+    _WhichOneofArgType__tries: _TypeAlias = _typing.Literal["_tries", b"_tries"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tries) -> _WhichOneofReturnType__tries | None: ...
 
 Global___ReconcileStepRequest: _TypeAlias = ReconcileStepRequest  # noqa: Y015
 

@@ -36,8 +36,8 @@ class OrchestratorStub(object):
     The same id on a different request is ALREADY_EXISTS.
 
     Any call may fail with INVALID_ARGUMENT, naming the field; NOT_FOUND, for a flow, run or step;
-    RESOURCE_EXHAUSTED, naming the limit or the full disk; or UNAVAILABLE, during a restart.
-    Each refusal has `Problems` in its status details.
+    RESOURCE_EXHAUSTED, naming the limit or the full disk; or UNAVAILABLE, during a restart or while
+    the database is away. Each refusal has `Problems` in its status details, and changes nothing.
 
     A list returns `next_page_token` until it is complete. `page_size` is at most 1,000, and 100 if
     unset. A page may be shorter, to keep the message small.
@@ -152,8 +152,8 @@ class OrchestratorServicer(object):
     The same id on a different request is ALREADY_EXISTS.
 
     Any call may fail with INVALID_ARGUMENT, naming the field; NOT_FOUND, for a flow, run or step;
-    RESOURCE_EXHAUSTED, naming the limit or the full disk; or UNAVAILABLE, during a restart.
-    Each refusal has `Problems` in its status details.
+    RESOURCE_EXHAUSTED, naming the limit or the full disk; or UNAVAILABLE, during a restart or while
+    the database is away. Each refusal has `Problems` in its status details, and changes nothing.
 
     A list returns `next_page_token` until it is complete. `page_size` is at most 1,000, and 100 if
     unset. A page may be shorter, to keep the message small.
@@ -258,7 +258,7 @@ class OrchestratorServicer(object):
         """Goes on with a failed run from the steps that failed, or releases a run that is held because
         the server was started on a backup. Nothing that succeeded is run again.
 
-        FAILED_PRECONDITION: the run is neither, is a subflow, or has a step to reconcile.
+        FAILED_PRECONDITION: the run is neither, is a subflow, has a step to reconcile or was replayed.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -267,7 +267,8 @@ class OrchestratorServicer(object):
     def ReplayRun(self, request, context):
         """Starts a new run of the flow's latest version, with this run's inputs and variables.
 
-        FAILED_PRECONDITION: an outcome of the run is undecided. Otherwise as StartRun.
+        FAILED_PRECONDITION: an outcome of the run is undecided, or it was replayed already.
+        Otherwise as StartRun.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -300,8 +301,8 @@ class OrchestratorServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Backup(self, request, context):
-        """Streams a consistent copy of the database, taken while runs go on. Secrets are not in it,
-        unless a step returned one as its output.
+        """Streams a consistent copy of the database, taken while runs go on. Values that hold a secret
+        are sealed, and the key is not in it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -419,8 +420,8 @@ class Orchestrator(object):
     The same id on a different request is ALREADY_EXISTS.
 
     Any call may fail with INVALID_ARGUMENT, naming the field; NOT_FOUND, for a flow, run or step;
-    RESOURCE_EXHAUSTED, naming the limit or the full disk; or UNAVAILABLE, during a restart.
-    Each refusal has `Problems` in its status details.
+    RESOURCE_EXHAUSTED, naming the limit or the full disk; or UNAVAILABLE, during a restart or while
+    the database is away. Each refusal has `Problems` in its status details, and changes nothing.
 
     A list returns `next_page_token` until it is complete. `page_size` is at most 1,000, and 100 if
     unset. A page may be shorter, to keep the message small.

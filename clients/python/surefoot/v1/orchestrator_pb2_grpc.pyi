@@ -37,8 +37,8 @@ class OrchestratorStub:
     The same id on a different request is ALREADY_EXISTS.
 
     Any call may fail with INVALID_ARGUMENT, naming the field; NOT_FOUND, for a flow, run or step;
-    RESOURCE_EXHAUSTED, naming the limit or the full disk; or UNAVAILABLE, during a restart.
-    Each refusal has `Problems` in its status details.
+    RESOURCE_EXHAUSTED, naming the limit or the full disk; or UNAVAILABLE, during a restart or while
+    the database is away. Each refusal has `Problems` in its status details, and changes nothing.
 
     A list returns `next_page_token` until it is complete. `page_size` is at most 1,000, and 100 if
     unset. A page may be shorter, to keep the message small.
@@ -91,12 +91,13 @@ class OrchestratorStub:
     """Goes on with a failed run from the steps that failed, or releases a run that is held because
     the server was started on a backup. Nothing that succeeded is run again.
 
-    FAILED_PRECONDITION: the run is neither, is a subflow, or has a step to reconcile.
+    FAILED_PRECONDITION: the run is neither, is a subflow, has a step to reconcile or was replayed.
     """
     ReplayRun: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ReplayRunRequest, _orchestrator_pb2.ReplayRunResponse]
     """Starts a new run of the flow's latest version, with this run's inputs and variables.
 
-    FAILED_PRECONDITION: an outcome of the run is undecided. Otherwise as StartRun.
+    FAILED_PRECONDITION: an outcome of the run is undecided, or it was replayed already.
+    Otherwise as StartRun.
     """
     ApproveStep: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ApproveStepRequest, _orchestrator_pb2.ApproveStepResponse]
     """Approves or rejects an `approval` step.
@@ -112,8 +113,8 @@ class OrchestratorStub:
     ListExecutors: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ListExecutorsRequest, _orchestrator_pb2.ListExecutorsResponse]
     """Lists the executors, with how busy they are."""
     Backup: _grpc.UnaryStreamMultiCallable[_orchestrator_pb2.BackupRequest, _orchestrator_pb2.BackupResponse]
-    """Streams a consistent copy of the database, taken while runs go on. Secrets are not in it,
-    unless a step returned one as its output.
+    """Streams a consistent copy of the database, taken while runs go on. Values that hold a secret
+    are sealed, and the key is not in it.
     """
 
 @_typing.type_check_only
@@ -128,8 +129,8 @@ class OrchestratorAsyncStub(OrchestratorStub):
     The same id on a different request is ALREADY_EXISTS.
 
     Any call may fail with INVALID_ARGUMENT, naming the field; NOT_FOUND, for a flow, run or step;
-    RESOURCE_EXHAUSTED, naming the limit or the full disk; or UNAVAILABLE, during a restart.
-    Each refusal has `Problems` in its status details.
+    RESOURCE_EXHAUSTED, naming the limit or the full disk; or UNAVAILABLE, during a restart or while
+    the database is away. Each refusal has `Problems` in its status details, and changes nothing.
 
     A list returns `next_page_token` until it is complete. `page_size` is at most 1,000, and 100 if
     unset. A page may be shorter, to keep the message small.
@@ -179,12 +180,13 @@ class OrchestratorAsyncStub(OrchestratorStub):
     """Goes on with a failed run from the steps that failed, or releases a run that is held because
     the server was started on a backup. Nothing that succeeded is run again.
 
-    FAILED_PRECONDITION: the run is neither, is a subflow, or has a step to reconcile.
+    FAILED_PRECONDITION: the run is neither, is a subflow, has a step to reconcile or was replayed.
     """
     ReplayRun: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ReplayRunRequest, _orchestrator_pb2.ReplayRunResponse]  # type: ignore[assignment]
     """Starts a new run of the flow's latest version, with this run's inputs and variables.
 
-    FAILED_PRECONDITION: an outcome of the run is undecided. Otherwise as StartRun.
+    FAILED_PRECONDITION: an outcome of the run is undecided, or it was replayed already.
+    Otherwise as StartRun.
     """
     ApproveStep: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ApproveStepRequest, _orchestrator_pb2.ApproveStepResponse]  # type: ignore[assignment]
     """Approves or rejects an `approval` step.
@@ -200,8 +202,8 @@ class OrchestratorAsyncStub(OrchestratorStub):
     ListExecutors: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListExecutorsRequest, _orchestrator_pb2.ListExecutorsResponse]  # type: ignore[assignment]
     """Lists the executors, with how busy they are."""
     Backup: _aio.UnaryStreamMultiCallable[_orchestrator_pb2.BackupRequest, _orchestrator_pb2.BackupResponse]  # type: ignore[assignment]
-    """Streams a consistent copy of the database, taken while runs go on. Secrets are not in it,
-    unless a step returned one as its output.
+    """Streams a consistent copy of the database, taken while runs go on. Values that hold a secret
+    are sealed, and the key is not in it.
     """
 
 class OrchestratorServicer(metaclass=_abc_1.ABCMeta):
@@ -215,8 +217,8 @@ class OrchestratorServicer(metaclass=_abc_1.ABCMeta):
     The same id on a different request is ALREADY_EXISTS.
 
     Any call may fail with INVALID_ARGUMENT, naming the field; NOT_FOUND, for a flow, run or step;
-    RESOURCE_EXHAUSTED, naming the limit or the full disk; or UNAVAILABLE, during a restart.
-    Each refusal has `Problems` in its status details.
+    RESOURCE_EXHAUSTED, naming the limit or the full disk; or UNAVAILABLE, during a restart or while
+    the database is away. Each refusal has `Problems` in its status details, and changes nothing.
 
     A list returns `next_page_token` until it is complete. `page_size` is at most 1,000, and 100 if
     unset. A page may be shorter, to keep the message small.
@@ -342,7 +344,7 @@ class OrchestratorServicer(metaclass=_abc_1.ABCMeta):
         """Goes on with a failed run from the steps that failed, or releases a run that is held because
         the server was started on a backup. Nothing that succeeded is run again.
 
-        FAILED_PRECONDITION: the run is neither, is a subflow, or has a step to reconcile.
+        FAILED_PRECONDITION: the run is neither, is a subflow, has a step to reconcile or was replayed.
         """
 
     @_abc_1.abstractmethod
@@ -353,7 +355,8 @@ class OrchestratorServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_orchestrator_pb2.ReplayRunResponse, _abc.Awaitable[_orchestrator_pb2.ReplayRunResponse]]:
         """Starts a new run of the flow's latest version, with this run's inputs and variables.
 
-        FAILED_PRECONDITION: an outcome of the run is undecided. Otherwise as StartRun.
+        FAILED_PRECONDITION: an outcome of the run is undecided, or it was replayed already.
+        Otherwise as StartRun.
         """
 
     @_abc_1.abstractmethod
@@ -393,8 +396,8 @@ class OrchestratorServicer(metaclass=_abc_1.ABCMeta):
         request: _orchestrator_pb2.BackupRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_orchestrator_pb2.BackupResponse], _abc.AsyncIterator[_orchestrator_pb2.BackupResponse]]:
-        """Streams a consistent copy of the database, taken while runs go on. Secrets are not in it,
-        unless a step returned one as its output.
+        """Streams a consistent copy of the database, taken while runs go on. Values that hold a secret
+        are sealed, and the key is not in it.
         """
 
 def add_OrchestratorServicer_to_server(servicer: OrchestratorServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

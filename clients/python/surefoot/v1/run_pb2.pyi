@@ -24,14 +24,34 @@ DESCRIPTOR: _descriptor.FileDescriptor
 class Run(_message.Message):
     """One run of a flow.
 
-    In every `*_json` field secrets are masked, and a list above 8 MiB appears as
-    `{"$large": ID, "length": N}`, to be read with ReadResult.
+    The secrets that the run has read are masked in all that is shown of it. In a `*_json` field, a
+    list above 8 MiB appears as `{"$large": ID, "length": N}`, to be read with ReadResult.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
 
     @_typing.final
     class SubflowVersionsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class SubflowDraftsEntry(_message.Message):
         DESCRIPTOR: _descriptor.Descriptor
 
         KEY_FIELD_NUMBER: _builtins.int
@@ -67,9 +87,18 @@ class Run(_message.Message):
     CANCELLING_FIELD_NUMBER: _builtins.int
     LARGE_RESULTS_FIELD_NUMBER: _builtins.int
     SUBFLOW_VERSIONS_FIELD_NUMBER: _builtins.int
+    DRAFT_FIELD_NUMBER: _builtins.int
+    SUBFLOW_DRAFTS_FIELD_NUMBER: _builtins.int
+    REPLAY_OF_FIELD_NUMBER: _builtins.int
+    REPLAYED_AS_FIELD_NUMBER: _builtins.int
+    MASKED_FIELD_NUMBER: _builtins.int
+    ROOT_RUN_ID_FIELD_NUMBER: _builtins.int
+    ROOT_PATH_FIELD_NUMBER: _builtins.int
+    ROOT_TRIES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     flow: _builtins.str
     version: _builtins.int
+    """0 for a run of a draft."""
     status: _builtins.str
     """`queued`, `running`, `waiting` or `outcome_unknown`, and at the end `success`,
     `completed_with_errors`, `skipped`, `failed` or `cancelled`.
@@ -87,6 +116,16 @@ class Run(_message.Message):
     """`api`, `schedule`, `webhook`, `replay` or `subflow`."""
     cancelling: _builtins.bool
     """Someone has cancelled it, and its attempts are being stopped."""
+    draft: _builtins.int
+    """The number of the draft that it runs, and of those that it calls in place of subflows."""
+    replay_of: _builtins.str
+    """The run that this one replays, and the runs that replay it."""
+    masked: _builtins.bool
+    """A secret was replaced by `***` in its inputs, its output, its error or a wait's message."""
+    root_run_id: _builtins.str
+    """For a subflow: the step that called it, as its top-level run shows it, and that step's try."""
+    root_path: _builtins.str
+    root_tries: _builtins.str
     @_builtins.property
     def error(self) -> Global___Error:
         """Why the run failed."""
@@ -109,6 +148,10 @@ class Run(_message.Message):
     def subflow_versions(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """The version of each subflow that the run began with."""
 
+    @_builtins.property
+    def subflow_drafts(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
+    @_builtins.property
+    def replayed_as(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -129,10 +172,18 @@ class Run(_message.Message):
         cancelling: _builtins.bool = ...,
         large_results: _abc.Iterable[_builtins.str] | None = ...,
         subflow_versions: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        draft: _builtins.int = ...,
+        subflow_drafts: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        replay_of: _builtins.str = ...,
+        replayed_as: _abc.Iterable[_builtins.str] | None = ...,
+        masked: _builtins.bool = ...,
+        root_run_id: _builtins.str = ...,
+        root_path: _builtins.str = ...,
+        root_tries: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["created_at", b"created_at", "ended_at", b"ended_at", "error", b"error"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancelling", b"cancelling", "created_at", b"created_at", "ended_at", b"ended_at", "error", b"error", "flow", b"flow", "id", b"id", "inputs_json", b"inputs_json", "large_results", b"large_results", "needs_person", b"needs_person", "output_json", b"output_json", "parent_run_id", b"parent_run_id", "started_by", b"started_by", "status", b"status", "subflow_versions", b"subflow_versions", "undecided", b"undecided", "version", b"version", "waits", b"waits"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancelling", b"cancelling", "created_at", b"created_at", "draft", b"draft", "ended_at", b"ended_at", "error", b"error", "flow", b"flow", "id", b"id", "inputs_json", b"inputs_json", "large_results", b"large_results", "masked", b"masked", "needs_person", b"needs_person", "output_json", b"output_json", "parent_run_id", b"parent_run_id", "replay_of", b"replay_of", "replayed_as", b"replayed_as", "root_path", b"root_path", "root_run_id", b"root_run_id", "root_tries", b"root_tries", "started_by", b"started_by", "status", b"status", "subflow_drafts", b"subflow_drafts", "subflow_versions", b"subflow_versions", "undecided", b"undecided", "version", b"version", "waits", b"waits"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -150,8 +201,8 @@ class Wait(_message.Message):
     MESSAGE_FIELD_NUMBER: _builtins.int
     reason: _builtins.str
     """Of a step: `wait_after`, `retry`, `approval`, `reconcile`, `ask` (the grace period before it),
-    `executor` or `cache` (another step holds the same key).
-    Of the whole run: `circuit_breaker`, `previous_run` or `backup`.
+    `executor`, `shutdown`, `disk` (no room for its result) or `cache` (another step holds the key).
+    Of the whole run: `circuit_breaker`, `previous_run`, `backup`, `missing_key` or `newer_data`.
     """
     path: _builtins.str
     """The step that waits, if one does."""
@@ -187,6 +238,9 @@ class Error(_message.Message):
     STEP_NAME_FIELD_NUMBER: _builtins.int
     ATTEMPT_FIELD_NUMBER: _builtins.int
     DETAILS_JSON_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    TRIES_FIELD_NUMBER: _builtins.int
+    SETTING_FIELD_NUMBER: _builtins.int
     code: _builtins.str
     message: _builtins.str
     step_id: _builtins.str
@@ -195,6 +249,11 @@ class Error(_message.Message):
     attempt: _builtins.int
     """The attempt that failed; 0 if there was none."""
     details_json: _builtins.str
+    path: _builtins.str
+    """The `path` and `tries` of that step's record. For `run_timeout`, of the step that was cut short."""
+    tries: _builtins.str
+    setting: _builtins.str
+    """The setting that could not be worked out, such as `set`, if the step's own work did not fail."""
     def __init__(
         self,
         *,
@@ -204,10 +263,13 @@ class Error(_message.Message):
         step_name: _builtins.str = ...,
         attempt: _builtins.int = ...,
         details_json: _builtins.str = ...,
+        path: _builtins.str = ...,
+        tries: _builtins.str = ...,
+        setting: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "code", b"code", "details_json", b"details_json", "message", b"message", "step_id", b"step_id", "step_name", b"step_name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "code", b"code", "details_json", b"details_json", "message", b"message", "path", b"path", "setting", b"setting", "step_id", b"step_id", "step_name", b"step_name", "tries", b"tries"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -239,6 +301,7 @@ class Step(_message.Message):
     UNDECIDED_FIELD_NUMBER: _builtins.int
     POSITION_FIELD_NUMBER: _builtins.int
     LARGE_RESULTS_FIELD_NUMBER: _builtins.int
+    MASKED_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """The id, the index of each enclosing loop and the calling steps: `child/cell[1][0]`."""
     tries: _builtins.str
@@ -265,6 +328,8 @@ class Step(_message.Message):
     """The last attempt is listed for reconciliation."""
     position: _builtins.int
     """Rises in the order in which steps were reached."""
+    masked: _builtins.bool
+    """A secret was replaced by `***` somewhere in this step."""
     @_builtins.property
     def error(self) -> Global___Error: ...
     @_builtins.property
@@ -314,10 +379,11 @@ class Step(_message.Message):
         undecided: _builtins.bool = ...,
         position: _builtins.int = ...,
         large_results: _abc.Iterable[_builtins.str] | None = ...,
+        masked: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["declarations", b"declarations", "ended_at", b"ended_at", "error", b"error", "loop", b"loop", "started_at", b"started_at", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "declarations", b"declarations", "ended_at", b"ended_at", "error", b"error", "id", b"id", "inputs_json", b"inputs_json", "kind", b"kind", "large_results", b"large_results", "loop", b"loop", "name", b"name", "output_json", b"output_json", "parent_path", b"parent_path", "path", b"path", "position", b"position", "retry_ended", b"retry_ended", "started_at", b"started_at", "status", b"status", "tries", b"tries", "undecided", b"undecided", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "declarations", b"declarations", "ended_at", b"ended_at", "error", b"error", "id", b"id", "inputs_json", b"inputs_json", "kind", b"kind", "large_results", b"large_results", "loop", b"loop", "masked", b"masked", "name", b"name", "output_json", b"output_json", "parent_path", b"parent_path", "path", b"path", "position", b"position", "retry_ended", b"retry_ended", "started_at", b"started_at", "status", b"status", "tries", b"tries", "undecided", b"undecided", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -339,6 +405,7 @@ class Attempt(_message.Message):
     CHILD_RUN_ID_FIELD_NUMBER: _builtins.int
     DECISION_FIELD_NUMBER: _builtins.int
     LATE_RESULT_JSON_FIELD_NUMBER: _builtins.int
+    STATUS_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """Counts from 1."""
     effect: _builtins.str
@@ -349,6 +416,8 @@ class Attempt(_message.Message):
     """For a subflow: the run that this try started."""
     late_result_json: _builtins.str
     """What the executor reported after it had been given up on: `{"output": …}` or `{"error": …}`."""
+    status: _builtins.str
+    """`running`, `success`, `failed`, `outcome_unknown`, or `cancelled` if it was cut short."""
     @_builtins.property
     def started_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -376,10 +445,11 @@ class Attempt(_message.Message):
         child_run_id: _builtins.str = ...,
         decision: Global___Decision | None = ...,
         late_result_json: _builtins.str = ...,
+        status: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["decision", b"decision", "ended_at", b"ended_at", "error", b"error", "retry_at", b"retry_at", "started_at", b"started_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["child_run_id", b"child_run_id", "decision", b"decision", "effect", b"effect", "ended_at", b"ended_at", "error", b"error", "executor", b"executor", "late_result_json", b"late_result_json", "number", b"number", "retry_at", b"retry_at", "started_at", b"started_at"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["child_run_id", b"child_run_id", "decision", b"decision", "effect", b"effect", "ended_at", b"ended_at", "error", b"error", "executor", b"executor", "late_result_json", b"late_result_json", "number", b"number", "retry_at", b"retry_at", "started_at", b"started_at", "status", b"status"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -471,11 +541,14 @@ class Iteration(_message.Message):
     ITEM_FIELD_NUMBER: _builtins.int
     STARTED_AT_FIELD_NUMBER: _builtins.int
     ENDED_AT_FIELD_NUMBER: _builtins.int
+    WHOLE_ITEM_JSON_FIELD_NUMBER: _builtins.int
     index: _builtins.int
     status: _builtins.str
     """`running`, `ok`, `failed`, `skipped`, `cached`, `cancelled`, or `dropped` by `stop_when`."""
     item: _builtins.str
     """The start of the item's JSON: at most 200 characters."""
+    whole_item_json: _builtins.str
+    """The whole item of an iteration that failed, unless it is above 256 KiB."""
     @_builtins.property
     def started_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -488,10 +561,11 @@ class Iteration(_message.Message):
         item: _builtins.str = ...,
         started_at: _timestamp_pb2.Timestamp | None = ...,
         ended_at: _timestamp_pb2.Timestamp | None = ...,
+        whole_item_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["ended_at", b"ended_at", "started_at", b"started_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ended_at", b"ended_at", "index", b"index", "item", b"item", "started_at", b"started_at", "status", b"status"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ended_at", b"ended_at", "index", b"index", "item", b"item", "started_at", b"started_at", "status", b"status", "whole_item_json", b"whole_item_json"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -508,6 +582,7 @@ class LogEntry(_message.Message):
     PATH_FIELD_NUMBER: _builtins.int
     ATTEMPT_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
+    TRIES_FIELD_NUMBER: _builtins.int
     level: _builtins.str
     """`debug`, `info`, `warning` or `error`."""
     path: _builtins.str
@@ -515,6 +590,8 @@ class LogEntry(_message.Message):
     attempt: _builtins.int
     """0 for a line from the orchestrator."""
     text: _builtins.str
+    tries: _builtins.str
+    """With `path`, it names the step's record."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -525,10 +602,11 @@ class LogEntry(_message.Message):
         path: _builtins.str = ...,
         attempt: _builtins.int = ...,
         text: _builtins.str = ...,
+        tries: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "level", b"level", "path", b"path", "text", b"text", "time", b"time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "level", b"level", "path", b"path", "text", b"text", "time", b"time", "tries", b"tries"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

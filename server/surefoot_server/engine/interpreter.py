@@ -1,0 +1,120 @@
+"""Running one step: the layers that it uses, in their order, around the work of its kind."""
+
+from functools import cache
+
+from surefoot_server.data import Json, printable
+from surefoot_server.engine.kinds import KINDS, is_partly_delivered
+from surefoot_server.engine.layers import LAYERS
+from surefoot_server.engine.state import ActionState, StepExit, StepRecord, StepStatus
+from surefoot_server.engine.walk import (
+    Exit,
+    Failure,
+    Frame,
+    Interrupted,
+    Layer,
+    Level,
+    StepContext,
+    Stopped,
+    Work,
+    release_all,
+)
+from surefoot_server.flows.model import Step
+
+_NEXT = StepExit()
+
+
+async def run_step(step: Step, frame: Frame) -> Json:
+    """Takes the step to its end, unless an earlier walk did, and then does as its record says."""
+    walk, path = frame.run.walk, frame.path_of(step.id)
+    found = None if frame.fresh else await walk.state.step(path, frame.tries)
+    record = _enter(step, frame, path, found)
+    context = StepContext(step, frame, record)
+    if found and (record.exit or record.succeeded or record.layers.in_error_path):
+        await context.restore()
+
+    early: Exit | None = None
+    if record.exit is None:
+        try:
+            record.output = await _work(step.kind, step.settings)(context)
+        except Exit as raised:
+            early = raised
+        _leave(context, early)
+
+    frame.absorb(context.frame)
+    frame.nodes[step.id] = record
+    assert record.exit
+    if record.exit.way == "next":
+        return record.output
+    if record.exit.error:
+        raise Failure(record.exit.error, record.exit.reach)
+    if record.exit.way == "stop":
+        raise Stopped
+    raise Interrupted(early.step if isinstance(early, Interrupted) and early.step else record)
+
+
+@cache
+def _work(kind: str, settings: frozenset[str]) -> Work:
+    work = KINDS[kind]
+    for layer, used_by in LAYERS:
+        if used_by is None or used_by & settings:
+            work = _wrapped(layer, work)
+    return work
+
+
+def _wrapped(layer: Layer, inner: Work) -> Work:
+    return lambda context: layer(context, inner)
+
+
+def _enter(step: Step, frame: Frame, path: str, record: StepRecord | None) -> StepRecord:
+    walk, run = frame.run.walk, frame.run.record
+    if record and (record.finished or record.resumes >= run.resumes):
+        walk.passed += 1
+        return record
+
+    now = walk.ports.clock.now()
+    if frame.cancellation.level(now) is not Level.NONE:
+        raise Interrupted
+    if record:
+        record.reopen(run.resumes)
+    else:
+        name = printable(step.name)
+        record = StepRecord(run.root, path, frame.tries, run.id, step.id, name, step.kind, now)
+        if around := frame.enclosing:
+            record.parent_path = around.path
+            record.parent_position = around.position if around.run == run.id else 0
+        record.resumes = run.resumes
+        # After a resume, steps further on may have records although this one had none.
+        frame.fresh = frame.fresh or not run.resumes
+    walk.state.save_step(record)
+    return record
+
+
+def _leave(context: StepContext, early: Exit | None) -> None:
+    record = context.record
+    if early is None:
+        record.exit = _NEXT
+    elif isinstance(early, Failure):
+        record.exit = StepExit("fail", early.error, early.reach)
+        if not record.layers.in_error_path:
+            record.status, record.error = "failed", early.error
+    else:
+        record.exit = StepExit("stop" if isinstance(early, Stopped) else "interrupted")
+        record.status = _status_when_interrupted(record)
+    if early and is_partly_delivered(record):
+        # A person has to say whether the others are still to get it.
+        record.state(ActionState).undecided = context.frame.propagated.unknown = True
+    if record.permits and not record.undecided:
+        release_all(context.state, record)
+    record.wait, record.ended_at = None, context.ports.clock.now()
+    context.checkpoint()
+    context.ports.observer.step_ended(record)
+
+
+def _status_when_interrupted(record: StepRecord) -> StepStatus:
+    if record.layers.in_error_path:
+        return "failed_handled"
+    if record.undecided:
+        return "outcome_unknown"
+    if record.exit and record.exit.way == "stop":
+        return "stopped_flow"
+    return record.succeeded or "cancelled"

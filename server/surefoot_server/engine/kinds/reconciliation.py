@@ -1,0 +1,126 @@
+"""Attempts that may or may not have taken effect. Nothing here repeats one without a decision."""
+
+from surefoot_server.data import Json
+from surefoot_server.engine.ports import RunState
+from surefoot_server.engine.state import ActionState, Attempt, Decision, Error, StepRecord, Wait
+from surefoot_server.engine.walk import Failure, Interrupted, Level, StepContext, release_all
+from surefoot_server.flows.model import Ask
+
+_MOST_RERUNS = 3
+
+
+async def await_decision(context: StepContext, attempt: Attempt) -> Decision:
+    """Does what the step's `recovery` says, until there is a decision."""
+    record = context.record
+    assert record.declarations and attempt.error
+    cause = f"{attempt.error.code}: {attempt.error.message}"
+    if attempt.decision is None and not record.undecided:
+        list_as_undecided(context.state, record)
+        context.log("warning", f"The outcome of attempt {attempt.number} is unknown: {cause}")
+    if attempt.may_report:
+        context.walk.host.collect_late(record, attempt)
+    try:
+        if record.declarations.recovery == "fail":
+            context.check(Level.CANCEL)
+            message = f"it is not known whether the step took effect ({cause})"
+            raise context.failure("outcome_unknown", message, {"cause": attempt.error.as_data()})
+        if context.step.ask and not attempt.asked:
+            await _ask(context, attempt, context.step.ask)
+        await context.wait(
+            Wait("reconcile", message=cause, needs_person=True),
+            lambda: attempt.decision is not None,
+            status="outcome_unknown",
+            ended_by=Level.CANCEL,
+        )
+    except (Failure, Interrupted):
+        context.frame.propagated.unknown = True
+        raise
+    assert attempt.decision
+    return attempt.decision
+
+
+def list_as_undecided(state: RunState, step: StepRecord) -> None:
+    step.state(ActionState).undecided, step.retry_ended = True, "outcome_unknown"
+    state.save_step(step)
+    _tell_waiters(state, step)
+
+
+def is_suspended(step: StepRecord) -> bool:
+    """Whether an undecided step waits for its decision, as against having gone on without."""
+    return step.exit is None and not (step.declarations and step.declarations.recovery == "fail")
+
+
+def decide(state: RunState, step: StepRecord, decision: Decision, output: Json = None) -> None:
+    """Records a decision on the step's last attempt. The caller wakes the run."""
+    step.attempts[-1].decision, step.state(ActionState).undecided = decision, False
+    if not (step.finished or step.layers.in_error_path):
+        step.output = output
+    if is_suspended(step):
+        step.retry_ended = None
+        _tell_waiters(state, step)
+    else:  # No walk is waiting for this, though a resume will find it.
+        release_all(state, step)
+        if step.status == "outcome_unknown":
+            step.status = "success" if decision.verdict == "succeeded" else "failed"
+    state.save_step(step)
+
+
+def decided_error(step: StepRecord, attempt: Attempt, decision: Decision) -> Error:
+    if decision.source == "late_result":
+        late = attempt.late_result["error"]
+        return step.new_error(late["code"], late["message"], late["details"])
+    note = f": {decision.note}" if decision.note else ""
+    return step.new_error("reconciled_as_failed", f"someone found that the attempt failed{note}")
+
+
+def _tell_waiters(state: RunState, step: StepRecord) -> None:
+    """Those who wait for its result need a person for as long as it does."""
+    for key in step.permits:
+        if key.startswith("cache "):
+            state.dismiss(key)
+
+
+async def _ask(context: StepContext, attempt: Attempt, ask: Ask) -> None:
+    """Asks the other system, but only once the attempt can no longer change the answer."""
+    if attempt.stopped_at is None:
+        await context.wait(
+            Wait("reconcile", message="the attempt may still be running", needs_person=True),
+            lambda: attempt.decision is not None or attempt.stopped_at is not None,
+            status="outcome_unknown",
+            ended_by=Level.CANCEL,
+        )
+    if attempt.stopped_at is None:
+        return
+    grace = Wait("ask", until=round(attempt.stopped_at + context.ports.grace, 3))
+    await context.wait(grace, lambda: attempt.decision is not None, ended_by=Level.CANCEL)
+
+    took_effect, result = await _answer(context, attempt, ask)
+    attempt.asked = True
+    context.save()
+    record, now = context.record, context.ports.clock.now()
+    reruns = sum(one.asked and one.repeated for one in record.current_attempts)
+    if attempt.decision is None and took_effect:
+        decide(context.state, record, Decision("succeeded", "ask", now), result)
+    elif attempt.decision is None and took_effect is False and reruns < _MOST_RERUNS:
+        decide(context.state, record, Decision("retry", "ask", now))
+
+
+async def _answer(context: StepContext, attempt: Attempt, ask: Ask) -> tuple[bool | None, Json]:
+    assert attempt.error
+    frame, values = context.frame.child(), context.values
+    # Time limits wait for the decision that this leads to, and any decision makes it needless.
+    frame.cancellation = frame.cancellation.cancel_only().also(
+        lambda: Level.ABORT if attempt.decision else Level.NONE
+    )
+    frame.mark_try(context.step.id, attempt.number)
+    try:
+        frame.bind(**{name: await values.input(name) for name in context.step.inputs})
+        frame.bind(error=attempt.error.as_data())
+        result = await frame.run_steps((ask.step,))
+        return await values.test(ask.took_effect, "recovery", frame, result=result), result
+    except Failure as failure:
+        context.log("warning", f"Asking gave no answer: {failure.error.message}")
+    except Interrupted:
+        if attempt.decision is None:
+            raise
+    return None, None

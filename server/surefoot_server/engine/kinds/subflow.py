@@ -1,0 +1,106 @@
+"""`flow`. A subflow's run has its own record, but is walked as part of its caller."""
+
+import asyncio
+from functools import partial
+
+from surefoot_server.data import Json
+from surefoot_server.engine.kinds.scope import one_try
+from surefoot_server.engine.ports import Damaged
+from surefoot_server.engine.runs import run_flow
+from surefoot_server.engine.state import Arguments, Attempt, NewRun, RunRecord
+from surefoot_server.engine.walk import (
+    ActiveRun,
+    Failure,
+    Frame,
+    Interrupted,
+    StepContext,
+    missing_input,
+    new_run_id,
+)
+from surefoot_server.flows.inputs import bind_inputs
+from surefoot_server.flows.model import Flow, Subflow
+from surefoot_server.problems import Refused
+
+_MOST_DEPTH = 32
+
+
+async def run_subflow(context: StepContext) -> Json:
+    subflow = context.step.body
+    assert isinstance(subflow, Subflow)
+    if len(context.run.lineage) > _MOST_DEPTH:
+        raise context.failure("subflow_too_deep", f"subflows may be nested {_MOST_DEPTH} deep")
+    version = context.walk.root.subflow_versions[subflow.name]
+    flow = await context.ports.store.flow(subflow.name, version)
+    return await one_try(context, partial(_call, context, flow, await _inputs(context, flow)))
+
+
+async def _inputs(context: StepContext, flow: Flow) -> Json:
+    given = await context.values.inputs()
+    given_json = context.values.dump(given)
+    context.values.show_inputs(given_json)
+    for name, declared in (flow.inputs or {}).items():
+        if declared.required and name in context.step.inputs and name not in given:
+            raise Failure(missing_input(context, name, context.step.inputs[name]))
+    try:
+        inputs = bind_inputs(flow, given)
+    except Refused as refused:
+        raise context.failure("invalid_input", f"flow '{flow.name}': {refused}") from None
+    context.values.forget()
+    return await context.keep(inputs, len(given_json))
+
+
+async def _call(
+    context: StepContext, flow: Flow, inputs: Json, frame: Frame, attempt: Attempt
+) -> Json:
+    if attempt.child:
+        child = await _load(context, attempt.child)
+    else:
+        child = await _resume(context, attempt) or _create(context, flow, inputs)
+        attempt.child = child.id
+        context.save()
+    if child.ended_at is None:
+        declared = context.step.declarations.recovery
+        frame.recovery = declared if declared in ("suspend", "fail") else frame.recovery
+        run = ActiveRun(context.walk, child, flow, inputs, context.run)
+        # In a task of its own, so that nested subflows do not add up on one stack.
+        await asyncio.create_task(run_flow(run, frame.run_step, frame))
+
+    frame.propagated.tolerated |= child.tolerated
+    frame.propagated.unknown |= child.unknown
+    if child.status == "cancelled":
+        if not child.cancelling:
+            raise Interrupted
+        message = f"run {child.id} was cancelled"
+        raise Failure(context.record.new_error("cancelled", message), "stop")
+    if child.error:
+        raise Failure(child.error, child.reach)
+    return child.output
+
+
+async def _load(context: StepContext, run_id: str) -> RunRecord:
+    child = await context.state.run(run_id)
+    if child is None:
+        message = f"the record of run {run_id} is missing"
+        raise Damaged(context.record.new_error("damaged_record", message))
+    return child
+
+
+async def _resume(context: StepContext, attempt: Attempt) -> RunRecord | None:
+    if attempt.continues == attempt.number:
+        return None
+    earlier = [one.child for one in context.record.attempts[attempt.continues - 1 :] if one.child]
+    child = await _load(context, earlier[-1]) if earlier else None
+    if child and child.status in ("failed", "cancelled"):
+        child.reopen()
+        context.state.save_run(child)
+    return child
+
+
+def _create(context: StepContext, flow: Flow, inputs: Json) -> RunRecord:
+    step, root, now = context.record, context.walk.root, context.ports.clock.now()
+    version = root.subflow_versions[flow.name]
+    child = RunRecord(new_run_id(now), root.id, flow.name, version, now, "subflow")
+    child.parent, child.parent_position, child.caller_tries = step.run, step.position, step.tries
+    child.prefix, child.subflow_versions = f"{step.path}/", root.subflow_versions
+    context.state.add_subflow(NewRun(child, Arguments(inputs, context.walk.arguments.vars)))
+    return child

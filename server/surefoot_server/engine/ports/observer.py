@@ -1,0 +1,9 @@
+"""Hearing what the engine has done, for metrics, traces and the server's own log."""
+
+from surefoot_server.engine.state import Attempt, RunRecord, StepRecord
+
+
+class Observer:
+    def attempt_ended(self, step: StepRecord, attempt: Attempt) -> None: ...
+    def step_ended(self, step: StepRecord) -> None: ...
+    def run_ended(self, run: RunRecord) -> None: ...

@@ -1,0 +1,7 @@
+"""A run as a whole: what lets it start, its handler, its end, and what a resume would repeat."""
+
+from surefoot_server.engine.runs.admission import admit
+from surefoot_server.engine.runs.ending import end_run
+from surefoot_server.engine.runs.execution import run_flow
+
+__all__ = ["admit", "end_run", "run_flow"]

@@ -1,0 +1,68 @@
+"""Holding a new run back: behind the runs before it, or behind a circuit breaker."""
+
+from surefoot_server.engine.runs.ending import end_run
+from surefoot_server.engine.state import Claim, Standing, Wait, breaker_key
+from surefoot_server.engine.walk import Walk
+
+# A run holds its own permits under this name.
+_RUN = ""
+
+
+async def admit(walk: Walk) -> Wait | None:
+    """Gives what the run has to wait for, if anything. One that was superseded is ended here."""
+    root = walk.root
+    while not (root.admitted or root.cancelling or root.ended_at is not None):
+        walk.permits_changed.discard(_RUN)
+        wait = await _pass_claims(walk) or await _pass_breaker(walk)
+        if wait is None:
+            root.admitted = root.ended_at is None
+            walk.state.save_run(root)
+        elif _RUN not in walk.permits_changed and not root.cancelling:
+            return wait
+    return None
+
+
+async def _pass_claims(walk: Walk) -> Wait | None:
+    for claim in walk.root.claims:
+        standing = await _acquire(walk, claim)
+        if standing.status == "superseded":
+            end_run(walk.ports, walk.state, walk.root, "skipped")
+            return None
+        if standing.status == "waiting":
+            return _behind(walk, standing, "previous_run", "has not ended")
+    return None
+
+
+async def _pass_breaker(walk: Walk) -> Wait | None:
+    """While the breaker is open, only the run that has its permit goes, after the cooldown."""
+    root, store, key = walk.root, walk.ports.store, breaker_key(walk.root.flow)
+    if root.breaker is None or root.ended_at is not None:
+        return None
+    if (await store.breaker(root.flow)).open_until is not None:
+        standing = await _acquire(walk, Claim(key))
+        # Read again: had it closed just before the run joined the queue, nobody would say so.
+        breaker = await store.breaker(root.flow)
+        if breaker.open_until is not None:
+            if standing.status == "waiting":
+                return _behind(walk, standing, "circuit_breaker", "has to succeed first")
+            if breaker.open_until <= walk.ports.clock.now():
+                return None
+            message = f"{breaker.failures} runs in a row have failed"
+            return Wait("circuit_breaker", until=breaker.open_until, message=message)
+    if key in root.permits:
+        root.permits.remove(key)
+        walk.state.release(key, _RUN)
+    return None
+
+
+async def _acquire(walk: Walk, claim: Claim) -> Standing:
+    if claim.key not in walk.root.permits:
+        walk.root.permits.append(claim.key)
+        walk.state.save_run(walk.root)
+    return await walk.state.acquire(claim, _RUN)
+
+
+def _behind(walk: Walk, standing: Standing, reason: str, why: str) -> Wait:
+    blocker = standing.blocker.root if standing.blocker else ""
+    is_dormant = not walk.host.advances(blocker)
+    return Wait(reason, message=f"run {blocker} {why}", needs_person=is_dormant)

@@ -1,0 +1,79 @@
+"""Checking a request for a run, and making its record."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from surefoot_server import data
+from surefoot_server.data import Json
+from surefoot_server.engine.ports import Ports
+from surefoot_server.engine.scheduling.linker import Linker
+from surefoot_server.engine.state import Arguments, BreakerPolicy, Claim, Hold, NewRun, RunRecord
+from surefoot_server.engine.walk import new_run_id
+from surefoot_server.flows.inputs import bind_inputs
+from surefoot_server.problems import refusal
+
+_RECOUNT_AFTER = 1.0
+
+
+@dataclass(slots=True)
+class RunRequest:
+    flow: str
+    inputs: Json = None
+    vars: dict[str, Json] = field(default_factory=dict)
+    # 0 stands for the latest, and a draft's is below 0.
+    version: int = 0
+    # Drafts to call in place of the published subflows of these names.
+    subflow_drafts: Mapping[str, int] = field(default_factory=dict)
+    started_by: str = "api"
+    no_cache: bool = False
+    # Secrets that its inputs may hold, besides those that its flows name.
+    secret_names: Collection[str] = ()
+    claims: Sequence[Claim] = ()
+    hold: Hold | None = None
+
+
+class NewRuns:
+    def __init__(self, ports: Ports, server_vars: Mapping[str, Json], max_queued: int) -> None:
+        self.linker = Linker(ports)
+        self._ports = ports
+        self._server_vars = dict(server_vars)
+        self._max_queued = max_queued
+        self._queued = 0
+        self._counted_at = -_RECOUNT_AFTER
+
+    async def prepare(self, request: RunRequest) -> NewRun:
+        """Raises Refused. Nothing is stored."""
+        linked = await self.linker.link(request.flow, request.version, request.subflow_drafts)
+        inputs = bind_inputs(linked.flow, request.inputs)
+        try:
+            data.check(inputs)
+        except data.TooLarge as error:
+            raise refusal("too_large", f"the inputs: {error}") from None
+        if request.started_by != "schedule":  # Nobody would send a due time again.
+            await self._check_backlog()
+
+        now = self._ports.clock.now()
+        run_id = new_run_id(now)
+        run = RunRecord(run_id, run_id, request.flow, linked.version, now, request.started_by)
+        run.subflow_versions, run.no_cache = linked.subflow_versions, request.no_cache
+        run.secret_names = sorted(linked.secret_names.union(request.secret_names))
+        if setting := linked.circuit_breaker:
+            run.breaker = BreakerPolicy(setting.failures, setting.cooldown)
+        run.claims = list(request.claims)
+        run.permits = [claim.key for claim in run.claims]
+        run.admitted = not (run.claims or run.breaker)
+        run.hold, run.needs_person = request.hold, request.hold is not None
+        return NewRun(run, Arguments(inputs, request.vars, self._server_vars))
+
+    def count_as_queued(self) -> None:
+        self._queued += 1
+
+    async def _check_backlog(self) -> None:
+        now = self._ports.clock.now()
+        if abs(now - self._counted_at) >= _RECOUNT_AFTER:
+            self._counted_at = now
+            self._queued = await self._ports.store.count_queued()
+        if self._queued >= self._max_queued:
+            message = f"{self._queued:,} runs and steps are queued"
+            message += f", and the limit is {self._max_queued:,}"
+            raise refusal("overloaded", message, "Try again later, or raise --max-queued.")

@@ -1,0 +1,42 @@
+"""What each layer around a step has decided so far."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from surefoot_server.data import Json
+from surefoot_server.engine.state.record import Record
+
+
+class SuccessState(Record):
+    """The step has succeeded, which is final."""
+
+    cached: bool = False
+    # `set`, `stop_if` and `wait_after` have been worked out.
+    evaluated: bool = False
+    stops: Literal["success", "skipped", "error"] | None = None
+    wait_until: float | None = None
+
+
+class LayerStates(Record):
+    """From the outside in."""
+
+    in_error_path: bool = False
+    # `skip_if` was false.
+    not_skipped: bool = False
+    success: SuccessState | None = None
+    cache_key: str = ""
+    # Of `total_timeout`.
+    deadline: float | None = None
+
+
+@dataclass(slots=True)
+class CacheEntry:
+    key: str
+    # The top-level run that made it, which holds any large part of the output.
+    root: str
+    expires_at: float
+    output: Json
+    # The working folder that the output may depend on, if any.
+    folder: str = ""
+    # The output refers to large lists or stored values.
+    has_references: bool = False

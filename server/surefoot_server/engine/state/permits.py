@@ -1,0 +1,50 @@
+"""Permits: the one durable way to wait for something that is not a time or a person.
+
+Each key has a queue. The first `limit` in it hold a permit, and the rest wait in order. Whenever a
+place changes, its run gets a `PermitChanged` message, so a waiter need not stay in memory.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from surefoot_server.engine.state.record import Record
+
+
+class Claim(Record):
+    key: str
+    # With 0 nobody is let through: all wait until the key's queue is dismissed.
+    limit: int = 1
+    # With `latest`, this claim supersedes those that are still waiting.
+    overflow: Literal["queue", "skip", "latest"] = "queue"
+
+
+@dataclass(frozen=True, slots=True)
+class Permit:
+    """A place in a key's queue."""
+
+    root: str
+    # A step's `holder`, or empty for the run itself.
+    holder: str
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    status: Literal["granted", "waiting", "superseded"]
+    # For a waiter: the oldest permit that is granted.
+    blocker: Permit | None = None
+
+
+def executor_key(kind: str) -> str:
+    return f"executor {kind}"
+
+
+def breaker_key(flow: str) -> str:
+    return f"breaker {flow}"
+
+
+def cache_key(digest: str) -> str:
+    return f"cache {digest}"
+
+
+def schedule_key(flow: str, lane: str) -> str:
+    return f"schedule {flow} {lane}"

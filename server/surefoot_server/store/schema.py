@@ -1,0 +1,132 @@
+"""The tables.
+
+A record's fields are JSON in `state`. Other columns are there to be searched, or hold users' data.
+`large` lists the large lists and stored values that the row's JSON refers to. No column holds a
+secret in clear: if the row had one, its columns are masked, and the true ones are in `sealed`.
+"""
+
+from surefoot_server.problems import refusal
+
+FORMAT = 2
+
+TABLES = """
+CREATE TABLE flows (
+    name TEXT NOT NULL, version BIGINT NOT NULL, published_at DOUBLE PRECISION NOT NULL,
+    document TEXT NOT NULL, PRIMARY KEY (name, version)
+);
+CREATE TABLE webhooks (name TEXT PRIMARY KEY, flow TEXT NOT NULL);
+CREATE TABLE schedules (
+    flow TEXT NOT NULL, number BIGINT NOT NULL, lane TEXT NOT NULL, cron TEXT NOT NULL,
+    timezone TEXT NOT NULL, done_until DOUBLE PRECISION NOT NULL, next_due DOUBLE PRECISION,
+    restored BIGINT NOT NULL, PRIMARY KEY (flow, number)
+);
+CREATE TABLE breakers (
+    flow TEXT PRIMARY KEY, failures BIGINT NOT NULL, open_until DOUBLE PRECISION
+);
+
+CREATE TABLE runs (
+    id TEXT PRIMARY KEY, root TEXT NOT NULL, parent TEXT NOT NULL, flow TEXT NOT NULL,
+    version BIGINT NOT NULL, created_at DOUBLE PRECISION NOT NULL, status TEXT NOT NULL,
+    ended_at DOUBLE PRECISION, wake_at DOUBLE PRECISION, hold TEXT, live BIGINT NOT NULL,
+    needs_person BIGINT NOT NULL, format BIGINT NOT NULL, large TEXT NOT NULL,
+    state TEXT NOT NULL, output TEXT NOT NULL, sealed TEXT
+);
+CREATE INDEX runs_by_flow ON runs (flow, id);
+CREATE INDEX runs_by_flow_and_status ON runs (flow, status, id);
+CREATE INDEX runs_by_status ON runs (status, id) WHERE parent = '';
+CREATE INDEX top_runs ON runs (id) WHERE parent = '';
+CREATE INDEX child_runs ON runs (root, parent) WHERE parent != '';
+CREATE INDEX ended_runs ON runs (ended_at) WHERE ended_at IS NOT NULL AND parent = '';
+CREATE INDEX due_runs ON runs (wake_at, id) WHERE wake_at IS NOT NULL;
+CREATE INDEX due_runs_by_flow ON runs (flow, wake_at, id) WHERE wake_at IS NOT NULL;
+CREATE INDEX live_runs ON runs (live) WHERE live = 1;
+CREATE INDEX held_runs ON runs (hold) WHERE hold IS NOT NULL;
+CREATE TABLE arguments (
+    run TEXT PRIMARY KEY, incomplete BIGINT NOT NULL, large TEXT NOT NULL,
+    inputs TEXT NOT NULL, variables TEXT NOT NULL, sealed TEXT
+);
+
+CREATE TABLE steps (
+    root TEXT NOT NULL, path TEXT NOT NULL, tries TEXT NOT NULL, run TEXT NOT NULL,
+    position BIGINT NOT NULL, change BIGINT NOT NULL, progress BIGINT NOT NULL, needs TEXT,
+    inputs TEXT NOT NULL, large TEXT NOT NULL, state TEXT NOT NULL, output TEXT NOT NULL,
+    propagated TEXT NOT NULL, sealed TEXT, PRIMARY KEY (root, path, tries)
+);
+CREATE INDEX steps_by_position ON steps (root, position);
+CREATE INDEX steps_by_change ON steps (root, change);
+CREATE INDEX steps_by_need ON steps (needs, root) WHERE needs IS NOT NULL;
+
+CREATE TABLE iterations (
+    loop TEXT NOT NULL, number BIGINT NOT NULL, root TEXT NOT NULL, status TEXT NOT NULL,
+    started_at DOUBLE PRECISION NOT NULL, ended_at DOUBLE PRECISION, item TEXT NOT NULL,
+    large TEXT NOT NULL, output TEXT NOT NULL, sealed TEXT, PRIMARY KEY (loop, number)
+);
+CREATE INDEX failed_iterations ON iterations (loop, number) WHERE status = 'failed';
+CREATE INDEX first_iterations ON iterations (root) WHERE number = 0;
+CREATE TABLE pages (
+    list TEXT NOT NULL, start BIGINT NOT NULL, root TEXT NOT NULL, count BIGINT NOT NULL,
+    items TEXT NOT NULL, sealed TEXT, PRIMARY KEY (list, start)
+);
+CREATE INDEX pages_by_root ON pages (root);
+CREATE TABLE stored_values (
+    id TEXT PRIMARY KEY, root TEXT NOT NULL, large TEXT NOT NULL, value TEXT NOT NULL, sealed TEXT
+);
+CREATE INDEX stored_values_by_root ON stored_values (root);
+
+CREATE TABLE logs (
+    root TEXT NOT NULL, change BIGINT NOT NULL, path TEXT NOT NULL, time DOUBLE PRECISION NOT NULL,
+    level TEXT NOT NULL, text TEXT NOT NULL, attempt BIGINT NOT NULL, tries TEXT NOT NULL,
+    run TEXT NOT NULL, PRIMARY KEY (root, change)
+);
+CREATE INDEX logs_by_path ON logs (root, path, change);
+
+CREATE TABLE cache (
+    key TEXT PRIMARY KEY, root TEXT NOT NULL, expires_at DOUBLE PRECISION NOT NULL,
+    folder TEXT NOT NULL, large TEXT NOT NULL, output TEXT NOT NULL, sealed TEXT
+);
+CREATE INDEX cache_by_expiry ON cache (expires_at);
+CREATE INDEX large_cache_entries ON cache (root) WHERE large != '';
+CREATE TABLE borrowed (owner TEXT NOT NULL, root TEXT NOT NULL, PRIMARY KEY (owner, root));
+CREATE INDEX borrowed_by_root ON borrowed (root);
+
+CREATE TABLE inbox (
+    id SERIAL KEY, root TEXT NOT NULL, message TEXT NOT NULL, request TEXT NOT NULL
+);
+CREATE INDEX inbox_commands ON inbox (id) WHERE request != '';
+CREATE TABLE permits (
+    root TEXT NOT NULL, holder TEXT NOT NULL, key TEXT NOT NULL, status TEXT NOT NULL,
+    turn BIGINT NOT NULL, capacity BIGINT NOT NULL, PRIMARY KEY (root, holder, key)
+);
+CREATE INDEX permits_by_key ON permits (key, status, turn);
+
+CREATE TABLE requests (
+    id TEXT PRIMARY KEY, digest TEXT NOT NULL, run TEXT NOT NULL, status TEXT NOT NULL,
+    answer TEXT NOT NULL
+);
+CREATE INDEX requests_by_run ON requests (run);
+CREATE TABLE removals (root TEXT PRIMARY KEY)
+"""
+
+FOR_SQLITE = (
+    TABLES.replace("SERIAL KEY", "INTEGER PRIMARY KEY AUTOINCREMENT")
+    + f"; PRAGMA user_version = {FORMAT}"
+)
+
+
+def refuse_newer(found: int) -> None:
+    if found > FORMAT:
+        raise refusal(
+            "newer_database",
+            f"the database has format {found}, and this Surefoot reads up to {FORMAT}",
+            "Upgrade Surefoot, or restore a backup made by this version.",
+        )
+
+
+def upsert(table: str, key: str, columns: str, fixed: str = "") -> str:
+    """Takes the values of `key`, `fixed` and `columns`. `fixed` are written only the first time."""
+    names = [name.strip() for part in (key, fixed, columns) if part for name in part.split(",")]
+    changes = ", ".join(f"{name} = excluded.{name}" for name in map(str.strip, columns.split(",")))
+    return (
+        f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))}) "
+        f"ON CONFLICT ({key}) DO UPDATE SET {changes}"
+    )

@@ -1,0 +1,47 @@
+"""What a run did and when, in words."""
+
+from collections.abc import Iterator
+
+from surefoot_server.engine.state import Error, RunRecord, StepRecord
+from surefoot_server.flows.durations import format_duration
+
+_MOST_LINES = 200
+
+
+def timeline(run: RunRecord, steps: list[StepRecord]) -> list[str]:
+    """`steps` are in the order of their last change, which settles what came first in a moment."""
+    events = [(time, f"{step.path}: {text}") for step in steps for time, text in _events(step)]
+    events.sort(key=lambda event: event[0])
+    last = run.ended_at or (events[-1][0] if events else run.created_at)
+    events.append((last, f"the run: {run.status}{_cause(run.error)}"))
+    lines = [f"{format_duration(time - run.created_at):>10}  {text}" for time, text in events]
+    if len(lines) > _MOST_LINES:
+        half = _MOST_LINES // 2
+        lines[half:-half] = [f"{'…':>10}  {len(lines) - _MOST_LINES:,} more"]
+    return lines
+
+
+def _events(step: StepRecord) -> Iterator[tuple[float, str]]:
+    time = step.started_at
+    for attempt in step.attempts:
+        time, name = attempt.ended_at or attempt.started_at, f"attempt {attempt.number}"
+        if time > attempt.started_at:
+            yield attempt.started_at, f"{name} began"
+        if attempt.error:
+            unknown = ", and may have taken effect" if attempt.effect == "unknown" else ""
+            yield time, f"{name} failed{unknown}{_cause(attempt.error)}"
+        if decision := attempt.decision:
+            time = decision.time
+            yield time, f"{name} was settled as {decision.verdict} ({decision.source})"
+        if attempt.retry_at and attempt.retry_at > time and not attempt.repeated:
+            yield time, f"waits {format_duration(attempt.retry_at - time)} to retry"
+    wait_until = step.layers.success.wait_until if step.layers.success else None
+    if wait_until and wait_until > time:
+        yield time, f"succeeded, and waits {format_duration(wait_until - time)}"
+    why = f" ({step.retry_ended})" if step.retry_ended else ""
+    told = step.attempts and step.attempts[-1].error == step.error
+    yield step.ended_at or time, f"{step.status}{why}{'' if told else _cause(step.error)}"
+
+
+def _cause(error: Error | None) -> str:
+    return f": {error.code}: {error.message}" if error else ""
