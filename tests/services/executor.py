@@ -1,12 +1,11 @@
 """Runs single attempts on an executor, over real gRPC."""
 
-import json
 import uuid
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 
-from surefoot import transport
+from surefoot import exact_json, transport
 from surefoot.v1 import executor_pb2 as pb
 from surefoot.v1 import executor_pb2_grpc as rpc
 from surefoot_executors.kit import Settings, serving
@@ -42,8 +41,8 @@ class Steps:
             attempt_id=self.last_id,
             instance_id=self._instance_id,
             kind=self._kind,
-            config_json=json.dumps(config),
-            inputs_json=json.dumps(inputs or {}),
+            config_json=exact_json.dumps(config),
+            inputs_json=exact_json.dumps(inputs or {}),
             time_allowed=timedelta(seconds=timeout),
             step_key=step_key,
             traceparent=traceparent,
@@ -53,7 +52,7 @@ class Steps:
     async def output(self, *args, **options):
         response = await self.attempt(*args, **options)
         assert response.success.output_json, response
-        return json.loads(response.success.output_json)
+        return exact_json.loads(response.success.output_json)
 
     async def failure(self, *args, **options):
         response = await self.attempt(*args, **options)
@@ -63,7 +62,7 @@ class Steps:
         return Failed(
             failure.code,
             failure.message,
-            json.loads(failure.details_json or "{}"),
+            exact_json.loads(failure.details_json or "{}"),
             failure.retryable,
             wait if failure.HasField("retry_after") else None,
             pb.Effect.Name(failure.effect).removeprefix("EFFECT_").lower(),
@@ -77,7 +76,7 @@ class Steps:
     async def pages(self):
         request = pb.ReadPagesRequest(attempt_id=self.last_id)
         async for page in self.stub.ReadPages(request, metadata=transport.bearer(TOKEN)):
-            yield json.loads(page.items_json)
+            yield exact_json.loads(page.items_json)
 
 
 @asynccontextmanager

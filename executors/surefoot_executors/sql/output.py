@@ -6,32 +6,52 @@ from typing import Any
 
 from surefoot_executors.kit import Failure, Rows
 from surefoot_executors.sql.connection import Result
+from surefoot_executors.sql.statement import Statement
 
 
 class Output:
-    """The rows are those of the last statement that gives any, over all items of `each`."""
-
     def __init__(self, raise_if_stopped: Callable[[], None]) -> None:
         self._raise_if_stopped = raise_if_stopped
-        self._statement = -1
+        self._position = -1
         self._columns: list[str] = []
         self._rows = Rows()
-        self._changed = 0
+        self._row_count: int | None = 0
+        self._row_count_at_savepoint: dict[str, int | None] = {}
 
-    def add(self, statement: int, result: Result) -> None:
-        self._changed += result.changed
-        if result.columns is None or statement < self._statement:
-            return
-        if statement > self._statement:
-            self._statement, self._columns, self._rows = statement, result.columns, Rows()
-        for name, count in Counter(result.columns).items():
+    def read(self, result: Result) -> None:
+        """Takes a query's result, in place of any that came before it."""
+        if self._columns:
+            self._rows = Rows()
+        self._append(result)
+        self._row_count = len(self._rows)
+
+    def add(self, position: int, statement: Statement, result: Result) -> None:
+        """The rows are those of the last statement that gives any, over all items of `each`."""
+        self._count(statement, result.written)
+        if result.columns is not None and position >= self._position:
+            if position > self._position:
+                self._position, self._rows = position, Rows()
+            self._append(result)
+
+    def finish(self) -> dict[str, Any]:
+        return {"rows": self._rows, "columns": self._columns, "row_count": self._row_count}
+
+    def _count(self, statement: Statement, written: int | None) -> None:
+        if statement.verb in ("savepoint", "rollback"):
+            name = statement.identifier(-1).lower()
+            if statement.verb == "savepoint":
+                self._row_count_at_savepoint[name] = self._row_count
+            else:
+                self._row_count = self._row_count_at_savepoint.get(name)
+        elif self._row_count is not None:
+            self._row_count = None if written is None else self._row_count + written
+
+    def _append(self, result: Result) -> None:
+        self._columns = columns = result.columns or []
+        for name, count in Counter(columns).items():
             if count > 1:
                 message = f"{count} columns are named {name!r}; rename them with AS"
                 raise Failure("sql_failed", message)
         for row in result.rows:
             self._raise_if_stopped()
-            self._rows.append(dict(zip(result.columns, row, strict=True)))
-
-    def finish(self, read_only: bool) -> dict[str, Any]:
-        row_count = len(self._rows) if read_only else self._changed
-        return {"rows": self._rows, "columns": self._columns, "row_count": row_count}
+            self._rows.append(dict(zip(columns, row, strict=True)))

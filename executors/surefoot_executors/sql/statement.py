@@ -1,129 +1,98 @@
-"""A statement with its `:name` parameters found, and the values to bind to them."""
+"""A statement as tokens: enough of its structure to check it and to bind its parameters."""
 
-import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Iterator, Mapping
+from functools import cached_property, lru_cache
 
-from surefoot_executors.binary import decode_base64
-from surefoot_executors.kit import Failure, to_json
+from surefoot.sql_scanner import Dialect, scan
 
-PARAMETER = r"(?P<in_list>\bin\s*(?:\(\s*)?|\b(?:any|all)\s*\(\s*)?(?<![:\w]):(?P<name>[^\W\d]\w*)"
-TRANSACTION_CONTROL = re.compile(
-    r"(abort|begin|commit|end|start|xa|prepare transaction|rollback(?!( \w+)? to\b))\b"
-)
+TOP_LEVEL = -1
+WRITING_VERBS = ("insert", "update", "delete", "merge", "replace")
+READING_VERBS = ("select", "values", "table")
 
 
-@dataclass(frozen=True)
-class Syntax:
-    """What differs between databases in the text of a statement."""
-
-    comment: str  # Regular expressions for what holds no parameter.
-    quoted: str
-    placeholder: Callable[[int], str]  # For the nth name, counted from 0.
-    percent: str = "%"
-    # Why this cannot be a query, where a read-only transaction would not stop it by itself.
-    check_query: Callable[["Statement"], str | None] = lambda _: None
-
-
-@dataclass(frozen=True)
 class Statement:
-    text: str  # As the driver takes it.
-    verb: str  # The first word, in lower case.
-    names: list[str]
-    names_after_in: set[str]
+    """Tokens are addressed by their index. One instance serves many steps, so it never changes."""
 
-    @classmethod
-    def parse(cls, source: str, syntax: Syntax, *, read_only: bool) -> Self:
-        names: dict[str, int] = {}
-        names_after_in = set()
+    def __init__(self, source: str, dialect: Dialect) -> None:
+        self.source = source.removeprefix("\ufeff")
+        self.tokens = list(scan(self.source, dialect))
+        while self.tokens and self.tokens[-1].text == ";":
+            self.tokens.pop()
+        # In lower case, and with every string emptied, so that no keyword is found inside one.
+        self.words = ["''" if it.kind == "text" else it.text.lower() for it in self.tokens]
+        # The words from the verb on, with one space between them, for regular expressions.
+        self.code = " ".join(self.words).lstrip("(; ")
+        self.verb = self.code.partition(" ")[0]
+        self.parameters = {
+            index: it.text[1:] for index, it in enumerate(self.tokens) if it.kind == "parameter"
+        }
 
-        def replace(token: re.Match[str]) -> str:
-            name = token["name"]
-            if name is None:
-                return token[0]
-            if token["in_list"]:
-                names_after_in.add(name)
-            return (token["in_list"] or "") + syntax.placeholder(names.setdefault(name, len(names)))
+    def word(self, index: int) -> str:
+        """Empty past either end."""
+        return self.words[index] if 0 <= index < len(self.words) else ""
 
-        tokens = f"(?is){syntax.comment}|{syntax.quoted}|{PARAMETER}"
-        text = re.sub(tokens, replace, source.removeprefix("\ufeff").replace("%", syntax.percent))
-        code = re.sub(f"(?s){syntax.comment}", " ", text).lower()
-        opening = " ".join(code.lstrip("(; \t\r\n").split(maxsplit=3)[:3])
-        statement = cls(text, re.split(r"\W", opening)[0], list(names), names_after_in)
+    def identifier(self, index: int) -> str:
+        """A word or a quoted name, as the catalog spells it."""
+        kind, text, _ = self.tokens[index]
+        return text if kind == "word" else text[1:-1].replace(text[-1] * 2, text[-1])
 
-        if not opening:
-            raise _refused("the statement is empty")
-        if "\0" in text:
-            raise _refused("the statement holds a NUL character")
-        if TRANSACTION_CONTROL.match(opening):
-            verb = statement.verb.upper()
-            raise _refused(f"a step is one transaction already, so it cannot hold {verb}")
-        if read_only and (problem := syntax.check_query(statement)):
-            raise _refused(f"a query is read-only, and {problem}")
-        return statement
+    @cached_property
+    def parents(self) -> list[int]:
+        """For each token, the `(` that it is directly inside. A `)` counts as inside."""
+        parents, opened = [], [TOP_LEVEL]
+        for index, word in enumerate(self.words):
+            parents.append(opened[-1])
+            if word == "(":
+                opened.append(index)
+            elif word == ")" and len(opened) > 1:
+                opened.pop()
+        return parents
 
-    def bind(self, values: Mapping[str, Any]) -> list[Any]:
-        """The value for each of `names`. Lists and objects become JSON text."""
-        bound = []
-        for name in self.names:
-            if name not in values:
-                message = f"the SQL parameter :{name} has no value"
-                raise Failure("missing_input", message, details={"input": name}, effect="none")
-            value = values[name]
-            if isinstance(value, list) and name in self.names_after_in:
-                raise _refused(
-                    f":{name} is a list, which binds as one JSON text and not for IN or ANY; "
-                    "select from it with the database's JSON functions"
-                )
-            if isinstance(value, dict) and value.keys() == {"base64"}:
-                try:
-                    value = decode_base64(value["base64"])
-                except ValueError:
-                    raise _refused(f":{name} is not valid base64") from None
-            bound.append(to_json(value) if isinstance(value, dict | list) else value)
-        return bound
+    def children(self, parent: int) -> Iterator[int]:
+        for index in range(parent + 1, len(self.words)):
+            if self.parents[index] == parent:
+                yield index
+                if self.words[index] == ")":
+                    return
 
-
-def bind_all(
-    statements: list[Statement], items: list[dict[str, Any]], inputs: dict[str, Any]
-) -> list[list[list[Any]]]:
-    """For each item, the values of each statement. An item's fields come before the inputs."""
-    calls = []
-    for index, item in enumerate(items):
-        try:
-            calls.append([statement.bind(inputs | item) for statement in statements])
-        except Failure as failure:
-            if items != [{}]:
-                failure.message += f" (item {index} of each)"
-            raise
-    return calls
-
-
-def check_verb(statement: Statement, verbs: tuple[str, ...]) -> str | None:
-    if statement.verb in verbs:
+    @cached_property
+    def main(self) -> int | None:
+        """The verb that says what the statement does, after any WITH clause or other prefix."""
+        for index in self.children(TOP_LEVEL):
+            names_a_table = self.word(index - 1) in ("with", "recursive", ",")
+            if self.words[index] in WRITING_VERBS + READING_VERBS and not names_a_table:
+                return index
         return None
-    return (
-        f"begins with {', '.join(verbs).upper()}, not with {statement.verb!r}. "
-        "Check its syntax, or use execute to change data"
-    )
+
+    @cached_property
+    def main_verb(self) -> str:
+        prefixed = self.code.startswith(("with ", "set statement "))
+        return self.words[self.main] if prefixed and self.main is not None else self.verb
+
+    def argument_of(self, index: int) -> str | None:
+        """The word before the parentheses, if this token is by itself an item of their list."""
+        if self.word(index - 1) in ("(", ",") and self.word(index + 1) in (")", ","):
+            return self.word(self.parents[index] - 1)
+        return None
+
+    def in_list(self, index: int) -> range | None:
+        """The tokens of `in (:name)` or `in :name`, if that is where this parameter stands."""
+        if self.word(index - 1) == "in":
+            return range(index - 1, index + 1)
+        if (self.word(index - 2), self.word(index - 1), self.word(index + 1)) == ("in", "(", ")"):
+            return range(index - 2, index + 2)
+        return None
+
+    def replace(self, texts: Mapping[int, str]) -> str:
+        """The source, with these texts in place of the tokens at their indexes."""
+        pieces, position = [], 0
+        for index in sorted(texts):
+            token = self.tokens[index]
+            pieces += [self.source[position : token.start], texts[index]]
+            position = token.start + len(token.text)
+        return "".join([*pieces, self.source[position:]])
 
 
-def hide_values(message: str, values: Mapping[str, Any]) -> str:
-    """Puts `:name` where a database's message quotes a parameter, whole or cut short."""
-    texts = {name: str(value).strip() for name, value in values.items() if value is not None}
-    for name, text in sorted(texts.items(), key=lambda item: -len(item[1])):
-        if len(text) > 8:
-            while (start := message.find(text[:8])) >= 0:
-                end = start + 8
-                while end < len(message) and text.startswith(message[end], end - start):
-                    end += 1
-                message = f"{message[:start]}\0{message[end:]}"
-        elif text:
-            message = re.sub(rf"(?<![\w:]){re.escape(text)}(?!\w)", "\0", message)
-        message = message.replace("\0", f":{name}")
-    return message
-
-
-def _refused(message: str) -> Failure:
-    return Failure("sql_failed", message, effect="none")
+@lru_cache(maxsize=256)
+def parse(source: str, dialect: Dialect) -> Statement:
+    return Statement(source, dialect)

@@ -2,48 +2,66 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
-from surefoot_executors.kit import Attempt, Failure, UnusableOutput
+from surefoot_executors.kit import Attempt, Failure, NotStarted, UnusableOutput, lacks_descriptors
 from surefoot_executors.kit.failure import Effect
-from surefoot_executors.sql.connection import Connection, Problem
+from surefoot_executors.sql.checks import only_affects_session
+from surefoot_executors.sql.connection import Connection, Mode, Problem
+from surefoot_executors.sql.messages import describe, hide_fragments
 from surefoot_executors.sql.output import Output
+from surefoot_executors.sql.parameters import Values, check_values
 from surefoot_executors.sql.pool import Pool
-from surefoot_executors.sql.statement import Statement, bind_all, hide_values
+from surefoot_executors.sql.statement import Statement
 
 STOP_SECONDS = 3  # Inside the orchestrator's grace period.
 INTERRUPT_EVERY = 0.1
+MAX_WARNINGS = 100
 
 
 class Stopped(Exception):
     """Ends the thread's work after a timeout or a cancellation."""
 
 
+class Call(NamedTuple):
+    """One run of one statement."""
+
+    position: int  # Of the statement, in `execute`.
+    statement: Statement
+    item: int | None  # Its index in `each`.
+    values: Values
+
+    def bound(self) -> Values:
+        names = self.statement.parameters.values()
+        return {name: self.values[name] for name in names if name in self.values}
+
+
 class Transaction:
     def __init__(
         self,
         statements: list[Statement],
-        items: list[dict[str, Any]],
+        items: list[dict[str, Any]] | None,
         attempt: Attempt,
-        *,
-        read_only: bool,
+        mode: Mode,
     ) -> None:
         self._statements = statements
-        # Every value is checked before any statement runs.
-        self._calls = bind_all(statements, items, attempt.inputs)
+        self._items = items
         self._attempt = attempt
-        self._read_only = read_only
+        self._mode = mode
         self._connection: Connection | None = None
-        self._values: dict[str, Any] = {}  # Of the running statement, to keep out of its error.
+        self._call: Call | None = None  # The one that an error or a warning is about.
+        self._warnings = 0
         self._output: dict[str, Any] | None = None
         self._failure: Exception | None = None
         # Either a stop comes before a point of no return, or it sees the effect of that point.
         self._lock = threading.Lock()
         self._stopping = False
+        self._began = False
         self._committing = False
+        self._committed = False
 
     async def run(self, pool: Pool) -> dict[str, Any]:
         async with pool.slots:
@@ -90,8 +108,13 @@ class Transaction:
     def _work(self, pool: Pool) -> None:
         reusable = False
         try:
+            # Every value is checked before any statement runs.
+            for call in self._calls():
+                check_values(call.statement, call.values)
             connection = self._begin(pool)
+            connection.log = self._log
             self._output = self._perform(connection)
+            connection.log = None
             reusable = connection.reset()
         except Exception as error:
             if self._output is None:
@@ -99,34 +122,52 @@ class Transaction:
         finally:
             self._release(reusable)
 
+    def _calls(self) -> Iterator[Call]:
+        inputs = self._attempt.inputs
+        items = [(None, {})] if self._items is None else enumerate(self._items)
+        for index, item in items:
+            values = inputs | item
+            for position, statement in enumerate(self._statements):
+                self._call = Call(position, statement, index, values)
+                yield self._call
+        self._call = None
+
     def _begin(self, pool: Pool) -> Connection:
         if self._connection:
             # Nothing of the step has been sent, so a stale connection is simply replaced.
             with suppress(pool.driver.error):
-                self._connection.begin(read_only=self._read_only, time_left=None)
+                self._connection.begin(self._mode, None)
                 return self._connection
             self._release(reusable=False)
         self._connection = connection = pool.driver(pool.url)
-        connection.begin(read_only=self._read_only, time_left=self._attempt.time_left())
+        connection.begin(self._mode, self._attempt.time_left())
         return connection
 
     def _perform(self, connection: Connection) -> dict[str, Any]:
         output = Output(self._proceed)
-        run = connection.query if self._read_only else connection.execute
-        for call in self._calls:
-            for index, (statement, values) in enumerate(zip(self._statements, call, strict=True)):
-                self._values = dict(zip(statement.names, values, strict=True))
-                self._proceed(
-                    final=not self._read_only and connection.may_outlast_rollback(statement)
-                )
-                output.add(index, run(statement, values))
-        if self._read_only:
-            self._proceed()  # An interrupted query may end early with no error.
-        else:
+        self._proceed()
+        self._began = True
+        for position, statement, _, values in self._calls():
+            if self._mode == "query":
+                connection.query(statement, values, output.read)
+                self._proceed()  # An interrupted query may end early with no error.
+                continue
+            autocommit = self._mode == "autocommit"
+            self._proceed(final=connection.may_outlast_rollback(statement) or autocommit)
+            output.add(position, statement, connection.execute(statement, values))
+            if autocommit:
+                self._commit(connection)
+                self._committed |= not only_affects_session(statement, type(connection))
+        connection.verify()
+        if self._mode == "transaction":
             self._proceed(final=True)
-            self._committing = True
-            connection.commit()
-        return output.finish(self._read_only)
+            self._commit(connection)
+        return output.finish()
+
+    def _commit(self, connection: Connection) -> None:
+        self._committing = True
+        connection.commit()
+        self._committing = False
 
     def _proceed(self, final: bool = False) -> None:
         """Raises if a stop was asked. `final` says that what comes next cannot be taken back."""
@@ -136,33 +177,53 @@ class Transaction:
             if final:
                 self._attempt.effect = "unknown"
 
+    def _log(self, text: str, level: str) -> None:
+        self._warnings += 1
+        if self._warnings <= MAX_WARNINGS:
+            self._attempt.log(self._without_fragments(text) + self._about_item(), level)
+        elif self._warnings == MAX_WARNINGS + 1:
+            self._attempt.log("the database's further messages are left out", "warning")
+
     def _explain(self, error: Exception, driver: type[Connection]) -> Exception:
         effect = self._attempt.effect = self._effect_after(error)
+        if effect == "none" and lacks_descriptors(error):
+            return NotStarted()
         if isinstance(error, Failure | UnusableOutput):
-            return Failure(
-                error.code, error.message, details=getattr(error, "details", None), effect=effect
-            )
-        if isinstance(error, driver.error):
-            problem = driver.explain(error)
+            code, problem = error.code, Problem(error.message, False)
+        elif isinstance(error, driver.error):
+            code, problem = "sql_failed", driver.explain(error)
         elif isinstance(error, OverflowError | ValueError):  # A value that cannot be converted.
-            problem = Problem(str(error), False)
+            code, problem = "sql_failed", Problem(str(error), False)
         else:
             return error
-        message = hide_values(problem.message, self._values)
+        message = self._without_fragments(problem.message) + self._about_item()
         if effect == "unknown" and self._committing:
             message = f"the commit was sent, but not confirmed: {message}"
-        return Failure("sql_failed", message, retryable=problem.retryable, effect=effect)
+        details = getattr(error, "details", None)
+        if self._call and self._call.item is not None:
+            details = {**(details or {}), "item": self._call.item}
+        return Failure(code, message, details=details, retryable=problem.retryable, effect=effect)
+
+    def _without_fragments(self, message: str) -> str:
+        return hide_fragments(message, self._call.bound()) if self._call else message
+
+    def _about_item(self) -> str:
+        if self._call is None or self._call.item is None:
+            return ""
+        return (
+            f" (item {self._call.item} of each: {describe(self._call.bound())}".rstrip(": ") + ")"
+        )
 
     def _effect_after(self, error: Exception) -> Effect:
         connection = self._connection
-        if connection is None or self._read_only:
+        if connection is None or not self._began or self._mode == "query":
             return "none"
         if self._committing and not (
             isinstance(error, connection.error) and connection.refused_commit(error)
         ):
             return "unknown"
         try:
-            return "none" if connection.undo() else "possible"
+            return "none" if connection.undo() and not self._committed else "possible"
         except connection.error:  # The server rolls back what it can when a client is gone.
             return self._attempt.effect
 

@@ -1,7 +1,13 @@
 import pytest
 
 from surefoot_executors.sql import KIND
-from tests.services.databases import mariadb, postgres, sqlite  # noqa: F401
+from tests.services.databases import (  # noqa: F401
+    mariadb,
+    mariadb_with_tls,
+    postgres,
+    postgres_with_tls,
+    sqlite,
+)
 from tests.services.executor import executor_of
 from tests.services.ports import closed_port  # noqa: F401
 

@@ -1,11 +1,15 @@
 """What a failure says about the transaction, beside what the database holds."""
 
 import asyncio
+import gc
+import resource
+import socket
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
+from surefoot.v1.executor_pb2 import DECLINED_NOT_STARTED
 from surefoot_executors.sql import transaction
 from tests.services.databases import PASSWORD
 from tests.services.proxy import proxy_to
@@ -61,7 +65,7 @@ async def test_a_mysql_table_without_transactions(sql, mariadb):
     failure = await sql.failure({"database": mariadb.url, "execute": [INSERT, INSERT]})
     assert (failure.effect, ids(mariadb)) == ("possible", [2])
     async with proxy_to(mariadb.port) as proxy:
-        proxy.cut_after(b"delete")
+        proxy.cut_after(b"delete from")
         config = {"database": mariadb.url_at(proxy.port), "execute": "delete from t"}
         assert ((await sql.failure(config)).effect, ids(mariadb)) == ("unknown", [])
 
@@ -187,3 +191,70 @@ async def test_a_missing_driver_gives_the_install_command(sql, monkeypatch, name
     monkeypatch.delitem(sys.modules, f"surefoot_executors.sql.{name}", raising=False)
     failure = await sql.failure({"database": f"{name}://127.0.0.1:1/x", "query": "select 1"})
     assert "pip install" in failure.message and package in failure.message
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "insert into {other}.kept values (2)",
+        "insert into through_view values (2)",
+        "insert into through_trigger values (2)",
+        "do through_function()",
+    ],
+)
+async def test_a_table_without_transactions_is_found_however_it_is_reached(sql, mariadb, statement):
+    other = mariadb.url.rpartition("/")[2] + "_other"
+    keep = f"insert into {other}.kept values (2)"
+    mariadb.run(
+        f"create database {other}",
+        f"create table {other}.kept (id int) engine = MyISAM",
+        f"create view through_view as select * from {other}.kept",
+        "create table through_trigger (id int)",
+        f"create trigger g after insert on through_trigger for each row {keep}",
+        f"create function through_function() returns int begin {keep}; return 1; end",
+    )
+    statement = statement.format(other=other)
+    async with proxy_to(mariadb.port) as proxy:
+        proxy.cut_after(statement.encode())
+        failure = await sql.failure({"database": mariadb.url_at(proxy.port), "execute": statement})
+    assert (failure.effect, mariadb.run(f"select * from {other}.kept")) == ("unknown", [(2,)])
+
+
+async def test_without_a_transaction_each_statement_commits(sql, db):
+    tidy = "optimize table t" if db.kind == "mariadb" else "vacuum"
+    config = {"database": db.url, "transaction": False}
+    failure = await sql.failure(config | {"execute": [INSERT, INSERT]})
+    assert (failure.effect, ids(db)) == ("possible", [1, 2])
+    assert (await sql.failure(config | {"execute": INSERT})).effect == "none"
+    assert (await sql.failure(config | {"execute": ["begin", INSERT]})).effect == "none"
+    output = await sql.output(config | {"execute": ["delete from t where id = 1", tidy]})
+    assert (output["row_count"], ids(db)) == (1, [2])
+
+
+async def test_without_a_transaction_a_break_is_unknown(sql, server, proxy):
+    proxy.cut_after(INSERT.encode())
+    failure = await sql.failure({"database": proxy.url, "execute": INSERT, "transaction": False})
+    assert failure.effect == "unknown"
+
+
+@contextmanager
+def descriptors_left(count):
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    gc.collect()  # Or garbage could close a file meanwhile.
+    with ExitStack() as stack:
+        free = [stack.enter_context(socket.socket()).fileno() for _ in range(count + 1)]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (free[-1], limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+@pytest.mark.parametrize("transaction", [True, False])
+async def test_a_step_that_lacks_file_descriptors_is_declined(sql, db, transaction):
+    config = {"database": db.url, "execute": INSERT, "transaction": transaction}
+    for left in [0, 1] if db.kind == "sqlite" else [0]:  # SQLite needs one more for its journal.
+        with descriptors_left(left):
+            response = await sql.attempt(config)
+        assert response.declined == DECLINED_NOT_STARTED
+    assert (await sql.output(config))["row_count"] == 1

@@ -103,7 +103,7 @@ async def test_a_postgres_session_is_reused_and_cleared(sql, postgres):
         (select count(*) from pg_locks where locktype = 'advisory')"""
     before = await sql.output({"database": postgres.url, "query": state})
     changes = ["set timezone = 'Japan'", "create temp table mine ()", "select pg_advisory_lock(1)"]
-    await sql.output({"database": postgres.url, "execute": changes})
+    await sql.output({"database": postgres.url, "execute": [*changes, "select 1"]})
     assert await sql.output({"database": postgres.url, "query": state}) == before
 
 
@@ -115,5 +115,22 @@ async def test_a_mysql_session_is_reused_and_cleared(sql, mariadb):
     before, connection = await read(state), await read("connection_id()")
     await read("@v := 1, get_lock('mine', 0)")
     assert (await read(state), await read("connection_id()")) == (before, connection)
-    await sql.output({"database": mariadb.url, "execute": ["use mysql", "set time_zone = '+9:00'"]})
+    changes = ["use mysql", "set time_zone = '+9:00'", "select 1"]
+    await sql.output({"database": mariadb.url, "execute": changes})
     assert await read(state) == before
+
+
+async def test_every_step_gets_what_init_connect_sets(sql, mariadb):
+    name = mariadb.url.rpartition("/")[2]
+    mariadb.run(
+        f"create user {name}@'127.0.0.1'",  # It is not run for an administrator.
+        f"grant select on {name}.* to {name}@'127.0.0.1'",
+        """set global init_connect = 'set time_zone = "+09:00"'""",
+    )
+    url = f"mariadb://{name}@127.0.0.1:{mariadb.port}/{name}"
+    try:
+        for _ in range(3):
+            output = await sql.output({"database": url, "query": "select @@time_zone as zone"})
+            assert output["rows"] == [{"zone": "+09:00"}]
+    finally:
+        mariadb.run("set global init_connect = ''")

@@ -62,34 +62,6 @@ async def test_bytes_lists_and_large_integers_as_parameters(sql, db):
     assert output["rows"] == [inputs | {"j": '[1,{"a":null}]'}]
 
 
-async def test_postgres_types(sql, postgres):
-    expected = {
-        "12345678901234567890.10": "12345678901234567890.10",
-        "0.00000001": "0.00000001",
-        "date '2030-01-02'": "2030-01-02",
-        "timestamp '2030-01-02 03:04:05'": "2030-01-02T03:04:05",
-        "timestamptz '2030-01-02 03:04:05Z'": "2030-01-02T03:04:05+00:00",
-        "timestamp 'infinity'": "infinity",
-        "time '03:04'": "03:04:00",
-        "time '24:00'": "24:00:00",
-        "interval '1 month 2 hours'": "P1MT2H",
-        "inet '10.0.0.1'": "10.0.0.1",
-        "int4range(1, 5)": "[1,5)",
-        "array[1.50]": ["1.50"],
-        "jsonb '[9007199254740993]'": [9007199254740993],
-        "true": True,
-    }
-    query = "select " + ", ".join(f"{each} as c{n}" for n, each in enumerate(expected))
-    (row,) = (await sql.output({"database": postgres.url, "query": query}))["rows"]
-    assert list(row.values()) == list(expected.values())
-
-
-async def test_mysql_types(sql, mariadb):
-    query = "select 1.10 as a, timestamp '2030-01-02 03:04:05' as b, time '03:04:05' as c"
-    output = await sql.output({"database": mariadb.url, "query": query})
-    assert output["rows"] == [{"a": 1.10, "b": "2030-01-02T03:04:05", "c": "03:04:05"}]
-
-
 async def test_each_runs_every_statement_per_item(sql, db):
     statements = [f"{INSERT} returning id", "update t set name = name where id = :old"]
     items = [{"id": 2, "name": "two"}, {"id": 3, "name": "three"}]
@@ -104,7 +76,7 @@ async def test_a_missing_parameter_is_found_before_anything_runs(sql, db):
     items = [{"id": 2, "name": None}, {"id": 3}]
     failure = await sql.failure({"database": db.url, "execute": INSERT, "each": items})
     assert failure.verdict == ("missing_input", "none", "final")
-    assert failure.details == {"input": "name"}
+    assert failure.details == {"input": "name", "item": 1}
     assert "item 1" in failure.message
 
 
@@ -114,8 +86,8 @@ async def test_a_missing_parameter_is_found_before_anything_runs(sql, db):
         ("select id, name as id from t", "columns are named 'id'"),
         ("select * from absent", "absent"),
         ("selec 1", "syntax"),
-        ("select * from t where id in (:ids)", ":ids is a list"),
-        ("select * from t where id = any(:ids)", ":ids is a list"),
+        ("select * from t where id in (0, :ids)", ":ids is a list"),
+        ("select * from t order by :ids desc", "ORDER BY would not sort"),
         (" -- nothing", "empty"),
     ],
 )
@@ -124,18 +96,6 @@ async def test_a_wrong_statement(sql, db, statement, cause):
         failure = await sql.failure({"database": db.url, key: statement}, {"ids": [1]})
         assert failure.verdict == ("sql_failed", "none", "final")
         assert cause in failure.message
-
-
-@pytest.mark.parametrize("value", ["hunter2", "hunter2's " + "x" * 150])
-async def test_an_error_does_not_quote_a_parameter(sql, db, value):
-    statements = [
-        "insert into t values (:v, 'x')",
-        "insert into t values (2, :v), (3, :v)",
-        "insert into t valuez (2, :v)",
-    ]
-    for statement in statements:
-        failure = await sql.failure({"database": db.url, "execute": statement}, {"v": value})
-        assert "hunter2" not in failure.message and "xxx" not in failure.message
 
 
 async def test_a_row_that_json_cannot_hold_rolls_back(sql, postgres):

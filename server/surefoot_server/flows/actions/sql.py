@@ -1,10 +1,10 @@
 """The config of a `sql` step, and what it declares."""
 
-import re
 from typing import Annotated
 
 from pydantic import Field
 
+from surefoot.sql_scanner import certain_parameters
 from surefoot_server.expressions import Constant
 from surefoot_server.flows.actions.config import (
     READS,
@@ -25,9 +25,6 @@ from surefoot_server.flows.parsing.field_types import Schema as Shape
 from surefoot_server.flows.parsing.namespace import Namespace as Sight
 from surefoot_server.flows.parsing.nodes import Node as Part
 
-# Quoted text, comments and casts are matched only so that a colon inside them is passed over.
-_SQL_PARAMETER = re.compile(r"""'[^']*'?|"[^"]*"?|--[^\n]*|/\*.*?(?:\*/|$)|::|:(\w+)""", re.DOTALL)
-
 
 class Sql(Shape):
     database: Filled = required("The database's URL.")
@@ -39,6 +36,9 @@ class Sql(Shape):
     each: Annotated[
         OrExpression[list[Pairs]], Expects("a list of objects, or an expression that gives one")
     ] = optional("Runs `execute` once per object, with its fields as parameters.")
+    transaction: Annotated[OrExpression[bool], Expects("true or false")] = optional(
+        "With `false`, each statement of `execute` commits by itself, as VACUUM must."
+    )
 
 
 def read(part: Part, sight: Sight) -> Action:
@@ -46,11 +46,15 @@ def read(part: Part, sight: Sight) -> Action:
     part.one_of("query", "execute")
     if part.has("each") and part.has("query"):
         part["each"].refuse("`each` goes with `execute`, not `query`", "Use a loop for queries.")
+    if part.has("transaction") and part.has("query"):
+        part["transaction"].refuse(
+            "`transaction` goes with `execute`, not `query`", "A query is always read-only."
+        )
     statements = {key: fields.pop(key) for key in ("query", "execute") if key in fields}
     parameters: set[str] = set()
     for written in statements.values():
         for statement in [written.data] if isinstance(written.data, str) else written.data:
-            parameters.update(filter(None, _SQL_PARAMETER.findall(statement)))
+            parameters |= certain_parameters(statement)
             if is_expression(statement):
                 written.refuse(
                     "a SQL statement cannot hold `${{ }}`, since a value could change its meaning",

@@ -1,0 +1,188 @@
+# ruff: noqa: E501
+"""Every column type of each database.
+
+A row has the type, a literal, the JSON that a step reads, and an expression on that value `v` that
+has to be true.
+"""
+
+LONG = "123456789012345678901234567890"
+BYTES = ('{"base64":"AP8="}', "v.base64.length === 4")
+UUID = "123e4567-e89b-12d3-a456-426655440000"
+INSTANT = "Date.UTC(2030, 0, 2, 3, 4, 5, 678)"
+
+
+def text(type, value):
+    """A type that is read as the text that it was written with."""
+    return type, f"'{value}'", f'"{value}"', f"v.length === {len(value)}"
+
+
+def integer(type, value):
+    one = "1n" if abs(value) > 2**53 else "1"
+    return type, str(value), str(value), f"String(v + {one}) === '{value + 1}'"
+
+
+SQLITE = [
+    integer("integer", -(2**63)),
+    integer("bigint", 2**53 + 1),
+    integer("int", 7),
+    ("real", "0.1 + 0.2", "0.30000000000000004", "v === 0.1 + 0.2"),
+    ("double", "1e22", "1e+22", "v / 1e21 === 10"),
+    ("real", "3", "3.0", "v + 1 === 4"),
+    ("numeric", "10.50", "10.5", "v + 9.25 === 19.75"),
+    ("decimal(10, 2)", "10.00", "10", "v > 9.25"),
+    ("boolean", "false", "0", "!v"),
+    text("text", "10.50"),
+    text("varchar(40)", LONG),
+    text("clob", "Zoë"),
+    text("date", "2030-01-02"),
+    ("datetime", "'2030-01-02T03:04:05.678Z'", '"2030-01-02T03:04:05.678Z"', f"+new Date(v) === {INSTANT}"),
+    ("json", "json_array(1, 2)", '"[1,2]"', "JSON.parse(v)[1] === 2"),
+    ("blob", "x'00ff'", *BYTES),
+    ("blob", "x''", '{"base64":""}', "v.base64 === ''"),
+    ("", "1.5", "1.5", "v * 2 === 3"),
+    text("", "007"),
+]  # fmt: skip
+
+POSTGRES_SETUP = [
+    "create type mood as enum ('sad', 'glad')",
+    "create type pair as (a int, b text)",
+    "create domain price as numeric(10, 2)",
+    "create domain tags as text[]",
+    "create extension hstore",
+    "create extension citext",
+]
+POSTGRES = [
+    integer("smallint", -32768),
+    integer("integer", 2**31 - 1),
+    integer("bigint", 2**63 - 1),
+    integer("numeric", int(LONG)),
+    integer("oid", 2**32 - 1),
+    ("numeric(10, 2)", "10.5", "10.50", "v + 9.25 === 19.75 && v > 9.25"),
+    ("numeric", f"0.{LONG}", f"0.{LONG}", "v > 0.1 && v < 0.2"),
+    ("numeric", "0.00000001", "0.00000001", "v === 1e-8"),
+    ("numeric", "'NaN'", '"NaN"', "isNaN(v)"),
+    ("price", "10.5", "10.50", "v * 2 === 21"),
+    ("money", "-1234.5", "-1234.50", "v + 0.5 === -1234"),
+    ("real", "1.2345678", "1.2345678", "v > 1.2"),
+    ("double precision", "0.1::float + 0.2", "0.30000000000000004", "v === 0.1 + 0.2"),
+    ("double precision", "1e300", "1e+300", "v > 1e299"),
+    ("boolean", "false", "false", "!v"),
+    text("text", "Zoë"),
+    text("varchar(9)", "10.50"),
+    text("char(4)", "ab  "),
+    text('"char"', "a"),
+    text("name", "a"),
+    text("citext", "Ab"),
+    ("bytea", r"'\x00ff'", *BYTES),
+    text("date", "2030-01-02"),
+    text("date", "0044-03-15 BC"),
+    text("time", "24:00:00"),
+    ("timetz", "'03:04:05+02'", '"03:04:05+02:00"', "v.endsWith('+02:00')"),
+    text("timetz", "24:00:00+02"),
+    text("timestamp", "2030-01-02T03:04:05.678901"),
+    text("timestamp", "infinity"),
+    ("timestamptz", "'2030-01-02 05:04:05.678+02'", '"2030-01-02T03:04:05.678000+00:00"', f"+new Date(v) === {INSTANT}"),
+    text("interval", "P1MT2H"),
+    text("interval", "P-1DT0.5S"),
+    text("uuid", UUID),
+    text("inet", "127.0.0.1"),
+    text("cidr", "127.0.0.0/8"),
+    text("macaddr", "08:00:2b:01:02:03"),
+    text("macaddr8", "08:00:2b:01:02:03:04:05"),
+    text("bit(4)", "0101"),
+    text("varbit", "01"),
+    text("xml", "<a>b</a>"),
+    text("point", "(1,2)"),
+    text("line", "{1,2,3}"),
+    text("lseg", "[(1,2),(3,4)]"),
+    text("box", "(3,4),(1,2)"),
+    text("path", "[(1,2),(3,4)]"),
+    text("polygon", "((1,2),(3,4),(5,0))"),
+    text("circle", "<(1,2),3>"),
+    ("tsvector", "'a'", "\"'a'\"", "v.includes('a')"),
+    ("tsquery", "'a'", "\"'a'\"", "v.includes('a')"),
+    text("pg_lsn", "16/B374D848"),
+    text("pg_snapshot", "10:20:10,14"),
+    text("tid", "(0,1)"),
+    text("xid8", "7"),
+    text("regclass", "pg_class"),
+    text("jsonpath", "$[0]"),
+    text("int4range", "[1,5)"),
+    text("int8range", "empty"),
+    text("numrange", "[1.50,2.50]"),
+    text("daterange", "[2030-01-02,)"),
+    text("tsrange", "(,infinity)"),
+    text("tstzrange", "(,infinity)"),
+    text("int4multirange", "{[1,3),[5,7)}"),
+    text("mood", "glad"),
+    text("pair", "(1,a)"),
+    ("hstore", "'a=>1'", r'"\"a\"=>\"1\""', "v.includes('=>')"),
+    ("json", """'{"a":10.50}'""", '{"a":10.50}', "v.a + 1 === 11.5"),
+    ("jsonb", f"'[{LONG}, [null]]'", f"[{LONG},[null]]", "v[0] % 100n === 90n"),
+    ("jsonb", "'[]'", "[]", "v.length === 0"),
+    ("jsonb", "'10.50'", "10.50", "v + 1 === 11.5"),
+    ("jsonb", "'true'", "true", "v === true"),
+    ("jsonb", """'"paid"'""", '"paid"', "v === 'paid'"),
+    ("integer[]", "'{{1,2},{3,null}}'", "[[1,2],[3,null]]", "v[0][1] + v[1][0] === 5"),
+    ("integer[]", "'{}'", "[]", "v.length === 0"),
+    ("numeric[]", "'{10.50,9.25}'", "[10.50,9.25]", "v[0] + v[1] === 19.75"),
+    ("money[]", "'{10.50}'", "[10.50]", "v[0] > 9.25"),
+    ("price[]", "'{10.5}'", "[10.50]", "v[0] > 9.25"),
+    ("boolean[]", "'{t,f}'", "[true,false]", "v[0] && !v[1]"),
+    ("text[]", r"""array['a,"b\', 'NULL', '', null]""", r'["a,\"b\\","NULL","",null]', "v[3] === null"),
+    ("tags", "'{a}'", '["a"]', "v.includes('a')"),
+    ("mood[]", "'{sad,glad}'", '["sad","glad"]', "v.length === 2"),
+    ("pair[]", "array[(1, 'a')::pair]", '["(1,a)"]', "v.length === 1"),
+    ("box[]", "'{(3,4),(1,2);(1,1),(0,0)}'", '["(3,4),(1,2)","(1,1),(0,0)"]', "v.length === 2"),
+    ("bytea[]", r"array['\x00ff'::bytea]", '[{"base64":"AP8="}]', "'base64' in v[0]"),
+    ("uuid[]", f"'{{{UUID}}}'", f'["{UUID}"]', "v.length === 1"),
+    ("timestamp[]", "'{2030-01-02}'", '["2030-01-02T00:00:00"]', "v.length === 1"),
+    ("jsonb[]", """array['[1]', '{"a":1}', '"b"']::jsonb[]""", '[[1],{"a":1},"b"]', "v[1].a === 1"),
+]  # fmt: skip
+
+POINT = '{"base64":"AAAAAAEBAAAAAAAAAAAA8D8AAAAAAAAAQA=="}'
+MARIADB = [
+    integer("tinyint", -128),
+    integer("smallint", 32767),
+    integer("mediumint", 2**23 - 1),
+    integer("int unsigned", 2**32 - 1),
+    integer("int(5) zerofill", 42),
+    integer("bigint", -(2**63)),
+    integer("bigint unsigned", 2**64 - 1),
+    integer("decimal(30)", int(LONG)),
+    integer("year", 2030),
+    integer("bit(64)", 2**64 - 1),
+    integer("bit(8)", ord("1")),
+    ("bit(1)", "0", "0", "!v"),
+    ("boolean", "false", "0", "!v"),
+    ("decimal(10, 2)", "10.5", "10.50", "v + 9.25 === 19.75 && v > 9.25"),
+    ("decimal(31, 30)", f"0.{LONG}", f"0.{LONG}", "v > 0.1 && v < 0.2"),
+    ("float", "1.1", "1.1", "v * 2 === 2.2"),
+    ("double", "0.1e0 + 0.2e0", "0.30000000000000004", "v === 0.1 + 0.2"),
+    ("double", "1e300", "1e+300", "v > 1e299"),
+    text("char(4)", "ab"),
+    text("varchar(9)", "10.50"),
+    text("varchar(9) character set latin1", "Zoë"),
+    text("varchar(9) collate utf8mb4_bin", "Zoë"),
+    text("varchar(40)", "2030-01-02T03:04:05.678Z"),
+    *(text(f"{size}text", "Zoë") for size in ("tiny", "", "medium", "long")),
+    *((f"{size}blob", "x'00ff'", *BYTES) for size in ("tiny", "", "medium", "long")),
+    ("binary(2)", "x'00ff'", *BYTES),
+    ("varbinary(9)", "x'00ff'", *BYTES),
+    text("enum('2', '1')", "1"),
+    text("set('a', 'b')", "a,b"),
+    text("date", "2030-01-02"),
+    text("date", "0000-00-00"),
+    text("time", "-838:59:59"),
+    text("time(3)", "03:04:05.678"),
+    text("datetime(6)", "2030-01-02T03:04:05.678901"),
+    text("timestamp null", "2030-01-02T03:04:05"),
+    ("json", "'[10.50]'", '"[10.50]"', "JSON.parse(v)[0] > 9.25"),
+    text("uuid", UUID),
+    text("inet4", "127.0.0.1"),
+    text("inet6", "::1"),
+    ("point", "point(1, 2)", POINT, "'base64' in v"),
+    ("geometry", "point(1, 2)", POINT, "'base64' in v"),
+]
+
+COLUMN_TYPES = {"sqlite": SQLITE, "postgresql": POSTGRES, "mariadb": MARIADB}
