@@ -16,7 +16,8 @@ MAX_BYTES = 2**20
 MAX_LINE_CHARS = 2**16
 _LINE_OVERHEAD = 40  # A line's number, time and level on the wire.
 _ROOM_FOR_MARK = 200
-_LEVELS = ("debug", "info", "warning", "error")
+LEVELS = ("debug", "info", "warning", "error")
+_OTHER_NAMES = {"trace": "debug", "warn": "warning", "critical": "error", "fatal": "error"}
 
 
 class _Line(NamedTuple):
@@ -46,7 +47,9 @@ class Log:
 
     def add(self, text: str, level: str) -> None:
         text = printable(text)
-        level = level if level in _LEVELS else "info"
+        if level not in LEVELS:
+            level = str(level).lower()
+            level = level if level in LEVELS else _OTHER_NAMES.get(level, "info")
         with self._lock:
             if not self._closed:
                 for at in range(0, len(text) or 1, MAX_LINE_CHARS):

@@ -8,15 +8,6 @@ from __future__ import annotations
 
 import sys
 
-if __name__ == "values" and "surefoot.exact_json" not in sys.modules:
-    from importlib.machinery import SourceFileLoader
-    from pathlib import Path
-
-    _root = Path(sys.argv[1]).parents[2]
-    _root = _root if (_root / "surefoot").is_dir() else _root.parent / "clients/python"
-    _module = sys.modules["surefoot.exact_json"] = type(sys)("surefoot.exact_json")
-    SourceFileLoader(_module.__name__, f"{_root}/surefoot/exact_json.py").exec_module(_module)
-
 from surefoot.exact_json import MAX_DIGITS, TooManyDigits, dumps, loads
 from surefoot.exact_json import printable as printable
 

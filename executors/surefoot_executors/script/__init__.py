@@ -1,22 +1,31 @@
 """The `script` kind: calls a Python script's `main` in a warm worker process."""
 
-import json
 import time
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from surefoot import exact_json
+from surefoot_executors.binary import Base64
 from surefoot_executors.kit import Attempt, Failure, Kind, UnusableOutput, parse_json
 from surefoot_executors.kit.outcome import Encoded
+from surefoot_executors.script.files import Script
 from surefoot_executors.script.pool import Pools
-from surefoot_executors.script.worker import NeverStarted, Script
+from surefoot_executors.script.worker import NeverStarted
+
+
+class Binary(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    base64: Base64
 
 
 class Config(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     code: str = Field(description="Python source that defines `main`.")
-    file: str | None = Field(None, description="The name that tracebacks give the source.")
+    file: str | None = Field(None, description="The source's path, relative to the flow file.")
+    files: dict[str, str | Binary] | None = Field(None, description="The included files, by path.")
 
 
 _pools = Pools()
@@ -24,8 +33,10 @@ _pools = Pools()
 
 async def run(config: Config, attempt: Attempt) -> Encoded:
     attempt.effect = "none"
-    script = Script(config.code, config.file or "<script>", attempt.settings.script_memory_mib)
-    arguments = json.dumps(attempt.inputs)
+    include = tuple(map(_included, config.files.items())) if config.files else ()
+    memory_mib = attempt.settings.script_memory_mib
+    script = Script(config.code, config.file or "<script>", memory_mib, include)
+    arguments = exact_json.dumps(attempt.inputs)
     began = time.monotonic()
     while True:
         pool = await _pools.get(script, attempt)
@@ -40,6 +51,11 @@ async def run(config: Config, attempt: Attempt) -> Encoded:
                 raise Failure("script_failed", message, retryable=True, effect="none") from None
         finally:
             pool.release(worker)
+
+
+def _included(file: tuple[str, str | Binary]) -> tuple[str, bytes]:
+    path, content = file
+    return path, content.encode() if isinstance(content, str) else content.base64
 
 
 def _read(reply: str, attempt: Attempt) -> Encoded:

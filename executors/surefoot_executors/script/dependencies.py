@@ -15,7 +15,8 @@ from typing import IO
 import uv
 
 from surefoot_executors.kit import Attempt, Failure
-from surefoot_executors.script.worker import NeverStarted, Script, Worker
+from surefoot_executors.script.files import Script
+from surefoot_executors.script.worker import NeverStarted, Worker
 
 _LOCK_POLL_SECONDS = 0.05
 _NO_MEMORY_LIMIT = 2**31
@@ -108,11 +109,11 @@ async def _install(block: str, folder: Path, attempt: Attempt) -> None:
     arguments = {"create": create, "install": install, "venv": venv}
     said: list[str] = []
 
-    def log(line: str) -> None:
+    def log(line: str, level: str) -> None:
         said.append(line.strip())
-        attempt.log(line)
+        attempt.log(line, level)
 
-    worker = Worker(Path(sys.executable), Script(_RUN_UV, "<uv>", _NO_MEMORY_LIMIT))
+    worker = Worker(Path(sys.executable), Script(_RUN_UV, "install.py", _NO_MEMORY_LIMIT))
     try:
         await worker.connect()
         reply = await worker.call(json.dumps(arguments), log)

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from surefoot_executors.kit import Attempt, Failure
 from surefoot_executors.script.dependencies import python_for
-from surefoot_executors.script.worker import Script, Worker
+from surefoot_executors.script.files import Script
+from surefoot_executors.script.worker import Worker
 
 # A start costs as much as hundreds of quick calls, so a call first waits this long for a worker.
 PATIENCE_SECONDS = 0.02
@@ -53,7 +54,7 @@ class Pool:
             raise
 
     def release(self, worker: Worker) -> None:
-        if worker.gone.done():
+        if not worker.usable:
             return
         if waiter := self._next_waiter():
             waiter.set_result(worker)
@@ -67,7 +68,7 @@ class Pool:
         for worker, since in list(self._idle.items()):
             if time.monotonic() - since >= idle_for:
                 del self._idle[worker]
-                worker.end()
+                worker.retire()
 
     async def close(self) -> None:
         for timer in (self._grow_timer, self._retire_timer):
@@ -105,7 +106,9 @@ class Pool:
             now - since >= max(PATIENCE_SECONDS, (self._served - served) / BRISK_CALLS_PER_SECOND)
             for _, since, served in islice(self._waiting, STARTS_AT_ONCE)
         )
-        for _ in range(max(wanted, 0 if self._workers else 1) - len(self._starting)):
+        if not any(worker.usable for worker in self._workers):
+            wanted = max(wanted, 1)
+        for _ in range(wanted - len(self._starting)):
             task = self._loop.create_task(self._start())
             self._starting.add(task)
             task.add_done_callback(self._started)

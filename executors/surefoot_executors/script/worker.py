@@ -1,29 +1,22 @@
-"""The executor's end of one worker process, whose program is child.py."""
+"""The executor's end of one worker process, whose program is in child/."""
 
 import asyncio
-import codecs
 import json
 import os
 import signal
 import socket
 import subprocess
 import time
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import NamedTuple
 
-from surefoot_executors.kit import Failure, values
-from surefoot_executors.kit.log import MAX_LINE_CHARS
+import surefoot
+from surefoot_executors.kit import Failure
+from surefoot_executors.script.child import replies
+from surefoot_executors.script.files import Files, Script
+from surefoot_executors.script.printed import LogLine, Printed
 
-_CHILD = Path(__file__).with_name("child.py")
-_PIPE_BYTES = 2**16
-
-
-class Script(NamedTuple):
-    code: str
-    file: str
-    memory_mib: int
+_CHILD = Path(__file__).parent / "child/__main__.py"
 
 
 class NeverStarted(Exception):
@@ -40,15 +33,19 @@ class Worker(asyncio.Protocol):
         """Starts the process. Raises OSError."""
         self._loop = asyncio.get_running_loop()
         self.started_at = time.monotonic()
+        self.usable = True
+        # Done once the process and all its descendants are gone.
+        self.gone: asyncio.Future[None] = self._loop.create_future()
         self._script = script
         self._transport: asyncio.Transport | None = None
         self._received = bytearray()
         self._reply: asyncio.Future[str | None] | None = None
-        self._status = ""
+        self._last_reply = ""  # It counts only once the process has exited.
+        self._status: int | None = None
         self._left_request_unread = False
-        # Done once the process and all its descendants are gone.
-        self.gone: asyncio.Future[None] = self._loop.create_future()
         with ExitStack() as on_failure, ExitStack() as theirs:
+            self._files = Files(script)
+            on_failure.callback(self._files.remove)
             # The channel's far end stays open here too, to show what a dead worker left unread.
             self._channel, self._far_end = map(on_failure.enter_context, socket.socketpair())
             self._lifeline, lifeline = socket.socketpair()
@@ -56,7 +53,7 @@ class Worker(asyncio.Protocol):
             passed = (self._far_end.fileno(), theirs.enter_context(lifeline).fileno())
             # Not asyncio's subprocesses: uvloop forks, which is slow and unsafe beside gRPC.
             self._process = subprocess.Popen(
-                [python, "-P", _CHILD, values.__file__, *map(str, passed)],
+                [python, "-P", _CHILD, surefoot.__path__[0], self._files.root, *map(str, passed)],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -70,37 +67,56 @@ class Worker(asyncio.Protocol):
                 },
             )
             on_failure.pop_all()
-        self._printed = _Printed(self._process)
-        self._loop.add_reader(self._lifeline.fileno(), self._on_exit)
+        assert self._process.stdout is not None
+        self._printed = Printed(self._process.stdout)
+        self._loop.add_reader(self._lifeline.fileno(), self._hear_keeper)
 
     async def connect(self) -> None:
         """Gives the worker its script, and waits until it can take a call."""
         self._transport, _ = await self._loop.create_unix_connection(
             lambda: self, sock=self._channel
         )
+        script = self._script
+        setup = {
+            "folder": str(self._files.folder),
+            "path": str(self._files.script),
+            "include": [name for name, _ in script.include],
+            "uses_decimal": "Decimal" in script.code
+            or any(b"Decimal" in content for _, content in script.include),
+            "memory_mib": script.memory_mib,
+        }
         said: list[str] = []
-        if await self._ask(json.dumps(self._script._asdict()), said.append) is None:
+        if await self._ask(json.dumps(setup), lambda line, _: said.append(line)) is None:
             self._transport.abort()
-            message = " ".join([f"a worker {self._status} while starting.", *said[-1:]])
+            message = " ".join([f"a worker {self._ending()} while starting.", *said[-1:]])
             raise Failure("script_failed", message, retryable=True, effect="none")
 
-    async def call(self, arguments: str, log: Callable[[str], object]) -> str:
-        """Calls `main`. If cancelled, this ends only when nothing of the worker is left."""
-        if self.gone.done():
+    async def call(self, arguments: str, log: LogLine) -> str:
+        """Runs the script. If cancelled, this ends only when nothing of the worker is left."""
+        if not self.usable:
             raise NeverStarted
         reply = await self._ask(arguments, log)
         if reply is not None:
             return reply
         if self._left_request_unread:
             raise NeverStarted
-        raise Failure("script_failed", f"the script's process {self._status}")
+        when = " after main had returned" if self._last_reply else ""
+        raise Failure("script_failed", f"the script's process {self._ending()}{when}")
+
+    def retire(self) -> None:
+        """Lets the process exit. What the script started in the background goes on."""
+        assert self._transport is not None
+        if self.usable:
+            self.usable = False
+            self._transport.write_eof()
 
     def end(self) -> None:
         """Tells the keeper to end everything. The executor's death does the same."""
+        self.usable = False
         with suppress(OSError):
             self._lifeline.shutdown(socket.SHUT_WR)
 
-    async def _ask(self, request: str, log: Callable[[str], object]) -> str | None:
+    async def _ask(self, request: str, log: LogLine) -> str | None:
         assert self._transport is not None
         if self.gone.done():
             return None
@@ -115,6 +131,8 @@ class Worker(asyncio.Protocol):
                 return reply.result()
             self.end()
             await asyncio.shield(self.gone)
+            if failure := self._last_failure():  # It says more than that the exit took too long.
+                return failure
             raise
         finally:
             self._printed.finish()
@@ -122,19 +140,55 @@ class Worker(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         self._received += data
         if data.endswith(b"\n"):
-            self._answer(self._received[:-1].decode())
+            reply = self._received[:-1].decode()
             self._received.clear()
+            if reply.startswith("last "):
+                self._last_reply = reply.removeprefix("last ")
+                self.retire()
+            else:
+                self._answer(self._checked(reply))
 
     def _answer(self, reply: str | None) -> None:
         if self._reply is not None and not self._reply.done():
             self._reply.set_result(reply)
 
-    def _on_exit(self) -> None:
-        reported = self._lifeline.recv(16)
+    def _last_failure(self) -> str | None:
+        return self._last_reply if self._last_reply.startswith("failure ") else None
+
+    def _checked(self, reply: str) -> str:
+        """A call whose files would vanish with the worker is no success."""
+        if not self._files.are_changed():
+            return reply
+        self.retire()
+        if reply.startswith("output ") and (written := self._files.written()):
+            return replies.unusable(
+                "script_failed",
+                f"the script wrote {written[0]!r} into the folder of `__file__`, which is not "
+                "kept. Write to the working folder, or to a path that `with` gives",
+            )
+        return reply
+
+    def _hear_keeper(self) -> None:
+        said = self._lifeline.recv(16)
+        if not said:
+            self._on_gone()
+        elif self._status is None:
+            self._on_exit(int(said))
+
+    def _on_exit(self, status: int) -> None:
+        was_retired, self.usable, self._status = not self.usable, False, status
+        if status or not was_retired:
+            self.end()
+        elif self._last_reply:
+            self._answer(self._checked(self._last_reply))
+
+    def _on_gone(self) -> None:
+        self.usable = False
         self._loop.remove_reader(self._lifeline.fileno())
         self._process.kill()  # The keeper has said its last, so this only spares a wait.
         keeper_status = self._process.wait()
-        self._status = _describe(int(reported) if reported else keeper_status)
+        if self._status is None:
+            self._status = keeper_status
         with suppress(BlockingIOError):
             self._left_request_unread = bool(self._far_end.recv(1, socket.MSG_DONTWAIT))
         if self._transport is not None:
@@ -143,51 +197,12 @@ class Worker(asyncio.Protocol):
         self._far_end.close()
         self._lifeline.close()
         self._printed.close()
+        self._files.remove()
         self.gone.set_result(None)
-        self._answer(None)
+        self._answer(self._last_failure())
 
-
-def _describe(status: int) -> str:
-    if status < 0:
-        return f"was ended by signal {-status} ({signal.strsignal(-status)})"
-    return f"exited with status {status}"
-
-
-class _Printed:
-    """Turns a worker's standard output and error into log lines."""
-
-    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
-        assert process.stdout is not None
-        self.log: Callable[[str], object] | None = None
-        self._pipe = process.stdout
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._unfinished = ""
-        os.set_blocking(self._pipe.fileno(), False)
-        asyncio.get_running_loop().add_reader(self._pipe.fileno(), self._read)
-
-    def finish(self) -> None:
-        """Logs all that was printed before the reply. Later output belongs to no attempt."""
-        self._read()
-        if self._unfinished and self.log is not None:
-            self.log(self._unfinished)
-        self._unfinished, self.log = "", None
-
-    def close(self) -> None:
-        self._read()
-        asyncio.get_running_loop().remove_reader(self._pipe.fileno())
-        self._pipe.close()
-
-    def _read(self) -> None:
-        try:
-            data = os.read(self._pipe.fileno(), _PIPE_BYTES)
-        except (BlockingIOError, ValueError):  # It is empty, or closed.
-            return
-        if not data:
-            asyncio.get_running_loop().remove_reader(self._pipe.fileno())
-        elif self.log is not None:
-            *lines, self._unfinished = (self._unfinished + self._decoder.decode(data)).split("\n")
-            if len(self._unfinished) > MAX_LINE_CHARS:
-                lines.append(self._unfinished)
-                self._unfinished = ""
-            for line in lines:
-                self.log(line.removesuffix("\r"))
+    def _ending(self) -> str:
+        assert self._status is not None
+        if self._status < 0:
+            return f"was ended by signal {-self._status} ({signal.strsignal(-self._status)})"
+        return f"exited with status {self._status}"
