@@ -5,13 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc_testing
 import pytest
-from google.protobuf.any_pb2 import Any
-from google.rpc.status_pb2 import Status
 from grpc import StatusCode
 
 from surefoot import Client, InvalidRequest, LimitReached, Unavailable, transport
-from surefoot.v1 import flow_pb2, run_pb2
 from surefoot.v1 import orchestrator_pb2 as api
+from surefoot.v1 import run_pb2
 
 SERVICE = api.DESCRIPTOR.services_by_name["Orchestrator"]
 REFUSED = "failed to connect to all addresses; last error: Connection refused"
@@ -34,13 +32,6 @@ class FakeServer:
 
     def drop(self, method, details="Socket closed"):
         return self.answer(method, code=StatusCode.UNAVAILABLE, details=details)
-
-    def ask_for_files(self, *names):
-        detail = Any()
-        problems = [{"code": "invalid_flow", "missing_file": name} for name in names]
-        detail.Pack(flow_pb2.Problems(problems=problems))
-        trailers = (("grpc-status-details-bin", Status(details=[detail]).SerializeToString()),)
-        return self.answer("PublishFlow", code=StatusCode.INVALID_ARGUMENT, trailers=trailers)
 
     def take_watch(self):
         _, request, call = self.channel.take_unary_stream(SERVICE.methods_by_name["WatchRun"])
@@ -127,6 +118,6 @@ def test_publish_sends_only_files_that_the_flow_names_as_files(server, backgroun
     steps = [{"id": "a", "name": "reads .env", "script": {"file": "größe.py"}}]
     (tmp_path / "flow.json").write_text(json.dumps({"name": "f", "steps": steps}))
     result = background(Client().publish, tmp_path / "flow.json")
-    assert not server.ask_for_files("größe.py", ".env", "e.py").files
-    assert list(server.ask_for_files("größe.py", ".env").files) == ["größe.py"]
+    sent = server.answer("PublishFlow", code=StatusCode.INVALID_ARGUMENT)
+    assert list(sent.files) == ["größe.py"]
     assert isinstance(result.exception(), InvalidRequest)

@@ -45,10 +45,12 @@ def test_data_comes_back_exactly(client):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_publish_brings_the_script_files(client, tmp_path, encoding):
-    (tmp_path / "my job.py").write_text("def main():\n    print('working')\n    return 7\n")
+    code = "from helper import N\ndef main():\n    print('working')\n    return N\n"
+    (tmp_path / "my job.py").write_text(code)
+    (tmp_path / "helper.py").write_text("N = 7")
     file = tmp_path / "flow.yaml"
     text = f"name: files-{encoding}\nsteps:\n  - id: job\n    script:\n      file: my job.py\n"
-    file.write_text(text, encoding, newline="\r\n")
+    file.write_text(f"{text}      include: [helper.py]\n", encoding, newline="\r\n")
     flow = client.publish(file)
     assert (flow.version, flow.created, client.publish(file).created) == (1, True, False)
     run = client.run(flow.name)

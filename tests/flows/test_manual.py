@@ -17,4 +17,4 @@ def test_every_example_is_valid(page):
     assert examples
     for example in examples:
         whole = f"name: example\nsteps:\n{example}" if example.startswith("-") else example
-        assert read_flow(whole, page).steps
+        assert read_flow(whole, page, lambda _: b"def main(): ...").steps

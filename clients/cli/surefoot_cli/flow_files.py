@@ -1,14 +1,12 @@
 """Reads flow files here, where their script files and subflows are, and publishes them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from surefoot.errors import InvalidRequest
+from surefoot import publishing
 from surefoot.records import PublishedFlow
 from surefoot_cli.refusals import print_notes
-from surefoot_server import data
 from surefoot_server.flows import check_links, read_flow_file, read_with_subflows
 from surefoot_server.flows.model import Flow
 from surefoot_server.problems import Problem, Refused
@@ -54,19 +52,11 @@ async def publish(
     """Publishes subflows first, since the server checks a flow against those that it calls."""
     published = {}
     for flow in _callees_first(flows):
-        try:
-            published[flow.name] = await client.publish_source(
-                data.dump(flow.document), file_name=flow.file or "", draft=draft
-            )
-        except InvalidRequest as refusal:
-            # The server saw the flow as one line of JSON.
-            lines = {(flow.file, step.id): step.line for step in flow.all_steps()}
-            raise InvalidRequest(
-                *(
-                    replace(problem, line=lines.get((problem.file, problem.step or "")))
-                    for problem in refusal.problems
-                )
-            ) from None
+        assert flow.file is not None
+        files = publishing.script_files(flow.source, Path(flow.file).parent)
+        published[flow.name] = await client.publish_source(
+            flow.source, file_name=flow.file, files=files, draft=draft
+        )
     return published
 
 

@@ -46,7 +46,7 @@ export class Client {
     this.#connection = new Connection(options);
   }
 
-  /** `files` holds each `script: {file: PATH}`, by PATH as the flow writes it. */
+  /** `files` holds each script's `file` and `include`, by path as the flow writes it. */
   async publish(
     source: string | Uint8Array,
     options: Change & { fileName?: string; files?: Record<string, Uint8Array> } = {},

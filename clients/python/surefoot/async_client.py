@@ -10,7 +10,6 @@ import grpc
 
 from surefoot import endpoint, transport
 from surefoot.calls import Calls
-from surefoot.errors import InvalidRequest
 from surefoot.files import new_private_file
 from surefoot.large import AsyncLargeList
 from surefoot.retrying import Retries, RetryPolicy
@@ -91,12 +90,7 @@ class AsyncClient(Calls, Async):
         await asyncio.sleep(pause)
 
     async def _unary(self, call: Call[T]) -> T:
-        while True:
-            try:
-                return call.read(await self._send(call))
-            except InvalidRequest as refusal:
-                if not (call.amend and call.amend(refusal)):
-                    raise
+        return call.read(await self._send(call))
 
     async def _paged(self, call: Call[Iterable[T]]) -> AsyncGenerator[T, None]:
         while True:

@@ -7,7 +7,6 @@ import os
 import time
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -39,11 +38,11 @@ class Calls:
     ) -> Call[PublishedFlow]:
         """Publishes a flow file with its script files. A draft can be run, but is no version."""
         path = Path(file)
-        call = self.publish_source(
-            publishing.read_file(path), file_name=str(path), draft=draft, request_id=request_id
+        source = publishing.read_file(path)
+        files = publishing.script_files(source, path.parent)
+        return self.publish_source(
+            source, file_name=str(path), files=files, draft=draft, request_id=request_id
         )
-        call.amend = partial(publishing.add_missing_files, call.request, path.parent)
-        return call
 
     @unary
     def publish_source(
@@ -51,13 +50,18 @@ class Calls:
         source: str | bytes,
         *,
         file_name: str = "",
+        files: Mapping[str, bytes] | None = None,
         draft: bool = False,
         request_id: str | None = None,
     ) -> Call[PublishedFlow]:
-        """Publishes a flow given as YAML or JSON text. `file_name` is its name in problems."""
+        """Publishes a flow given as YAML or JSON text. `file_name` is its name in problems.
+
+        `files` holds the files that its scripts name, by path as the flow writes it.
+        """
         request = api.PublishFlowRequest(
             source_bytes=source if isinstance(source, bytes) else source.encode(),
             file_name=file_name.encode(errors="replace").decode(),
+            files=files,
             draft=draft,
             request_id=request_id or _new_id(),
         )

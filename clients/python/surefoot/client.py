@@ -10,7 +10,6 @@ import grpc
 
 from surefoot import endpoint, transport
 from surefoot.calls import Calls
-from surefoot.errors import InvalidRequest
 from surefoot.files import new_private_file
 from surefoot.large import LargeList
 from surefoot.retrying import Retries, RetryPolicy
@@ -81,12 +80,7 @@ class Client(Calls, Blocking):
         self.close()
 
     def _unary(self, call: Call[T]) -> T:
-        while True:
-            try:
-                return call.read(self._send(call))
-            except InvalidRequest as refusal:
-                if not (call.amend and call.amend(refusal)):
-                    raise
+        return call.read(self._send(call))
 
     def _paged(self, call: Call[Iterable[T]]) -> Generator[T, None, None]:
         while True:

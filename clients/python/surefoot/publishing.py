@@ -1,15 +1,16 @@
-"""Reads a flow file and its script files for publishing, without parsing YAML."""
+"""Reads a flow file, and the script files that it names, for publishing."""
 
-import codecs
 import json
-import re
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from surefoot.errors import InvalidRequest, SurefootError
+from surefoot.errors import InvalidRequest
 from surefoot.records import Problem
-from surefoot.v1.orchestrator_pb2 import PublishFlowRequest
 
 MAX_FILE_BYTES = 4 * 2**20
+# Deeper than any flow that the server takes. The YAML parser's time grows with the depth squared.
+_MAX_DEPTH = 2000
 
 
 def read_file(path: Path) -> bytes:
@@ -23,23 +24,87 @@ def read_file(path: Path) -> bytes:
     return content
 
 
-def add_missing_files(request: PublishFlowRequest, folder: Path, refusal: SurefootError) -> bool:
-    """Adds the script files that the server asks for, and says whether there were any."""
-    source = request.source_bytes
-    is_utf16 = source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = source.decode("utf-16" if is_utf16 else "utf-8", errors="replace")
-    asked = {problem.missing_file for problem in refusal.problems if problem.missing_file}
-    # The flow says which files leave this machine. The server's word alone is not enough.
-    names = [name for name in asked if name not in request.files and _names_file(text, name)]
-    for name in names:
-        request.files[name] = read_file(folder / name)
-    return bool(names)
+def script_files(source: bytes, folder: Path) -> dict[str, bytes]:
+    """By path as written. What is malformed or missing is left for the server to report."""
+    names: list[object] = []
+    for script in _scripts(_parse(source)):
+        include = script.get("include")
+        names += [script.get("file"), *(include if isinstance(include, list) else ())]
+    paths = {name: folder / name for name in names if isinstance(name, str)}
+    return {name: read_file(path) for name, path in paths.items() if _is_file(path)}
 
 
-def _names_file(text: str, name: str) -> bool:
-    spellings = "|".join(re.escape(spelling) for spelling in (name, json.dumps(name)[1:-1]))
-    pattern = rf"""\bfile["']?\s*:\s*(["']?)(?:{spellings})\1(?![^\s,}}])"""
-    return re.search(pattern, text) is not None
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except PermissionError:
+        return True  # Reading it says why it cannot be read.
+    except OSError:
+        return False
+
+
+def _scripts(document: object) -> Iterator[dict[str, Any]]:
+    """Each object under a `script` key, and those that `<<` merges into it."""
+    unvisited, seen = [(document, False)], set()
+    while unvisited:
+        value, is_script = unvisited.pop()
+        if not isinstance(value, dict | list) or (id(value), is_script) in seen:
+            continue
+        seen.add((id(value), is_script))
+        if isinstance(value, list):
+            unvisited += [(item, is_script) for item in value]
+            continue
+        if is_script:
+            yield value
+        unvisited += [(it, k == "script" or (is_script and k == "<<")) for k, it in value.items()]
+
+
+def _parse(source: bytes) -> object:
+    try:
+        text = source.decode(json.detect_encoding(source))
+        if "script" not in text:
+            return None
+        try:
+            return json.loads(text, parse_int=str)
+        except json.JSONDecodeError:
+            return _parse_yaml(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _parse_yaml(text: str) -> object:
+    """From events, since the fast loader overflows the C stack on a deeply nested file."""
+    import yaml  # Most programs that use the client never need it.
+
+    anchors: dict[str | None, object] = {}
+    unclosed: list[tuple[str | None, list[object]]] = [(None, [])]
+    try:
+        for event in yaml.parse(text, yaml.CBaseLoader):
+            if isinstance(event, yaml.CollectionStartEvent):
+                unclosed.append((event.anchor, []))
+                if len(unclosed) > _MAX_DEPTH:
+                    return None
+                continue
+            value: object
+            if isinstance(event, yaml.ScalarEvent):
+                value = anchors[event.anchor] = event.value
+            elif isinstance(event, yaml.AliasEvent):
+                value = anchors.get(event.anchor)
+            elif isinstance(event, yaml.CollectionEndEvent):
+                anchor, items = unclosed.pop()
+                is_list = isinstance(event, yaml.SequenceEndEvent)
+                value = anchors[anchor] = items if is_list else _members(items)
+            else:
+                continue
+            unclosed[-1][1].append(value)
+    except yaml.YAMLError:
+        return None
+    return unclosed[0][1]
+
+
+def _members(items: list[object]) -> dict[str, object]:
+    pairs = zip(items[::2], items[1::2], strict=True)
+    return {key: value for key, value in pairs if isinstance(key, str)}
 
 
 def _refusal(path: Path, message: str) -> InvalidRequest:

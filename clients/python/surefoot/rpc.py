@@ -12,8 +12,6 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 
-from surefoot.errors import SurefootError
-
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -24,8 +22,6 @@ class Call(Generic[T]):
     read: Callable[[Any], T]
     # By `time.monotonic`.
     deadline: float | None = None
-    # Changes the request after a refusal, and says whether to send it again.
-    amend: Callable[[SurefootError], bool] | None = None
 
     def time_left(self) -> float | None:
         return None if self.deadline is None else self.deadline - time.monotonic()

@@ -142,7 +142,9 @@ class Worker(asyncio.Protocol):
         if data.endswith(b"\n"):
             reply = self._received[:-1].decode()
             self._received.clear()
-            if reply.startswith("last "):
+            if reply.startswith("pure "):
+                self._answer(reply.removeprefix("pure "))
+            elif reply.startswith("last "):
                 self._last_reply = reply.removeprefix("last ")
                 self.retire()
             else:

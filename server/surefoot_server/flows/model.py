@@ -261,6 +261,8 @@ class Flow:
     # The file as plain data, with its script files read in. It is what a version stores.
     document: Json
     file: str | None = None
+    # The file's bytes, if it was read from the file system. A pipe cannot be read a second time.
+    source: bytes = b""
     description: str = ""
     # None accepts any inputs.
     inputs: Mapping[str, Input] | None = None

@@ -64,7 +64,7 @@ class PublishFlowRequest(_message.Message):
     """Store it as a draft: it can be run, but is not the latest version and arms no trigger."""
     @_builtins.property
     def files(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]:
-        """The content of each `script: {file: PATH}`, by PATH as the flow writes it. A client that does
+        """Each script's `file` and `include`, by path as the flow writes it. A client that does
         not parse YAML can send none, and read `Problem.missing_file` from the refusal.
         """
 

@@ -50,6 +50,9 @@ class Cleanup:
         sys.stdout.flush()
         sys.stderr.flush()
         self._state.restore(LOG_HANDLERS)
+        # Python's exit too collects first while all is alive. That sorts the objects so that a
+        # buffer is finalized, and so flushed, before the file beneath it.
+        gc.collect()
         if not self._finalize_objects():
             return False
         self._state.restore(INTERPRETER)
@@ -61,9 +64,6 @@ class Cleanup:
 
     def _finalize_objects(self) -> bool:
         """Whether the script's variables are gone, or something that stays loaded holds them."""
-        # Python's exit too collects first while all is alive. That sorts the objects so that a
-        # buffer is finalized, and so flushed, before the file beneath it.
-        gc.collect()
         markers = self._files.unload()
         gc.collect()
         if any(marker() is not None for marker in markers):

@@ -43,7 +43,8 @@ class OwnFiles:
         module = ModuleType(NAME)
         module.__file__ = self._path
         module.__dict__["__builtins__"] = builtins
-        sys.modules.update(dict.fromkeys(_NAMES, module))
+        for name in _NAMES:
+            sys.modules[name] = module
         self._loaded += _NAMES
         return module.__dict__
 

@@ -3,7 +3,7 @@
 The channel carries lines. In: the arguments of `Runner`, then those of each call, all as JSON.
 Out: `ready`, then for each call `output`, `unusable` or `failure`, a space and JSON. `last ` before
 a reply means that the call is over only when this process has exited, which it does once the
-executor has closed the channel.
+executor has closed the channel. `pure ` means that the script only computed, and wrote no file.
 """
 
 from __future__ import annotations
@@ -68,8 +68,9 @@ class Runner:
             self._inputs.read(request)
             reply = self._state.new_context().run(self._run, self._inputs)
             self._inputs.clear()  # The script may have put its own objects among them.
-            reusable = self._cleanup.run(self._purity is not None and self._purity.holds())
-            return reply, reusable
+            was_pure = self._purity is not None and self._purity.holds()
+            reusable = self._cleanup.run(was_pure)
+            return f"pure {reply}" if was_pure and reusable else reply, reusable
         finally:
             if not reusable:
                 gc.unfreeze()  # Python's exit has to finalize every object.

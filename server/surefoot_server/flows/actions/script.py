@@ -1,17 +1,20 @@
-"""Script steps: their code is read in and checked at publish."""
+"""Script steps: their code and included files are read in and checked at publish."""
 
-import ast
+import base64
+import posixpath
 import re
-import symtable
-import warnings
-from collections.abc import Callable
-from functools import lru_cache
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from importlib.util import decode_source
+from typing import Annotated, Any
 
+from surefoot_server.data import Json
 from surefoot_server.expressions import Constant
-from surefoot_server.flows.messages import shortened
+from surefoot_server.flows.actions.python_code import Outline, outline
+from surefoot_server.flows.messages import listed, shortened
 from surefoot_server.flows.model import Action, Declarations
-from surefoot_server.flows.parsing.field_types import Filled, Text, optional, required
+from surefoot_server.flows.parsing.field_types import Expects, Filled, Object, Text, optional
 from surefoot_server.flows.parsing.field_types import Schema as Shape
 from surefoot_server.flows.parsing.nodes import Node as Part
 from surefoot_server.flows.parsing.nodes import plain
@@ -19,105 +22,184 @@ from surefoot_server.flows.source.documents import MAX_FLOW_BYTES
 from surefoot_server.problems import Refused
 
 _NOT_INTERPOLATED = "Code is never interpolated. Pass values to `main` through `with`."
+_RELATIVE = "The path is that of a file, relative to the flow file."
 _EXPRESSION = re.compile(r"\$\{\{\s*(inputs|vars|secrets|nodes|item)\b")
+_NOT_PYTHON = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 
 class ScriptFile(Shape):
-    file: Filled = required("A Python file, relative to the flow file.")
-    code: Text = optional("The file's content. Publishing fills it in.")
+    file: Filled = optional("A Python file, relative to the flow file.")
+    code: Text = optional("The code. With `file`, publishing fills it in.")
+    include: Annotated[list[Filled], Expects("a list of paths")] = optional(
+        "More files that the script imports or opens, relative to the flow file."
+    )
+    files: Object = optional("The content of the included files. Publishing fills it in.")
 
 
 class Scripts:
-    """Reads the script steps of one flow."""
+    """Reads the script steps of one flow.
+
+    Files are written into the flow's document, so that a version holds all that it runs.
+    """
 
     def __init__(self, read_file: Callable[[str], bytes] | None) -> None:
         self._read_file = read_file
         self._size = 0
 
     def action(self, part: Part) -> Action:
-        config = {}
+        config: dict[str, Any] = {}
         if isinstance(part.data, str):
             config = {"code": part.data}
         elif isinstance(part.data, dict):
-            config = plain(part.fields(ScriptFile), "code", "file")
-            if list(config) == ["file"] and (code := self._load(part["file"])) is not None:
-                # Written into the flow's document, so that a version holds all that it runs.
-                part.data["code"] = code
-                config = {"code": code, **config}
+            config = self._read_files(part)
         else:
             part.expected("Python code", "Write the code here, or give `file: PATH`.")
-        needed = _check(part, config["code"], config.get("file")) if "code" in config else ()
+        needed: tuple[str, ...] = ()
+        if "code" in config and (script := _parse(part, config["code"], config.get("file"))):
+            needed = script.required or ()
+            if part.report.checking:
+                self._check(part, script, config)
         return Action("script", Constant(config), Declarations(), frozenset(), frozenset(needed))
 
-    def _load(self, part: Part) -> str | None:
-        name = f"the script file `{shortened(part.data)}`"
+    def _read_files(self, part: Part) -> dict[str, Any]:
+        fields = part.fields(ScriptFile)
+        config = plain(fields, "code", "file")
+        if not (part.has("file") or part.has("code")):
+            part.refuse("`script` needs `file`", "Add `file: PATH`, or write `code:` in its place.")
+        if list(config) == ["file"] and (code := self._load_code(part["file"])) is not None:
+            part.data["code"] = code
+            config = {"code": code, **config}
+        if "include" in fields and (paths := fields["include"].items("a list of paths", "")):
+            given = plain(fields, "files").get("files", {})
+            files = {path.data: self._load_included(path, given) for path in paths}
+            config["files"] = part.data["files"] = files
+        elif "files" in fields:
+            fields["files"].refuse("publishing fills in `files`", "List the paths under `include`.")
+        return config
+
+    def _load_code(self, path: Part) -> str | None:
+        content = self._load(path)
+        try:
+            return None if content is None else decode_source(content)
+        except (SyntaxError, ValueError):
+            message = f"the script file `{shortened(path.data)}` is not UTF-8 text"
+            path.refuse(message, "Save it as UTF-8.")
+            return None
+
+    def _load_included(self, path: Part, given: dict[str, Json]) -> Json:
+        """Text, or `{base64}` for other bytes. Either way the script gets them unchanged."""
+        if path.data in given:
+            return given[path.data]
+        if path.data.startswith("/"):
+            path.refuse(f"`{shortened(path.data)}` is an absolute path", _RELATIVE)
+            return ""
+        content = self._load(path) or b""
+        with suppress(UnicodeDecodeError):
+            if b"\0" not in content:
+                return content.decode()
+        return {"base64": base64.b64encode(content).decode()}
+
+    def _load(self, path: Part) -> bytes | None:
+        name = f"the script file `{shortened(path.data)}`"
         try:
             if self._read_file is None:
                 raise OSError("it did not come with the flow")
-            content = self._read_file(part.data)
-            self._size += len(content)
-            if self._size <= MAX_FLOW_BYTES:
-                return decode_source(content)
-        except OSError as error:
-            message = f"{name} cannot be read: {error.strerror or error}"
-            part.refuse(message, "The path is relative to the flow file.", missing_file=part.data)
+            content = self._read_file(path.data)
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", None) or error
+            path.refuse(f"{name} cannot be read: {reason}", _RELATIVE, missing_file=path.data)
             return None
-        except (SyntaxError, ValueError):
-            part.refuse(f"{name} is not UTF-8 text", "Save it as UTF-8.")
-            return None
-        part.refuse(
+        self._size += len(content)
+        if self._size <= MAX_FLOW_BYTES:
+            return content
+        path.refuse(
             f"with {name}, the flow's script files pass the limit of 4 MiB",
             "Move shared code to a package, and declare it as a dependency.",
         )
-        raise Refused(*part.report.problems)
+        raise Refused(*path.report.problems)
+
+    def _check(self, part: Part, script: Outline, config: dict[str, Any]) -> None:
+        code, file = config["code"], config.get("file")
+        name = _name(file)
+        if _EXPRESSION.search(code):
+            part.warn(f"the `${{{{ }}}}` in {name} stays as it is written", _NOT_INTERPOLATED)
+        if script.required is None:
+            is_path = not file and code.strip().endswith(".py")
+            hint = "Define `def main():`."
+            if is_path:
+                hint = "For a file, write `script: {file: PATH}`."
+            part.refuse(f"{name} has no `main` function", hint)
+            return
+        modules = {file or "": script, **_included_modules(config)}
+        for path, module in modules.items():
+            may_be_its_main = module is script or (module.defines_main and not script.defines_main)
+            if module.calls_main_at and may_be_its_main:
+                part.refuse(
+                    f"line {module.calls_main_at} of {_name(path)} calls `main`, which Surefoot "
+                    "calls as well, so its work would be done twice",
+                    'Remove the call, or put it under `if __name__ == "__main__":`.',
+                )
+        if left_out := self._imported_but_left_out(modules, config):
+            part.warn(
+                f"{name} imports {listed(left_out, 'and')}, which will not be there when it runs",
+                f"Add `include: [{', '.join(left_out)}]` beside `{'file' if file else 'code'}`"
+                + ("." if isinstance(part.data, dict) else ", as in `script: {code: …, include}`."),
+            )
+
+    def _imported_but_left_out(
+        self, modules: dict[str, Outline], config: dict[str, Any]
+    ) -> list[str]:
+        script = config.get("file", "")
+        brought = set(map(posixpath.normpath, [script, *config.get("files", ())]))
+        candidates = dict.fromkeys(
+            path
+            for importer, module in modules.items()
+            for name in module.imports
+            for path in _possible_paths(name, importer, script)
+        )
+        return [path for path in candidates if path not in brought and self._exists(path)]
+
+    def _exists(self, path: str) -> bool:
+        try:
+            return self._read_file is not None and self._read_file(path) is not None
+        except OSError:
+            return False
 
 
-def _check(part: Part, code: str, file: str | None) -> tuple[str, ...]:
-    script = f"`{shortened(file)}`" if file else "the script"
+def _name(file: str | None) -> str:
+    return f"`{shortened(file)}`" if file else "the script"
+
+
+def _parse(part: Part, code: str, file: str | None) -> Outline | None:
     try:
-        needed = _required_arguments(code)
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        where = f"line {line} of {script}" if (line := getattr(error, "lineno", None)) else script
+        return outline(code)
+    except _NOT_PYTHON as error:
+        line = getattr(error, "lineno", None)
+        where = f"line {line} of {_name(file)}" if line else _name(file)
         hint = "Correct the code. In YAML, code of several lines starts with `script: |`."
         if "${{" in code:
             hint = _NOT_INTERPOLATED
         part.refuse(f"{where} is not valid Python: {getattr(error, 'msg', error)}", hint)
-        return ()
-    if _EXPRESSION.search(code):
-        part.warn(f"the `${{{{ }}}}` in {script} stays as it is written", _NOT_INTERPOLATED)
-    if needed is None:
-        is_path = not file and code.strip().endswith(".py")
-        hint = "For a file, write `script: {file: PATH}`." if is_path else "Define `def main():`."
-        part.refuse(f"{script} has no `main` function", hint)
-    return needed or ()
+        return None
 
 
-@lru_cache(maxsize=64)
-def _required_arguments(code: str) -> tuple[str, ...] | None:
-    """The parameters of `main` that surely have no default, or None if there is no `main`."""
-    with warnings.catch_warnings(action="ignore"):
-        module = ast.parse(code)
-        compile(module, "script", "exec", dont_inherit=True)  # Finds `return` outside a function.
-        table = symtable.symtable(code, "script", "exec")
-    if "main" not in table.get_identifiers() or not table.lookup("main").is_local():
-        imports_all = any(isinstance(it, ast.alias) and it.name == "*" for it in ast.walk(module))
-        return () if imports_all else None
-    functions = [
-        node
-        for node in module.body
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name == "main"
-    ]
-    rebound = any(
-        isinstance(node, ast.Name) and node.id == "main" and isinstance(node.ctx, ast.Store)
-        for node in ast.walk(module)
-    )
-    if not functions or functions[-1].decorator_list or rebound:
-        return ()
-    signature = functions[-1].args
-    positional = signature.posonlyargs + signature.args
-    needed = positional[: len(positional) - len(signature.defaults)] + [
-        argument
-        for argument, default in zip(signature.kwonlyargs, signature.kw_defaults, strict=True)
-        if default is None
-    ]
-    return tuple(argument.arg for argument in needed)
+def _included_modules(config: dict[str, Any]) -> dict[str, Outline]:
+    modules = {}
+    for path, content in config.get("files", {}).items():
+        if path.endswith(".py") and isinstance(content, str) and path != config.get("file"):
+            with suppress(*_NOT_PYTHON):  # It may be data, or meant for another Python.
+                modules[path] = outline(content.removeprefix("\ufeff"))
+    return modules
+
+
+def _possible_paths(name: str, importer: str, script: str) -> Iterator[str]:
+    """The files that an import would load, from the script's folder or the flow's."""
+    parts = name.lstrip(".").split(".")
+    if dots := len(name) - len(name.lstrip(".")):
+        folders = [posixpath.join(posixpath.dirname(importer), *[".."] * (dots - 1))]
+    else:
+        folders = [] if parts[0] in sys.stdlib_module_names else [posixpath.dirname(script), ""]
+    for folder in folders:
+        for count in range(1, len(parts) + 1):
+            stem = posixpath.normpath(posixpath.join(folder, *parts[:count]))
+            yield from (f"{stem}/__init__.py", f"{stem}.py")

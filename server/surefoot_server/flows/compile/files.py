@@ -1,5 +1,6 @@
 """Reads flows from the file system, with their script files and subflows."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from surefoot_server.flows.compile.flow import read_flow
@@ -14,7 +15,8 @@ def read_flow_file(path: Path) -> Flow:
     except OSError as error:
         message = f"the file cannot be read: {error.strerror or error}"
         raise Refused(Problem("invalid_flow", message, "Check the path.", str(path))) from None
-    return read_flow(content, str(path), lambda script: _read_bytes(path.parent / script))
+    flow = read_flow(content, str(path), lambda script: _read_bytes(path.parent / script))
+    return replace(flow, source=content)
 
 
 def read_with_subflows(path: Path) -> list[Flow]:
