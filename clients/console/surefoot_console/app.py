@@ -7,11 +7,12 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from surefoot.errors import SurefootError
-from surefoot_console import access, rendering
+from surefoot_console import auth, templating
 from surefoot_console.api import API, Api
-from surefoot_console.pages import actions, executors, flows, run, runs, signing_in, values
+from surefoot_console.pages import actions, executors, flows, run, runs, sign_in, values
 
-_STATIC = {file.name: file for file in Path(__file__).with_name("static").iterdir()}
+_FOLDER = Path(__file__).with_name("static")
+_STATIC = {file.relative_to(_FOLDER).as_posix(): file for file in _FOLDER.rglob("*.*")}
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -31,12 +32,12 @@ async def _static(request: web.Request) -> web.StreamResponse:
 
 
 _OPEN = (
-    ("GET", "/static/{name}", _static),
-    ("GET", "/sign-in", signing_in.form),
-    ("POST", "/sign-in", signing_in.sign_in),
+    ("GET", "/static/{name:.+}", _static),
+    ("GET", "/sign-in", sign_in.form),
+    ("POST", "/sign-in", sign_in.sign_in),
 )
 _GUARDED = (
-    ("POST", "/sign-out", signing_in.sign_out),
+    ("POST", "/sign-out", sign_in.sign_out),
     ("GET", "/", runs.page),
     ("GET", "/runs", runs.page),
     ("GET", "/runs/{id}", run.page),
@@ -59,7 +60,7 @@ def create_app(api_address: str, api_token: str, sign_in_token: str) -> web.Appl
             yield
 
     app = web.Application()
-    app[access.TOKEN] = sign_in_token
+    app[auth.TOKEN] = sign_in_token
     app.cleanup_ctx.append(connect)
     for method, path, handler in _OPEN:
         app.router.add_route(method, path, _served(handler, guarded=False))
@@ -70,14 +71,14 @@ def create_app(api_address: str, api_token: str, sign_in_token: str) -> web.Appl
 
 def _served(handler: Handler, guarded: bool) -> Handler:
     async def answer(request: web.Request) -> web.StreamResponse:
-        if guarded and not access.is_signed_in(request):
-            return signing_in.refuse(request, request.path_qs if request.method == "GET" else "/")
+        if guarded and not auth.is_signed_in(request):
+            return sign_in.refuse(request, request.path_qs if request.method == "GET" else "/")
         try:
             if request.method == "POST":
-                await access.check_form(request, guarded)
+                await auth.check_form(request, guarded)
             return await handler(request)
         except SurefootError as error:
-            return rendering.render(request, "refused.html", refusal=error)
+            return templating.render(request, "error.html", refusal=error)
 
     async def with_headers(request: web.Request) -> web.StreamResponse:
         response = await answer(request)

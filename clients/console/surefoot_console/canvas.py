@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from surefoot.records import Block, Flow, Iteration, Outline, Step
 from surefoot_console.api import Api
-from surefoot_console.place import Place
+from surefoot_console.urls import Url
 
 STEPS_DRAWN = 200
 
@@ -69,13 +69,13 @@ class Node:
 class Canvas:
     """A long flow is drawn in parts of STEPS_DRAWN steps, each with the frames around them."""
 
-    def __init__(self, flow: Flow, place: Place) -> None:
-        self.place = place
-        selected = place.get("step").partition("[")[0]
+    def __init__(self, flow: Flow, url: Url) -> None:
+        self.url = url
+        selected = url.get("step").partition("[")[0]
         ids = [step.id for step in _in_order([*flow.steps, *flow.handler])]
         self.size = len(ids)
         self.parts = -(-self.size // STEPS_DRAWN)
-        part = place.number("part")
+        part = url.number("part")
         if part is None:
             part = ids.index(selected) // STEPS_DRAWN if selected in ids else 0
         self.part = min(part, max(self.parts - 1, 0))
@@ -88,11 +88,11 @@ class Canvas:
         if self.selected:
             self.selected.is_selected = True
             loops = (loop.outline.id for loop in self.selected.loops)
-            indexes = map(int, _INDEX.findall(place.get("step")))
+            indexes = map(int, _INDEX.findall(url.get("step")))
             self._picks = dict(zip(loops, indexes, strict=False))
         picks = {f"i.{id}": str(pick) for id, pick in self._picks.items()}
-        picks |= {name: pick for name, pick in place.query.items() if name.startswith("i.")}
-        self.unselected = place.step(None).to(picks, part=self.part if self.parts > 1 else None)
+        picks |= {name: pick for name, pick in url.query.items() if name.startswith("i.")}
+        self.unselected = url.step(None).to(picks, part=self.part if self.parts > 1 else None)
 
     def __iter__(self) -> Iterator[Node]:
         stack = [*self.steps, *self.handler][::-1]
@@ -100,7 +100,7 @@ class Canvas:
             yield (node := stack.pop())
             stack += node.children[::-1]
 
-    def link(self, node: Node) -> Place:
+    def link(self, node: Node) -> Url:
         """Selects a node. Its path holds the iterations around it."""
         implied = {f"i.{loop.outline.id}": None for loop in node.loops}
         return self.unselected.to(implied, step=node.path)
@@ -117,7 +117,7 @@ class Canvas:
                 node.records = found.get(node.path, ())
                 node.step = _of_the_drawn_try(node)
                 if node.outline.kind == "scope" and node.tries:
-                    asked = self.place.number(f"try.{node.outline.id}")
+                    asked = self.url.number(f"try.{node.outline.id}")
                     node.pick = asked if asked in node.tries else node.tries[-1]
                 elif node.outline.kind == "loop":
                     await self._pick_iteration(api, run_id, node)
@@ -125,7 +125,7 @@ class Canvas:
 
     async def _pick_iteration(self, api: Api, run_id: str, node: Node) -> None:
         """Unless told, it shows an iteration that is going, or else the first that failed."""
-        pick = self.place.number(f"i.{node.outline.id}")
+        pick = self.url.number(f"i.{node.outline.id}")
         pick = self._picks.get(node.outline.id) if pick is None else pick
         if not (node.step and node.step.loop and node.lists_iterations):
             node.pick = pick or 0
@@ -133,10 +133,8 @@ class Canvas:
         loop = node.step.loop
 
         async def listed(start: int, size: int = 1, failed: bool = False) -> list[Iteration]:
-            page = await api.iteration_page(
-                run_id=run_id, path=node.path, from_index=start, page_size=size, failed_only=failed
-            )
-            return page.items
+            listing = api.calls.iterations(run_id, node.path, from_index=start, failed_only=failed)
+            return (await api.page(listing, size=size)).items
 
         failures = await listed(0, failed=True) if loop.failed else []
         if pick is not None:

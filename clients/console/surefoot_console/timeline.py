@@ -50,7 +50,7 @@ class Chart:
             self.start = start or min(bar.start for bar in bars)
             self.seconds = max((max(bar.end for bar in bars) - self.start).total_seconds(), 0.005)
 
-    def place(self, bar: Bar) -> tuple[float, float]:
+    def extent(self, bar: Bar) -> tuple[float, float]:
         """Its left edge and its width, in percent."""
         left = 100 * (bar.start - self.start).total_seconds() / self.seconds
         width = max(100 * (bar.end - bar.start).total_seconds() / self.seconds, _NARROWEST)
@@ -101,7 +101,7 @@ async def _of_loop(api: Api, run: Run, node: Node, now: datetime) -> LoopChart:
     size = min(_ITERATIONS_CHARTED, _STEPS_CHARTED // max(len(ids), 1))
     size = max(size // at_once, 1) * at_once
     first = node.pick // size * size
-    page = await api.iteration_page(run_id=run.id, path=node.path, from_index=first, page_size=size)
+    page = await api.page(api.calls.iterations(run.id, node.path, from_index=first), size=size)
     ids = ids[: _STEPS_CHARTED // size]
     paths = {one.index: [f"{id}{node.indexes}[{one.index}]" for id in ids] for one in page.items}
     found = await api.steps_at(run.id, [path for some in paths.values() for path in some])

@@ -9,7 +9,7 @@ from surefoot.v1 import orchestrator_pb2 as pb
 from surefoot_console import forms
 from surefoot_console.api import API
 from surefoot_console.pages import run
-from surefoot_console.rendering import place_of, redirect
+from surefoot_console.templating import redirect, url_of
 
 
 async def act(request: web.Request) -> web.Response:
@@ -17,11 +17,11 @@ async def act(request: web.Request) -> web.Response:
     form = await forms.read(request)
     try:
         call = _call(action, form, run_id, forms.request_id(request, form))
-        changed = (await request.app[API].ask(call)).run
+        changed = (await request.app[API].send(call)).run
     except SurefootError as refusal:
         return await run.show(request, form, refusal)
     page = f"/runs/{changed.id}"
-    return redirect(page if action == "replay" else place_of(request, page))
+    return redirect(page if action == "replay" else url_of(request, page))
 
 
 def _call(action: str, form: Mapping[str, str], run_id: str, request_id: str) -> object:

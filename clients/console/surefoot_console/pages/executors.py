@@ -3,7 +3,7 @@
 from aiohttp import web
 
 from surefoot_console.api import API
-from surefoot_console.rendering import render
+from surefoot_console.templating import render
 
 
 async def page(request: web.Request) -> web.Response:

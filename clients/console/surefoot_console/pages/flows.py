@@ -10,14 +10,16 @@ from surefoot.v1 import orchestrator_pb2 as pb
 from surefoot_console import forms
 from surefoot_console.api import API
 from surefoot_console.canvas import Canvas
-from surefoot_console.rendering import place_of, redirect, render
+from surefoot_console.templating import redirect, render, url_of
 
 
 async def listing(request: web.Request) -> web.Response:
-    api, place = request.app[API], place_of(request)
-    flows = await api.flow_page(page_size=50, page_token=place.get("page"))
-    latest = {flow.name: await api.run_page(flow=flow.name, page_size=1) for flow in flows.items}
-    return render(request, "flows.html", place=place, flows=flows, latest=latest)
+    api, url = request.app[API], url_of(request)
+    flows = await api.page(api.calls.flows(), size=50, token=url.get("page"))
+    latest = {
+        flow.name: await api.page(api.calls.runs(flow=flow.name), size=1) for flow in flows.items
+    }
+    return render(request, "flows.html", url=url, flows=flows, latest=latest)
 
 
 async def page(request: web.Request) -> web.Response:
@@ -31,7 +33,7 @@ async def start(request: web.Request) -> web.Response:
             inputs = forms.json_field(form.get("inputs", ""), "the object of inputs")
         else:
             inputs = forms.inputs_json(flow.inputs, form)
-        started = await request.app[API].ask(
+        started = await request.app[API].send(
             pb.StartRunRequest(
                 flow=flow.name,
                 version=flow.version,
@@ -46,25 +48,23 @@ async def start(request: web.Request) -> web.Response:
 
 
 async def _flow(request: web.Request) -> Flow:
-    version = place_of(request).number("version")
+    version = url_of(request).number("version")
     return await request.app[API].get_flow(request.match_info["name"], version)
 
 
 async def _show(
     request: web.Request, flow: Flow, typed: Mapping[str, str], refusal: SurefootError | None = None
 ) -> web.Response:
-    place = place_of(request)
-    versions = await request.app[API].flow_page(
-        name=flow.name, page_size=10, page_token=place.get("versions")
-    )
+    api, url = request.app[API], url_of(request)
+    versions = await api.page(api.calls.flows(flow.name), size=10, token=url.get("versions"))
     return render(
         request,
         "flow.html",
         refusal,
-        place=place,
+        url=url,
         flow=flow,
         run=None,
-        canvas=Canvas(flow, place),
+        canvas=Canvas(flow, url),
         versions=versions,
         typed=typed,
     )

@@ -3,7 +3,7 @@
 from aiohttp import web
 
 from surefoot_console.api import API
-from surefoot_console.rendering import place_of, render
+from surefoot_console.templating import render, url_of
 
 PAGE_SIZE = 50
 _COUNTED = 20
@@ -14,22 +14,20 @@ _STATUSES = (
 
 
 async def page(request: web.Request) -> web.Response:
-    api, place = request.app[API], place_of(request, "/runs")
-    runs = await api.run_page(
-        flow=place.get("flow"),
-        status=place.get("status"),
-        to_reconcile=place.get("needs") == "reconcile",
-        to_approve=place.get("needs") == "approval",
-        page_size=PAGE_SIZE,
-        page_token=place.get("page"),
+    api, url = request.app[API], url_of(request, "/runs")
+    listing = api.calls.runs(
+        flow=url.get("flow"),
+        status=url.get("status"),
+        to_reconcile=url.get("needs") == "reconcile",
+        to_approve=url.get("needs") == "approval",
     )
     return render(
         request,
         "runs.html",
-        place=place,
-        runs=runs,
+        url=url,
+        runs=await api.page(listing, size=PAGE_SIZE, token=url.get("page")),
         statuses=_STATUSES,
-        flows=(await api.flow_page(page_size=200)).items,
-        to_reconcile=await api.run_page(to_reconcile=True, page_size=_COUNTED),
-        to_approve=await api.run_page(to_approve=True, page_size=_COUNTED),
+        flows=(await api.page(api.calls.flows(), size=200)).items,
+        to_reconcile=await api.page(api.calls.runs(to_reconcile=True), size=_COUNTED),
+        to_approve=await api.page(api.calls.runs(to_approve=True), size=_COUNTED),
     )

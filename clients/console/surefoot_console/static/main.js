@@ -23,7 +23,7 @@ function schedule(took = 0) {
 }
 
 // Says whether the page now shows `url`, or undefined if a later request took over.
-async function load(url) {
+async function load(url, isRepaint = false) {
   clearTimeout(timer);
   request.abort();
   const { signal } = (request = new AbortController());
@@ -36,7 +36,7 @@ async function load(url) {
     const next = new DOMParser().parseFromString(await response.text(), "text/html");
     if (response.ok && !response.redirected) {
       document.title = next.title;
-      morph(page, next.getElementById("page"));
+      morph(page, next.getElementById("page"), { isRepaint });
       fitCanvas();
       watchRows();
       await repaintRows(signal);
@@ -53,7 +53,7 @@ async function load(url) {
 }
 
 async function repaint() {
-  if ((await load(page.dataset.source)) === false) offline.hidden = false;
+  if ((await load(page.dataset.source, true)) === false) offline.hidden = false;
 }
 
 async function go(url, showPanel) {

@@ -1,46 +1,22 @@
-// Makes an element match a newer copy of itself in place, so that focus, scrolling, selected text
-// and collapsed frames stay. What is inside an element marked `data-keep` is left alone.
+// Makes an element match a newer copy of itself, and leaves alone what the person has done to it.
 
-export function morph(old, next) {
-  if (old.nodeType !== Node.ELEMENT_NODE) {
-    if (old.nodeValue !== next.nodeValue) old.nodeValue = next.nodeValue;
-    return;
-  }
-  const valueChanged = old.getAttribute("value") !== next.getAttribute("value");
-  copyAttributes(old, next);
-  if (valueChanged && old instanceof HTMLInputElement && old !== document.activeElement) {
-    old.value = next.value;
-  }
-  if (!old.hasAttribute("data-keep")) morphChildren(old, next);
-}
+import { Idiomorph } from "./vendor/idiomorph-0.8.0.js";
 
-function copyAttributes(old, next) {
-  for (const name of new Set([...old.getAttributeNames(), ...next.getAttributeNames()])) {
-    const value = next.getAttribute(name);
-    if (name === "open" || value === old.getAttribute(name)) continue;
-    if (value === null) old.removeAttribute(name);
-    else old.setAttribute(name, value);
-  }
-}
+const TYPED = ["value", "checked", "selected"];
 
-// A child is matched by its id, or else with the next one of its kind. None that stays is moved.
-function morphChildren(old, next) {
-  const kindOf = (node) => `${node.nodeName}#${node.id ?? ""}`;
-  const unused = Map.groupBy(old.childNodes, kindOf);
-  const isElement = (node) => node.nodeType === Node.ELEMENT_NODE;
-  const pairs = [...next.childNodes].map((child) => [child, unused.get(kindOf(child))?.shift()]);
-  for (const child of [...unused.values()].flat()) child.remove();
-
-  let cursor = old.firstChild;
-  for (const [child, match] of pairs) {
-    // Text gives way to an element, which would lose its focus if it moved.
-    while (match && isElement(match) && cursor !== match && !isElement(cursor)) {
-      const text = cursor;
-      cursor = cursor.nextSibling;
-      old.append(text);
-    }
-    if (match === cursor) cursor = cursor.nextSibling;
-    else old.insertBefore(match ?? child, cursor);
-    if (match) morph(match, child);
-  }
+// A repaint is nothing that the person asked for, so it also spares the field that has the focus.
+export function morph(old, next, { isRepaint = false } = {}) {
+  Idiomorph.morph(old, next, {
+    ignoreActiveValue: isRepaint,
+    callbacks: {
+      beforeNodeMorphed(node, newer) {
+        if (!node.matches?.("[data-keep]")) return true;
+        Object.assign(node.dataset, newer.dataset);
+        return false;
+      },
+      beforeAttributeUpdated(name, element) {
+        return name !== "open" && !(TYPED.includes(name) && element.closest("form[method=post]"));
+      },
+    },
+  });
 }

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from surefoot_console import access, create_app
+from surefoot_console import auth, create_app
 from tests.console.visiting import ASK, run_of
 
 OPEN = {"/sign-in", "/static/{name}"}
@@ -56,7 +56,7 @@ async def test_the_cookie_is_not_the_token_and_expires(stranger, server, monkeyp
     cookie = answer.headers["Set-Cookie"]
     assert server.token not in cookie and "HttpOnly" in cookie and "SameSite=Lax" in cookie
 
-    monkeypatch.setattr(access, "SIGNED_IN_SECONDS", -1)
+    monkeypatch.setattr(auth, "SIGNED_IN_SECONDS", -1)
     answer = await stranger.post("/sign-in", {"token": server.token}, allow_redirects=False)
     expired = answer.headers["Set-Cookie"].partition(";")[0]
     assert (await stranger.get("/runs", headers={"Cookie": expired})).status == 401

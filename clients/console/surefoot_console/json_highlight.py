@@ -19,7 +19,7 @@ class Layout:
     is_cut: bool
 
 
-def lay_out(text: str) -> Layout:
+def highlight(text: str) -> Layout:
     pieces: list[tuple[str, str]] = []
     depth = lines = 0
     for token in _TOKEN.finditer(text, 0, MOST_CHARACTERS):

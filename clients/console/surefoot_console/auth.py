@@ -20,7 +20,7 @@ TOKEN = web.AppKey("sign_in_token", str)
 SIGNED_IN_SECONDS = 7 * 86_400
 
 
-class Forged(SurefootError):
+class CsrfError(SurefootError):
     """A form that did not come from one of the console's own pages."""
 
 
@@ -54,7 +54,7 @@ def sign_out(request: web.Request, response: web.StreamResponse) -> None:
     response.del_cookie(_cookie_name(request))
 
 
-def form_key(request: web.Request) -> str:
+def csrf_token(request: web.Request) -> str:
     """What each form carries, and another site cannot know."""
     return _sign(request, "form", _cookie(request))
 
@@ -64,10 +64,10 @@ async def check_form(request: web.Request, needs_key: bool) -> None:
     if _has_bearer(request):
         return
     if _is_cross_origin(request) or (
-        needs_key and not _same((await forms.read(request)).get("key", ""), form_key(request))
+        needs_key and not _same((await forms.read(request)).get("key", ""), csrf_token(request))
     ):
         message = "this form did not come from the console, or came from an earlier sign-in"
-        raise Forged(Problem(code="cross_site", message=message, hint="Open the page again."))
+        raise CsrfError(Problem(code="cross_site", message=message, hint="Open the page again."))
 
 
 def _is_cross_origin(request: web.Request) -> bool:

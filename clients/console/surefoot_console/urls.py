@@ -15,12 +15,12 @@ _NAMES = {
 
 
 @dataclass(frozen=True)
-class Place:
+class Url:
     path: str
     query: Mapping[str, str]
 
     @classmethod
-    def read(cls, path: str, query: Mapping[str, str]) -> "Place":
+    def read(cls, path: str, query: Mapping[str, str]) -> "Url":
         """Only the console's own names are carried into links and forms."""
         return cls(path, {k: v for k, v in query.items() if v and k.partition(".")[0] in _NAMES})
 
@@ -33,12 +33,12 @@ class Place:
     def number(self, name: str) -> int | None:
         return forms.number(self.get(name), f"`{name}`")
 
-    def to(self, changes: Mapping[str, object] = {}, **more: object) -> "Place":
+    def to(self, changes: Mapping[str, object] = {}, **more: object) -> "Url":
         """None and empty text remove a name."""
         merged = {**self.query, **changes, **more}
-        return Place(self.path, {k: str(v) for k, v in merged.items() if v not in (None, "")})
+        return Url(self.path, {k: str(v) for k, v in merged.items() if v not in (None, "")})
 
-    def step(self, path: str | None) -> "Place":
+    def step(self, path: str | None) -> "Url":
         """Selects a step. Its path decides which part and which iterations are drawn."""
         stale = ("i", "part", "failed", "from", "lines")
         return self.to({k: None for k in self.query if k.partition(".")[0] in stale}, step=path)

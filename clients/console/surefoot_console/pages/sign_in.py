@@ -6,8 +6,8 @@ from aiohttp import web
 
 from surefoot.errors import Unauthenticated
 from surefoot.records import Problem
-from surefoot_console import access, forms
-from surefoot_console.rendering import redirect, render
+from surefoot_console import auth, forms
+from surefoot_console.templating import redirect, render
 
 # Browsers read `//host` and `/\host` as another site.
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
@@ -20,16 +20,16 @@ async def form(request: web.Request) -> web.Response:
 async def sign_in(request: web.Request) -> web.Response:
     typed = await forms.read(request)
     next_path = typed["next"] if _OWN_PATH.fullmatch(typed.get("next", "")) else "/"
-    if not access.is_token(request, typed.get("token", "").strip()):
+    if not auth.is_token(request, typed.get("token", "").strip()):
         return refuse(request, next_path, was_wrong=True)
     response = redirect(next_path)
-    access.sign_in(request, response)
+    auth.sign_in(request, response)
     return response
 
 
 async def sign_out(request: web.Request) -> web.Response:
     response = redirect("/sign-in")
-    access.sign_out(request, response)
+    auth.sign_out(request, response)
     return response
 
 

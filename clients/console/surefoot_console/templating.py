@@ -9,13 +9,13 @@ import jinja2
 from aiohttp import web
 
 from surefoot import errors, values, words
-from surefoot_console import access, forms, json_text, timeline
-from surefoot_console.place import Place
+from surefoot_console import auth, forms, json_highlight, timeline
+from surefoot_console.urls import Url
 
 _STATUSES: dict[type[errors.SurefootError], int] = {
     errors.InvalidRequest: 400,
     errors.Unauthenticated: 401,
-    access.Forged: 403,
+    auth.CsrfError: 403,
     errors.NotFound: 404,
     errors.Conflict: 409,
     forms.TooLarge: 413,
@@ -33,12 +33,12 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.globals.update(
     words=words,
-    lay_out=json_text.lay_out,
+    highlight=json_highlight.highlight,
     to_json=partial(values.dump, what="the value"),
     attempt_status=timeline.attempt_status,
     default_text=forms.default_text,
     new_nonce=partial(secrets.token_hex, 16),
-    Place=Place,
+    Url=Url,
 )
 _TEMPLATES.filters["commas"] = "{:,}".format
 
@@ -72,8 +72,8 @@ def render(
     text = _TEMPLATES.get_template(template).render(
         refusal=refusal,
         clock=Clock(request),
-        signed_in=access.is_signed_in(request),
-        form_key=access.form_key(request),
+        signed_in=auth.is_signed_in(request),
+        csrf_token=auth.csrf_token(request),
         **context,
     )
     return web.Response(
@@ -84,9 +84,9 @@ def render(
     )
 
 
-def place_of(request: web.Request, path: str | None = None) -> Place:
-    return Place.read(path or request.rel_url.raw_path, request.query)
+def url_of(request: web.Request, path: str | None = None) -> Url:
+    return Url.read(path or request.rel_url.raw_path, request.query)
 
 
-def redirect(to: Place | str) -> web.Response:
+def redirect(to: Url | str) -> web.Response:
     return web.Response(status=303, headers={"Location": str(to)})

@@ -3,7 +3,7 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from surefoot_console.json_text import MOST_CHARACTERS, MOST_LINES, lay_out
+from surefoot_console.json_highlight import MOST_CHARACTERS, MOST_LINES, highlight
 
 TEXT = st.text('a "\\:,{}[]\né', max_size=6)
 VALUES = st.recursive(
@@ -14,7 +14,7 @@ VALUES = st.recursive(
 
 
 def shown(text):
-    return "".join(piece for _, piece in lay_out(text).pieces)
+    return "".join(piece for _, piece in highlight(text).pieces)
 
 
 @settings(derandomize=True, database=None, deadline=None)
@@ -27,6 +27,6 @@ def test_the_layout_is_the_usual_one(value):
 def test_long_values_are_cut():
     for value in ("\\" * MOST_CHARACTERS, list(range(MOST_LINES + 1))):
         text = json.dumps(value)
-        assert lay_out(text).is_cut
+        assert highlight(text).is_cut
         assert json.dumps(value, indent=2).startswith(shown(text))
         assert MOST_LINES < len(shown(text)) <= MOST_CHARACTERS
