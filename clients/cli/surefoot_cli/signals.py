@@ -1,11 +1,13 @@
 """Runs an async command so that a signal ends it in good order.
 
 A signal cancels the command, which then drains any orchestrator that it holds. The next signal
-cuts the drain short.
+cuts the drain short, if someone can have meant that by it.
 """
 
 import asyncio
+import os
 import signal
+import time
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -15,10 +17,16 @@ import uvloop
 
 T = TypeVar("T")
 
+# Wrappers such as `timeout` pass a signal on to a process that gets it through its group as well.
+_ECHO_SECONDS = 0.1
+
 
 @dataclass
 class _State:
     received: list[int] = field(default_factory=list)
+    received_at: float = 0
+    # The standard streams that were a terminal at the start.
+    terminals: list[int] = field(default_factory=list)
     on_ctrl_c: Callable[[], object] | None = None
     hurry: Callable[[], object] | None = None
     farewell: str | None = None
@@ -53,15 +61,16 @@ def first_ctrl_c(action: Callable[[], object]) -> Iterator[None]:
 
 
 def start_draining(hurry: Callable[[], object]) -> bool:
-    """From now on a signal calls `hurry`. Two already received do so at once, and return True."""
+    """Has a second signal, or Ctrl-C from now on, call `hurry`. True if one has done so already."""
     _state.hurry = hurry
-    if hurried := len(_state.received) > 1:
+    if hurried := _is_asked_twice():
         hurry()
     return hurried
 
 
 async def _supervise(command: Coroutine[Any, Any, T]) -> T:
     task = asyncio.ensure_future(command)
+    _state.terminals = list(filter(os.isatty, (1, 2)))
     numbers = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # `nohup` has to keep working.
         numbers.append(signal.SIGHUP)
@@ -71,10 +80,31 @@ async def _supervise(command: Coroutine[Any, Any, T]) -> T:
 
 
 def _receive(number: int, task: asyncio.Task[Any]) -> None:
+    now = time.monotonic()
+    if _state.received[-1:] == [number] and now - _state.received_at < _ECHO_SECONDS:
+        return
     _state.received.append(number)
+    _state.received_at = now
+    if number == signal.SIGHUP:
+        _discard_output_to_closed_terminal()
     if _state.hurry:
-        _state.hurry()
+        if number == signal.SIGINT or _is_asked_twice():
+            _state.hurry()
     elif _state.on_ctrl_c and _state.received == [signal.SIGINT]:
         _state.on_ctrl_c()
     else:
         task.cancel()
+
+
+def _is_asked_twice() -> bool:
+    """Hangups do not count: a closed terminal sends one, and its shell sends another."""
+    return sum(number != signal.SIGHUP for number in _state.received) > 1
+
+
+def _discard_output_to_closed_terminal() -> None:
+    """Every write to it would fail, and could end the command before it has drained."""
+    for descriptor in _state.terminals:
+        if not os.isatty(descriptor):
+            nowhere = os.open(os.devnull, os.O_WRONLY)
+            os.dup2(nowhere, descriptor)
+            os.close(nowhere)
