@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 import aiohttp
+import pytest
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -143,3 +144,56 @@ async def test_health_fails_while_the_server_drains(tmp_path, worker):
             assert (answer.status, await answer.text()) == (503, "shutting down\n")
         worker.gates["go"].set()
         await leaving
+
+
+async def traced(tmp_path, worker, monkeypatch, runs=1, **variables):
+    """What a collector gets for some runs of one step, by resource."""
+    async with serving_site() as collector:
+        for name, value in {"EXPORTER_OTLP_ENDPOINT": collector.url, **variables}.items():
+            monkeypatch.setenv(f"OTEL_{name}", value)
+        async with service(tmp_path, worker) as server:
+            await publish(server.client, "it", step("a"))
+            for _ in range(runs):
+                assert (await server.client.run("it")).status == "success"
+    requests = (ExportTraceServiceRequest.FromString(each.body) for each in collector.requests)
+    return [resource for request in requests for resource in request.resource_spans]
+
+
+@pytest.mark.parametrize(
+    ("variables", "flags"),
+    [
+        ({"SDK_DISABLED": "TRUE"}, ""),
+        ({"TRACES_SAMPLER": "always_off"}, "00"),
+        ({"TRACES_EXPORTER": "none"}, "01"),
+        ({"EXPORTER_OTLP_PROTOCOL": "http/json"}, "01"),
+    ],
+)
+async def test_variables_that_leave_nothing_to_send(
+    tmp_path, worker, monkeypatch, variables, flags
+):
+    assert await traced(tmp_path, worker, monkeypatch, **variables) == []
+    assert [attempt.traceparent[-2:] for attempt in worker.attempts] == [flags]
+
+
+@pytest.mark.parametrize("sampler", ["traceidratio", "parentbased_traceidratio"])
+async def test_sampling_keeps_or_drops_a_run_whole(tmp_path, worker, monkeypatch, sampler):
+    variables = {"TRACES_SAMPLER": sampler, "TRACES_SAMPLER_ARG": "0.5"}
+    sent = await traced(tmp_path, worker, monkeypatch, runs=30, **variables)
+    spans = [span for resource in sent for scope in resource.scope_spans for span in scope.spans]
+    parents = [attempt.traceparent.split("-") for attempt in worker.attempts]
+    sampled = [trace_id for _, trace_id, _, flags in parents if flags == "01"]
+    assert 0 < len(sampled) < 30
+    assert sorted(span.trace_id.hex() for span in spans) == sorted(sampled * 3)
+
+
+@pytest.mark.parametrize(
+    ("variables", "name"),
+    [
+        ({}, "surefoot"),
+        ({"RESOURCE_ATTRIBUTES": "service.name=billing"}, "billing"),
+        ({"RESOURCE_ATTRIBUTES": "service.name=billing", "SERVICE_NAME": "shop"}, "shop"),
+    ],
+)
+async def test_the_name_of_the_service(tmp_path, worker, monkeypatch, variables, name):
+    resource = (await traced(tmp_path, worker, monkeypatch, **variables))[0].resource
+    assert {it.key: it.value.string_value for it in resource.attributes}["service.name"] == name
