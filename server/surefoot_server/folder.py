@@ -4,13 +4,17 @@ import fcntl
 import json
 import os
 import secrets
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from surefoot_server import locks
+from surefoot_server.context import Fingerprint
 from surefoot_server.problems import refusal
 
 DATABASE = "surefoot.db"
+_FOLLOWED = "followed"
+_CARD_BYTES = 16 * 1024
 _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
 
 
@@ -20,6 +24,12 @@ class Owner:
     # None if it was given its token, and so did not write it down.
     token: str | None
     solo: bool
+    pid: int = 0
+    # A command's is of all that its steps get, and a server's of its secrets and variables.
+    context: Fingerprint = field(default_factory=Fingerprint)
+    # Empty if all its executors are elsewhere.
+    working_folder: str = ""
+    secrets_folder: str = ""
 
 
 class Folder:
@@ -59,13 +69,16 @@ class Folder:
                 os.fsync(written.fileno())
         return text
 
-    def announce(self, address: str, own_token: bool, solo: bool) -> None:
+    def announce(self, owner: Owner) -> None:
         """Lets commands that are given this folder find the orchestrator."""
-        host, _, port = address.rpartition(":")
-        address = f"{_ANY_ADDRESS.get(host, host)}:{port}"
-        card = json.dumps({"address": address, "own_token": own_token, "solo": solo})
-        # Written over the last, which needs no room on a full disk.
-        os.pwrite(self._card, card.ljust(512).encode(), 0)
+        host, _, port = owner.address.rpartition(":")
+        card = asdict(owner) | {"address": f"{_ANY_ADDRESS.get(host, host)}:{port}"}
+        card["own_token"] = card.pop("token") is not None
+        (self.path / _FOLLOWED).unlink(missing_ok=True)
+        # Written over the last, with room to spare, so that it needs none on a full disk.
+        size = max(_CARD_BYTES, os.fstat(self._card).st_size)
+        with open(self._card, "wb", closefd=False) as file:
+            file.write(json.dumps(card).ljust(size).encode())
         fcntl.flock(self._card, fcntl.LOCK_EX)
 
     def close(self) -> None:
@@ -82,8 +95,24 @@ def find_owner(path: Path) -> Owner | None:
             card = json.load(file)
     except (FileNotFoundError, NotADirectoryError):
         return None
-    token = _read_token(path / "token") if card["own_token"] else None
-    return Owner(card["address"], token, card["solo"])
+    token = _read_token(path / "token") if card.pop("own_token") else None
+    return Owner(token=token, context=Fingerprint(**card.pop("context", {})), **card)
+
+
+def note_followed(path: Path, owner: Owner, run_id: str) -> None:
+    """Tells other commands that a solo owner advances the run. Without it, they only wait."""
+    with suppress(OSError), (path / _FOLLOWED).open("ab") as file:
+        file.write(_followed_line(owner, run_id))
+
+
+def is_followed(path: Path, owner: Owner, run_id: str) -> bool:
+    with suppress(FileNotFoundError), (path / _FOLLOWED).open("rb") as file:
+        return _followed_line(owner, run_id) in file
+    return False
+
+
+def _followed_line(owner: Owner, run_id: str) -> bytes:
+    return f"{owner.pid} {owner.address} {run_id!a}\n".encode()
 
 
 def _read_token(file: Path) -> str:

@@ -7,13 +7,14 @@ import secrets
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeAlias
 
 from grpc_health.v1 import health, health_pb2
 
 from surefoot import transport
+from surefoot_server import context
 from surefoot_server.api import routes
 from surefoot_server.api.changing import Changing
 from surefoot_server.api.flows import Flows
@@ -27,7 +28,7 @@ from surefoot_server.engine import Engine
 from surefoot_server.engine.ports import Ports
 from surefoot_server.expressions import Sandbox
 from surefoot_server.flows.kinds import BUILT_IN_ACTIONS
-from surefoot_server.folder import Folder
+from surefoot_server.folder import Folder, Owner
 from surefoot_server.problems import refusal
 from surefoot_server.secrets import Sealer, Secrets
 from surefoot_server.settings import Settings
@@ -47,8 +48,12 @@ logger = logging.getLogger(__name__)
 # Given the API's address and token, and the token that people sign in with.
 Console: TypeAlias = Callable[[str, str, str], "Application"]
 
-_VAR_PREFIX = "SUREFOOT_VAR_"
-_TRACE_ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
+# Any of these turns tracing on.
+_TRACING = (
+    "OTEL_EXPORTER_OTLP_ENDPOINT",
+    "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
+    "OTEL_TRACES_EXPORTER",
+)
 
 _SHORTEST_LEASE = 0.5
 # How long a shutdown waits for a database that cannot be written.
@@ -123,7 +128,22 @@ class Server:
         await self._health.set(routes.SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
         await api.start()
         self._stack.push_async_callback(api.stop, None)
-        folder.announce(self.address, settings.token is None, settings.solo)
+        folder.announce(self.owner)
+
+    @cached_property
+    def owner(self) -> Owner:
+        """How other commands see it, once it has started."""
+        settings = self._settings
+        values = context.of_steps(settings) if settings.solo else context.own_values()
+        return Owner(
+            self.address,
+            None if settings.token else self.token,
+            settings.solo,
+            os.getpid(),
+            context.Fingerprint.of(values, self.token),
+            self._folder_of_steps,
+            str(context.secrets_folder(settings).resolve()),
+        )
 
     def _open_folder(self) -> Folder:
         folder = Folder(self._settings.data)
@@ -137,7 +157,7 @@ class Server:
         self._stack.callback(sandbox.close)
         if settings.secrets and not settings.secrets.is_dir():
             raise ValueError(f"the secrets folder {settings.secrets} does not exist")
-        secrets_folder = settings.secrets or folder.path / "secrets"
+        secrets_folder = context.secrets_folder(settings)
         self._secrets = known = Secrets.from_environment(os.environ, secrets_folder)
         logs.mask_with(known)
         protection = Protection(known, Sealer(folder.keys(os.environ.get("SUREFOOT_KEY"))))
@@ -160,7 +180,7 @@ class Server:
             discovery.check(address, self._access)
         self._pool = Pool(config, self._access)
 
-        folder_of_steps = str(Path.cwd()) if self._has_local_executors else ""
+        self._folder_of_steps = str(Path.cwd()) if self._has_local_executors else ""
         ports = Ports(
             clock,
             store,
@@ -169,12 +189,12 @@ class Server:
             known,
             self._observers,
             settings.grace,
-            folder_of_steps,
+            self._folder_of_steps,
         )
         variables = {
-            name.removeprefix(_VAR_PREFIX): value
+            name.removeprefix(context.VAR_PREFIX): value
             for name, value in os.environ.items()
-            if name.startswith(_VAR_PREFIX)
+            if name.startswith(context.VAR_PREFIX)
         }
         self._engine = Engine(ports, variables, solo=settings.solo, max_queued=settings.max_queued)
 
@@ -184,7 +204,7 @@ class Server:
         return not self._settings.executors if wanted is None else wanted
 
     def _open_tracer(self) -> "Tracer | None":
-        if not any(map(os.environ.get, _TRACE_ENDPOINTS)):
+        if not any(map(os.environ.get, _TRACING)):
             return None
         try:
             from surefoot_server.telemetry.traces import Tracer

@@ -27,10 +27,10 @@ class Shell:
         self.env = inherited | {"STARTED_BY_TEST": str(folder)}
         self._processes = []
 
-    def spawn(self, *arguments, env=None, program=SUREFOOT, **streams):
+    def spawn(self, *arguments, env=None, cwd=None, program=SUREFOOT, **streams):
         process = subprocess.Popen(
             [program, *arguments],
-            cwd=self.folder,
+            cwd=cwd or self.folder,
             env=self.env | (env or {}),
             text=True,
             start_new_session=True,

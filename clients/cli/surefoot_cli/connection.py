@@ -8,20 +8,25 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from surefoot import transport
 from surefoot.async_client import AsyncClient
+from surefoot_cli import sharing
 from surefoot_cli.display.text import notice
 from surefoot_cli.errors import UsageError
-from surefoot_cli.settings import Group, Settings, options_of
-from surefoot_server.folder import DATABASE, Owner, find_owner
+from surefoot_cli.settings import Settings
+from surefoot_cli.sharing import Intent
+from surefoot_server.folder import DATABASE, Owner, find_owner, note_followed
 from surefoot_server.problems import Refused, refusal
 
 # How long a folder can be locked by an owner that does not answer, as it starts or stops.
 HANDOVER_SECONDS = 30
 # How long `surefoot serve` has to come back, before a command takes the folder from under it.
 RESTART_SECONDS = 5
+_MOST_REASONS = 8
 
 
 @asynccontextmanager
-async def connect(settings: Settings, create: bool = False) -> AsyncIterator[AsyncClient]:
+async def connect(
+    settings: Settings, intent: Intent = sharing.READING, create: bool = False
+) -> AsyncIterator[AsyncClient]:
     """A client of `--server`, or else of whoever serves `--data`."""
     async with AsyncExitStack() as stack:
         if not (has_state(settings) or create):
@@ -32,16 +37,17 @@ async def connect(settings: Settings, create: bool = False) -> AsyncIterator[Asy
             )
         try:
             if settings.server:
-                _refuse_own_settings(settings, f"the server at {settings.server}")
+                owner = _owner_at_server(settings)
+                sharing.refuse_ignored(settings, intent, owner)
+                token = settings.token or (owner.token if owner else None)
                 client = AsyncClient(
-                    settings.server,
-                    _remote_token(settings),
-                    tls=_tls(settings),
-                    insecure=settings.insecure,
+                    settings.server, token, tls=_tls(settings), insecure=settings.insecure
                 )
             else:
-                folder = Folder(settings, stack)
-                client = FolderClient(folder, await folder.find_or_start())
+                folder = Folder(settings, intent, stack)
+                owner = await folder.find_or_start()
+                sharing.refuse_ignored(settings, intent, owner)
+                client = FolderClient(folder, owner)
         except ValueError as error:  # From `transport`, on TLS files and plain connections.
             raise UsageError(str(error)) from None
         yield await stack.enter_async_context(client)
@@ -64,9 +70,17 @@ def is_solo(client: AsyncClient) -> bool:
     return isinstance(client, FolderClient) and client.owner.solo
 
 
+def note_following(client: AsyncClient, run_id: str) -> None:
+    """Lets a command in another terminal watch, answer or cancel the run meanwhile."""
+    if isinstance(client, FolderClient):
+        client.folder.intent = sharing.joining(run_id)
+        client.note_following()
+
+
 class Folder:
-    def __init__(self, settings: Settings, stack: AsyncExitStack) -> None:
+    def __init__(self, settings: Settings, intent: Intent, stack: AsyncExitStack) -> None:
         self.settings = settings
+        self.intent = intent
         self.stack = stack
         self.hosted: Owner | None = None
 
@@ -74,13 +88,14 @@ class Folder:
         deadline, announced = time.monotonic() + HANDOVER_SECONDS, False
         while self.hosted is None:
             if owner := find_owner(self.settings.data):
-                if not (owner.solo and _own_settings(self.settings)):
-                    _refuse_own_settings(
-                        self.settings, f"the server that owns {self.settings.data}"
-                    )
+                if not (reasons := sharing.reasons_to_wait(self.settings, self.intent, owner)):
                     return owner
                 if not announced:
-                    notice(f"Waiting for another command to finish with {self.settings.data}.")
+                    shown = reasons[:_MOST_REASONS] + ["more"] * (len(reasons) > _MOST_REASONS)
+                    notice(
+                        f"Waiting for another command to finish with {self.settings.data}, "
+                        f"since it differs in {', '.join(shown)}."
+                    )
                 deadline, announced = time.monotonic() + HANDOVER_SECONDS, True
             elif await self._start(last_try=time.monotonic() > deadline):
                 continue
@@ -98,7 +113,7 @@ class Folder:
             if last_try or not hosting.is_in_use(refused):
                 raise
             return False
-        self.hosted = Owner(address=server.address, token=server.token, solo=True)
+        self.hosted = server.owner
         return True
 
 
@@ -107,7 +122,7 @@ class FolderClient(AsyncClient):
 
     def __init__(self, folder: Folder, owner: Owner) -> None:
         self.owner = owner
-        self._folder = folder
+        self.folder = folder
         self._moving = asyncio.Lock()
         super().__init__(
             owner.address,
@@ -121,45 +136,41 @@ class FolderClient(AsyncClient):
 
     async def _before_retry(self, pause: float) -> None:
         await asyncio.sleep(pause)
-        settings = self._folder.settings
+        settings = self.folder.settings
         async with self._moving:
             deadline = time.monotonic() + (0 if self.owner.solo else RESTART_SECONDS)
             while time.monotonic() < deadline and not find_owner(settings.data):
                 await asyncio.sleep(0.1)
-            owner = await self._folder.find_or_start()
+            owner = await self.folder.find_or_start()
             if owner != self.owner:
                 self.owner = owner
                 # Closing the old channel now would cancel other calls that are about to move.
-                self._folder.stack.push_async_callback(self._channel.close)
+                self.folder.stack.push_async_callback(self._channel.close)
                 token = owner.token or settings.token
                 self._connect(owner.address, token, self._owner_tls(), settings.insecure)
 
+                self.note_following()
+                # Too late to refuse: the run may have been accepted, and then goes on there.
+                names = sharing.ignored_values(settings, owner)
+                if names and self.folder.intent.advances:
+                    notice(f"The run goes on without this command's {', '.join(names)}.")
+
+    def note_following(self) -> None:
+        if self.owner.solo and (run_id := self.folder.intent.joins):
+            note_followed(self.folder.settings.data, self.owner, run_id)
+
     def _owner_tls(self) -> transport.Tls | None:
-        return None if self.owner.solo else _tls(self._folder.settings)
+        return None if self.owner.solo else _tls(self.folder.settings)
 
 
-def _own_settings(settings: Settings) -> list[str]:
-    """The typed options that only take effect in an orchestrator that this command starts."""
-    return [
-        each.flag for name, each in options_of(Group.EXECUTION).items() if name in settings.typed
-    ]
-
-
-def _refuse_own_settings(settings: Settings, server: str) -> None:
-    if flags := _own_settings(settings):
-        raise UsageError(
-            f"{flags[0]} would have no effect, since {server} runs the steps",
-            "Give it to `surefoot serve` instead.",
-        )
-
-
-def _remote_token(settings: Settings) -> str | None:
-    """The token given, or else the folder's own if `--server` is the folder's owner."""
-    if settings.token or not settings.data.is_dir():
-        return settings.token or None
-    owner = find_owner(settings.data)
-    is_owner = owner and owner.address == str(settings.server).replace("localhost:", "127.0.0.1:")
-    return owner.token if owner and is_owner else None
+def _owner_at_server(settings: Settings) -> Owner | None:
+    """The folder's owner, if that is who `--server` names."""
+    try:
+        owner = find_owner(settings.data)
+    except PermissionError:  # Another user's folder says nothing about the server.
+        return None
+    address = str(settings.server).replace("localhost:", "127.0.0.1:")
+    return owner if owner and owner.address == address else None
 
 
 def _tls(settings: Settings) -> transport.Tls | None:

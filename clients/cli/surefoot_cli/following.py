@@ -10,7 +10,7 @@ from surefoot.async_client import AsyncClient
 from surefoot.errors import Conflict
 from surefoot.records import LogEntry, Run, Update
 from surefoot_cli import reports, signals
-from surefoot_cli.connection import is_solo
+from surefoot_cli.connection import is_solo, note_following
 from surefoot_cli.display import summary
 from surefoot_cli.display.lines import LineView
 from surefoot_cli.display.text import discard_output, notice
@@ -34,6 +34,7 @@ class View(Protocol):
 
 async def follow(client: AsyncClient, run_id: str, settings: Settings, outlive_reader: bool) -> int:
     """Returns the exit status. With `outlive_reader`, a closed pipe does not end it."""
+    note_following(client, run_id)
     watch = summary.command(settings, "watch", run_id)
     signals.set_farewell(f"Left run {run_id} as it is. To go on with it: {watch}")
     if view := _view(settings):

@@ -18,6 +18,8 @@ ASK_SETTINGS = frozenset({"with", "timeout", "retry", "total_timeout", *DECLARAT
 
 BUILT_IN_ACTIONS = ("script", "sql", "http", "email", "scrape")
 ACTIONS = (*BUILT_IN_ACTIONS, "plugin")
+# These may read files by relative paths, so what they do depends on the working folder.
+FOLDER_DEPENDENT = frozenset({"sql", "script", "flow"})
 
 KINDS: dict[str, frozenset[str]] = {
     **dict.fromkeys((*ACTIONS, "transform", "flow"), SETTINGS),

@@ -79,10 +79,11 @@ async def logs(settings: Settings, run_id: str, path: str | None, follow: bool) 
     """Print a run's log."""
     import asyncio
 
-    from surefoot_cli import connection, following, reports
+    from surefoot_cli import connection, following, reports, sharing
     from surefoot_cli.display import phrases
 
-    async with connection.connect(settings) as client:
+    intent = sharing.joining(run_id) if follow else sharing.READING
+    async with connection.connect(settings, intent) as client:
         if follow:
             entries = following.follow_log(client, run_id, path)
         else:

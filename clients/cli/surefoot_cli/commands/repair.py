@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 @parameters.wait
 async def cancel(settings: Settings, run_id: str, wait: bool) -> None:
     """Stop a run."""
-    from surefoot_cli import connection, following
+    from surefoot_cli import connection, following, sharing
 
-    async with connection.connect(settings) as client:
+    async with connection.connect(settings, sharing.joining(run_id)) as client:
         cancelled = await client.cancel(run_id)
         if wait or connection.is_solo(client):
             cancelled = await client.wait(run_id)
@@ -35,9 +35,9 @@ async def cancel(settings: Settings, run_id: str, wait: bool) -> None:
 @parameters.wait
 async def resume(settings: Settings, run_id: str, again: bool, wait: bool) -> int:
     """Go on with a failed run."""
-    from surefoot_cli import connection, following
+    from surefoot_cli import connection, following, sharing
 
-    async with connection.connect(settings) as client:
+    async with connection.connect(settings, sharing.STARTING) as client:
         resumed = await client.resume(run_id, again=again)
         return await following.follow_or_report(client, resumed, settings, wait)
 
@@ -48,9 +48,9 @@ async def resume(settings: Settings, run_id: str, again: bool, wait: bool) -> in
 @parameters.wait
 async def replay(settings: Settings, run_id: str, again: bool, wait: bool) -> int:
     """Start a new run with the same inputs."""
-    from surefoot_cli import connection, following
+    from surefoot_cli import connection, following, sharing
 
-    async with connection.connect(settings) as client:
+    async with connection.connect(settings, sharing.STARTING) as client:
         replayed = await client.replay(run_id, again=again)
         return await following.follow_or_report(client, replayed, settings, wait)
 
@@ -72,10 +72,10 @@ async def approve(
     wait: bool,
 ) -> int:
     """Answer an approval step."""
-    from surefoot_cli import connection, following
+    from surefoot_cli import connection, following, sharing
 
     by = _login_name() if by is None else by
-    async with connection.connect(settings) as client:
+    async with connection.connect(settings, sharing.joining(run_id)) as client:
         answered = await client.approve(run_id, path, reject=reject, by=by, comment=comment)
         return await following.follow_or_report(client, answered, settings, wait)
 
@@ -99,12 +99,12 @@ async def reconcile(
     wait: bool,
 ) -> int:
     """Settle an unknown outcome."""
-    from surefoot_cli import connection, following
+    from surefoot_cli import connection, following, sharing
 
     if output is not None and verdict != "succeeded":
         raise UsageError("--output goes only with the verdict `succeeded`")
     value = None if output is None else _parse_output(output)
-    async with connection.connect(settings) as client:
+    async with connection.connect(settings, sharing.joining(run_id)) as client:
         attempt = attempt or await _undecided_attempt(client, run_id, path, settings)
         decided = await client.reconcile(
             run_id, path, verdict, attempt=attempt, output=value, note=note

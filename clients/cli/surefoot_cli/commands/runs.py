@@ -45,15 +45,18 @@ async def run(
     publish: bool,
 ) -> int:
     """Run a flow file as a draft."""
-    from surefoot_cli import connection, flow_files, following, inputs
+    from surefoot_cli import connection, flow_files, following, inputs, sharing
     from surefoot_server.flows.inputs import bind_inputs
+    from surefoot_server.flows.kinds import FOLDER_DEPENDENT
 
     found = flow_files.read_with_neighbours(file)
     flow = found[0]
     types = {name: each.type for name, each in (flow.inputs or {}).items()}
     values = inputs.gather(input_files, typed_inputs, types)
     bind_inputs(flow, values)  # Refuses them before anything is created.
-    async with connection.connect(settings, create=True) as client:
+    kinds = {step.kind for each in found for step in each.all_steps()}
+    intent = sharing.Intent(advances=True, starts=True, uses_folder=bool(kinds & FOLDER_DEPENDENT))
+    async with connection.connect(settings, intent, create=True) as client:
         stored = await flow_files.publish(client, found, draft=not publish)
         starting = client.start(
             flow.name,
@@ -81,10 +84,10 @@ async def start(
     wait: bool,
 ) -> int:
     """Start a run of a published flow."""
-    from surefoot_cli import connection, following
+    from surefoot_cli import connection, following, sharing
     from surefoot_cli.display import summary
 
-    async with connection.connect(settings) as client:
+    async with connection.connect(settings, sharing.Intent(advances=wait, starts=True)) as client:
         values = {}
         if typed_inputs or input_files:
             from surefoot_cli import inputs
@@ -108,7 +111,7 @@ async def start(
 @parameters.run_id
 async def watch(settings: Settings, run_id: str) -> int:
     """Follow a run until it ends."""
-    from surefoot_cli import connection, following
+    from surefoot_cli import connection, following, sharing
 
-    async with connection.connect(settings) as client:
+    async with connection.connect(settings, sharing.joining(run_id)) as client:
         return await following.follow(client, run_id, settings, outlive_reader=False)

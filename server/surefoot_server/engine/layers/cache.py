@@ -7,10 +7,8 @@ from surefoot_server.data import Json
 from surefoot_server.engine.state import CacheEntry, Claim, Standing, SuccessState, Wait, cache_key
 from surefoot_server.engine.walk import Exit, StepContext, Work, acquire, release
 from surefoot_server.expressions import UNSET
+from surefoot_server.flows.kinds import FOLDER_DEPENDENT
 from surefoot_server.flows.model import Action, Transform
-
-# These kinds may read files by relative paths, so a result holds only for one working folder.
-_FOLDER_DEPENDENT = frozenset({"sql", "script", "flow"})
 
 
 async def cache(context: StepContext, inner: Work) -> Json:
@@ -77,7 +75,7 @@ async def _reason_to_wait(context: StepContext, standing: Standing) -> Wait | No
 
 
 def _folder(context: StepContext) -> str:
-    return context.ports.working_folder if context.step.kind in _FOLDER_DEPENDENT else ""
+    return context.ports.working_folder if context.step.kind in FOLDER_DEPENDENT else ""
 
 
 async def _digest(context: StepContext) -> str:
