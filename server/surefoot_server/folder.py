@@ -15,6 +15,7 @@ from surefoot_server.problems import refusal
 DATABASE = "surefoot.db"
 _FOLLOWED = "followed"
 _CARD_BYTES = 16 * 1024
+_MOVED = "moved"
 _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
 
 
@@ -47,6 +48,10 @@ class Folder:
         if lock is None:
             hint = "Stop that one first, or name another folder with --data."
             raise refusal("data_in_use", f"another orchestrator owns {path}", hint)
+        if (path / _MOVED).exists():
+            os.close(lock)
+            hint = f"Use --database or --server. If the move failed, remove {path / _MOVED}."
+            raise refusal("data_moved", f"{path} has been moved into PostgreSQL", hint)
         self._lock = lock
         # A lock of its own, so that looking for the owner never keeps one from starting.
         self._card = locks.open_private(path / "owner")
@@ -80,6 +85,14 @@ class Folder:
         with open(self._card, "wb", closefd=False) as file:
             file.write(json.dumps(card).ljust(size).encode())
         fcntl.flock(self._card, fcntl.LOCK_EX)
+
+    def mark_as_moved(self) -> None:
+        with (self.path / _MOVED).open("w") as mark:
+            mark.write(
+                "The runs in this folder go on in PostgreSQL. Serving it would repeat them.\n"
+            )
+            mark.flush()
+            os.fsync(mark.fileno())
 
     def close(self) -> None:
         os.close(self._card)

@@ -21,6 +21,7 @@ from surefoot_server.api.flows import Flows
 from surefoot_server.api.operating import BACKUP_PREFIX, Operating
 from surefoot_server.api.reading import Reading
 from surefoot_server.clock import SystemClock
+from surefoot_server.cluster import Node
 from surefoot_server.dispatch import discovery, local
 from surefoot_server.dispatch.config import Access, DispatchConfig
 from surefoot_server.dispatch.pool import Pool
@@ -30,9 +31,10 @@ from surefoot_server.expressions import Sandbox
 from surefoot_server.flows.kinds import BUILT_IN_ACTIONS
 from surefoot_server.folder import Folder, Owner
 from surefoot_server.problems import refusal
-from surefoot_server.secrets import Sealer, Secrets
+from surefoot_server.secrets import Secrets
 from surefoot_server.settings import Settings
-from surefoot_server.store import Protection, SqliteDatabase, SqlStore, retention
+from surefoot_server.storage import open_database
+from surefoot_server.store import SqlStore, retention
 from surefoot_server.tasks import Tasks
 from surefoot_server.telemetry import logs
 from surefoot_server.telemetry.observers import Observers
@@ -75,6 +77,7 @@ class Server:
         self._health = health.aio.HealthServicer()
         self._stack = AsyncExitStack()
         self._tasks = Tasks()
+        self._node: Node | None = None
         self._draining = False
         self._hurry = asyncio.Event()
 
@@ -108,11 +111,13 @@ class Server:
         settings = self._settings
         if settings.lease < _SHORTEST_LEASE:
             raise ValueError("--lease must be at least 500ms, or it ends between two heartbeats")
-        folder = self._open_folder()
-        self.token = (settings.token or folder.token()).strip()
+        if settings.database:
+            _check_cluster_settings(settings)
+        folder = None if settings.database else self._open_folder()
+        self.token = (settings.token or (folder.token() if folder else "")).strip()
         if not (self.token and self.token.isascii() and self.token.isprintable()):
             raise ValueError("the token must be printable ASCII")
-        self._open_engine(folder)
+        await self._open_engine(folder)
         self._parts = self._api_parts(folder)
 
         api = routes.new_server(self._parts, self.token, self._health, self._secrets)
@@ -123,12 +128,17 @@ class Server:
         self._stack.push_async_callback(self._engine.close)
         self._stack.push_async_callback(self._tasks.close)
         await self._engine.start_up()
+        if settings.database:
+            self._node = Node(self._store, self._engine, self.address)
+            await self._node.renew()
+            self._tasks.supervise("lease", self._node.keep_lease)
         if not settings.solo:
             self._start_background_work()
         await self._health.set(routes.SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
         await api.start()
         self._stack.push_async_callback(api.stop, None)
-        folder.announce(self.owner)
+        if folder:
+            folder.announce(self.owner)
 
     @cached_property
     def owner(self) -> Owner:
@@ -152,7 +162,7 @@ class Server:
             left_by_a_crash.unlink()
         return folder
 
-    def _open_engine(self, folder: Folder) -> None:
+    async def _open_engine(self, folder: Folder | None) -> None:
         settings, clock, sandbox = self._settings, SystemClock(), Sandbox()
         self._stack.callback(sandbox.close)
         if settings.secrets and not settings.secrets.is_dir():
@@ -160,8 +170,7 @@ class Server:
         secrets_folder = context.secrets_folder(settings)
         self._secrets = known = Secrets.from_environment(os.environ, secrets_folder)
         logs.mask_with(known)
-        protection = Protection(known, Sealer(folder.keys(os.environ.get("SUREFOOT_KEY"))))
-        database = SqliteDatabase.open(folder.database, protection)
+        database, protection = await open_database(settings, folder, known)
         self._stack.push_async_callback(database.close)
         self._store = store = SqlStore(database, clock, protection)
         self._stack.push_async_callback(store.close)
@@ -201,7 +210,9 @@ class Server:
     @property
     def _has_local_executors(self) -> bool:
         wanted = self._settings.local_executors
-        return not self._settings.executors if wanted is None else wanted
+        return (
+            not (self._settings.executors or self._settings.database) if wanted is None else wanted
+        )
 
     def _open_tracer(self) -> "Tracer | None":
         if not any(map(os.environ.get, _TRACING)):
@@ -216,14 +227,14 @@ class Server:
         self._observers.members.append(tracer)
         return tracer
 
-    def _api_parts(self, folder: Folder) -> list[object]:
+    def _api_parts(self, folder: Folder | None) -> list[object]:
         store, engine = self._store, self._engine
         reading = Reading(store, engine)
         return [
             reading,
             Changing(engine, reading),
             Flows(store, engine),
-            Operating(self._pool, store, folder.database),
+            Operating(self._pool, store, folder.path if folder else None),
         ]
 
     async def _serve_http(self) -> None:
@@ -248,12 +259,13 @@ class Server:
         web.Routes(webhooks, metrics, self.token, self._secrets, self._trouble).add_to(app)
         self.http_address = await self._stack.enter_async_context(web.serving(app, self._settings))
 
-    async def _start_executors(self, folder: Folder) -> None:
+    async def _start_executors(self, folder: Folder | None) -> None:
         settings, pool = self._settings, self._pool
         executors = local.LocalExecutors(pool, self._executor_command, settings.deny)
         self._stack.push_async_callback(executors.close)
         self._stack.push_async_callback(pool.close)
-        await executors.outlast_orphans(folder.path / "executors-lock")
+        if folder:
+            await executors.outlast_orphans(folder.path / "executors-lock")
         await discovery.join(pool, settings.executors)
         if self._has_local_executors:
             pool.on_missing = executors.start
@@ -278,6 +290,9 @@ class Server:
         self._draining = True
         await self._health.enter_graceful_shutdown()
         logger.info("shutting down", extra={"attempts_in_flight": self.in_flight})
+        if self._node:
+            await self._tasks.close()
+            await self._node.hand_over()
         waits = [asyncio.create_task(self._pool.drain()), asyncio.create_task(self._hurry.wait())]
         await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         for wait in waits:
@@ -287,3 +302,14 @@ class Server:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._store.commit(), _LAST_COMMIT_WITHIN)
             await asyncio.gather(*(peer.say_goodbye() for peer in self._pool.peers.values()))
+
+
+def _check_cluster_settings(settings: Settings) -> None:
+    if not settings.token:
+        raise ValueError("a cluster needs SUREFOOT_TOKEN, the same on every node")
+    if settings.local_executors:
+        raise ValueError("a cluster has no local executors, since a node's runs must outlive it")
+    if not settings.executors:
+        logger.warning(
+            "a cluster has no local executors, so actions wait until --executor names one"
+        )

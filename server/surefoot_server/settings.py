@@ -1,6 +1,6 @@
 """How an orchestrator is set up. docs/command-line.md explains each setting."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from surefoot.transport import Tls
@@ -9,6 +9,8 @@ from surefoot.transport import Tls
 @dataclass(frozen=True)
 class Settings:
     data: Path
+    # The URL of a PostgreSQL database, which makes this a node of a cluster.
+    database: str | None = field(default=None, repr=False)
     listen: str = "127.0.0.1:7700"
     http: str | None = None
     # None takes the one in the data folder.

@@ -26,6 +26,7 @@ from surefoot_server.store import SqliteDatabase
 from surefoot_server.testing.harness import Harness
 from surefoot_server.testing.mocks import Answer, Mocks
 from surefoot_server.testing.virtual_time import START, VirtualClock
+from tests.store.postgres import BlockingPostgres, take_all_partitions
 
 LOST = Answer(Outcome("lost", code="executor_lost", message="lost"))
 
@@ -127,7 +128,8 @@ class Commands:
 
 
 class Rig:
-    def __init__(self, sandbox, answers=None, most_walks=1000):
+    def __init__(self, sandbox, answers=None, most_walks=1000, postgres=None):
+        """With the URL of an empty PostgreSQL database, it uses that in place of `sql`."""
         self.clock = VirtualClock()
         self.answers = {} if answers is None else answers
         self.executors = Executors(self.answers, self.clock, sandbox)
@@ -143,19 +145,22 @@ class Rig:
         self.sql = sqlite3.connect(":memory:", isolation_level=None, factory=_Connection)
         self.sql.deserialize(_empty_database())
         self.sql.on_commit = self._commit
+        self.postgres = postgres and BlockingPostgres(postgres, self._commit)
         self._requests = itertools.count()
         self._in_flight = set()
         self._is_open = asyncio.Event()
 
     def play(self, work):
         async def within_harness():
+            crashes, self.crashes = self.crashes, {}
             await self._open()
+            self.crashes = crashes
             try:
                 return await work()
             finally:
                 await self.harness.close()
 
-        with closing(self.sql):
+        with closing(self.sql), closing(self.postgres.connection if self.postgres else self.sql):
             return self.clock.run(within_harness())
 
     @property
@@ -211,6 +216,9 @@ class Rig:
     def run(self, run_id):
         return at_once(self.harness.run(run_id))
 
+    def query(self, query):
+        return at_once(self.store.database.fetch(query))
+
     def records(self, run_id):
         return at_once(self.harness.steps(self.run(run_id)))
 
@@ -223,10 +231,12 @@ class Rig:
         return [entry for _, entry in listed(self.store.history.logs(self.run(run_id)))]
 
     async def _open(self):
-        database = SqliteDatabase.in_memory(self.sql)
+        database = self.postgres or SqliteDatabase.in_memory(self.sql)
         self.harness = Harness(
             database, self.executors, self.secrets, self.most_walks, sealer(self.key)
         )
+        if self.postgres:
+            await take_all_partitions(self.store)
         await self.harness.engine.start_up()
         self._is_open.set()
 
@@ -235,7 +245,9 @@ class Rig:
             raise self.fault
         self.commits += 1
         crash = self.crashes.get(self.commits)
-        self.sql.rollback() if crash == "before" else commit()
+        (
+            self.postgres.connection if self.postgres else self.sql
+        ).rollback() if crash == "before" else commit()
         if crash:
             self._is_open.clear()
             for request in self._in_flight:

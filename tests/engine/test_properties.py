@@ -14,6 +14,7 @@ import pytest
 from surefoot_server.expressions import Expression, Sandbox
 from tests.engine.generating import Fates, Generator, TiedGenerator
 from tests.engine.rig import Rig
+from tests.services.databases import postgres  # noqa: F401
 
 SEEDS = int(os.environ.get("SEEDS", "80"))
 FIRST_SEED = int(os.environ.get("FIRST_SEED", "0"))
@@ -72,10 +73,10 @@ class Story:
         await rig.rest()
         assert rig.calls.total() == sent, "an attempt began after the run had ended"
         assert all(step.exit for step in rig.records(self.id))
-        assert not rig.sql.execute("SELECT id FROM runs WHERE ended_at IS NULL").fetchall()
-        assert not rig.sql.execute("SELECT * FROM inbox").fetchall()
+        assert not rig.query("SELECT id FROM runs WHERE ended_at IS NULL")
+        assert not rig.query("SELECT * FROM inbox")
         undecided = {step.holder for step in rig.records(self.id) if step.undecided}
-        assert {holder for (holder,) in rig.sql.execute("SELECT holder FROM permits")} <= undecided
+        assert {holder for (holder,) in rig.query("SELECT holder FROM permits")} <= undecided
         assert rig.harness.engine.walking == 0
         return self._result()
 
@@ -143,9 +144,9 @@ class Story:
                     assert (path, number) in self.resumed_after, f"{path} was retried unasked"
 
 
-def story_of(seed, sandbox, most_walks=1000, **top):
+def story_of(seed, sandbox, most_walks=1000, url=None, **top):
     flows, chance = Generator(seed).flows(**top), random.Random(seed)
-    story = Story(Rig(sandbox, Fates(seed), most_walks), flows, seed, chance.randint(0, 2))
+    story = Story(Rig(sandbox, Fates(seed), most_walks, url), flows, seed, chance.randint(0, 2))
     if chance.random() < 0.15:
         story.cancel_at = chance.uniform(0, 60)
     return story
@@ -226,4 +227,24 @@ def test_whoever_wins_a_race_a_crashing_run_ends_and_repeats_nothing_unsafe(seed
     story = Story(rig, flows, seed, resumes=2, cancel_at=chance.uniform(0, 200), look_every=2)
     status, _, _ = story.play()["run"]
     assert status != "cancelled" or rig.elapsed > story.cancel_at
+    story.check_repeats()
+
+
+@pytest.mark.parametrize("seed", seeds(0.025))
+def test_on_postgresql_a_crash_at_any_commit_changes_nothing(seed, sandbox, postgres):  # noqa: F811
+    calm = story_of(seed, sandbox, url=postgres.url)
+    expected = calm.play()
+    assert expected == story_of(seed, sandbox).play()
+    for commit, side in itertools.product(range(2, calm.rig.commits + 1), ["before", "after"]):
+        story = story_of(seed, sandbox, url=postgres.url)
+        story.rig.crashes = {commit: side}
+        assert story.play() == expected, f"after a crash {side} commit {commit}"
+        story.check_repeats()
+
+
+@pytest.mark.parametrize("seed", seeds(0.1))
+def test_nor_do_many_crashes_on_postgresql(seed, sandbox, postgres):  # noqa: F811
+    story, chance = story_of(seed, sandbox, url=postgres.url), random.Random(seed)
+    story.rig.crashes = {n: chance.choice(["before", "after", *[None] * 4]) for n in range(2000)}
+    assert story.play() == story_of(seed, sandbox).play()
     story.check_repeats()

@@ -30,6 +30,7 @@ async def test_after_the_cooldown_one_success_releases_the_rest(client, worker):
     assert (await client.get_flow("it")).breaker_open_until is None
 
 
+@pytest.mark.both_stores
 async def test_an_open_breaker_outlasts_a_restart_but_not_its_setting(tmp_path, worker):
     worker.gates["open"].set()
     async with service(tmp_path, worker) as server:

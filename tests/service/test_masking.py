@@ -67,10 +67,11 @@ async def test_no_answer_shows_a_secret(server, client):
         assert_masked(await answers(server.call(method, **request)))
     waiting = await client.run("leaky", version=1)
     assert_masked(await server.call("CancelRun", run_id=waiting.id))
-    no_users_text = {"ListExecutors", "Backup"}
+    no_users_text = {"ListExecutors", "ListNodes", "Backup"}
     assert {*requests, "CancelRun", *no_users_text} == set(SERVICE.methods_by_name)
 
 
+@pytest.mark.both_stores
 async def test_what_was_masked_stays_so_when_the_secret_is_gone(tmp_path, worker, monkeypatch):
     async with service(tmp_path, worker) as server:
         await publish(

@@ -41,6 +41,7 @@ def subject(answer):
 
 
 @pytest.mark.parametrize("method", CHANGES)
+@pytest.mark.both_stores
 async def test_a_change_is_made_once_even_across_a_restart(tmp_path, worker, method):
     async with service(tmp_path, worker) as server:
         request = await request_for(method, server.client) | {"request_id": "once"}

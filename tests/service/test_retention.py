@@ -33,6 +33,7 @@ def row_counts(folder):
         return {t: database.execute(f"SELECT count(*) FROM {t}").fetchone()[0] for (t,) in tables}
 
 
+@pytest.mark.both_stores
 async def test_nothing_is_removed_by_default_and_all_of_a_run_once_it_is_due(tmp_path, worker):
     async with service(tmp_path, worker) as server:
         await publish(server.client, "child", step("a", log=[["info", "hello"]]))
@@ -46,6 +47,7 @@ async def test_nothing_is_removed_by_default_and_all_of_a_run_once_it_is_due(tmp
         await eventually(lambda: row_counts(tmp_path) == empty)
 
 
+@pytest.mark.both_stores
 async def test_a_run_stays_while_it_is_unfinished_or_an_outcome_is_undecided(tmp_path, worker):
     async with service(tmp_path, worker, retention=AT_ONCE) as server:
         client = server.client
@@ -59,6 +61,7 @@ async def test_a_run_stays_while_it_is_unfinished_or_an_outcome_is_undecided(tmp
         assert await after_a_sweep(client) == {waiting.id}
 
 
+@pytest.mark.both_stores
 async def test_a_large_result_stays_while_the_cache_or_another_run_refers_to_it(tmp_path, worker):
     async with service(tmp_path, worker, retention=AT_ONCE) as server:
         client = server.client

@@ -1,3 +1,5 @@
+import pytest
+
 from surefoot import transport
 from surefoot.v1 import orchestrator_pb2 as pb
 from surefoot.v1.orchestrator_pb2_grpc import OrchestratorStub
@@ -18,6 +20,7 @@ async def until_needed(client, run_id):
     raise AssertionError("the run ended")
 
 
+@pytest.mark.both_stores
 async def test_a_cursor_gives_all_that_came_after_it_even_across_a_restart(tmp_path, worker):
     before, after = (step(id, log=[["info", f"said {id}"]]) for id in ("before", "after"))
     async with service(tmp_path, worker) as server:

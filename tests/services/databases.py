@@ -62,6 +62,10 @@ def sqlite(tmp_path):
 
 @pytest.fixture
 def postgres():
+    return new_postgres()
+
+
+def new_postgres():
     return _new_database("postgresql", _postgres_port(), _connect_postgres)
 
 

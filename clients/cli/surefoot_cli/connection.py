@@ -144,10 +144,8 @@ class FolderClient(AsyncClient):
             owner = await self.folder.find_or_start()
             if owner != self.owner:
                 self.owner = owner
-                # Closing the old channel now would cancel other calls that are about to move.
-                self.folder.stack.push_async_callback(self._channel.close)
                 token = owner.token or settings.token
-                self._connect(owner.address, token, self._owner_tls(), settings.insecure)
+                self._connect([owner.address], token, self._owner_tls(), settings.insecure)
 
                 self.note_following()
                 # Too late to refuse: the run may have been accepted, and then goes on there.

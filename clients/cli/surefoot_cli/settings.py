@@ -23,13 +23,15 @@ class Group(Flag):
     CONNECTION = auto()
     EXECUTION = auto()
     SERVICE = auto()
+    DATABASE = auto()
 
 
 # The settings that a command takes, by what it does.
 OFFLINE = Group.OUTPUT
 CLIENT = Group.OUTPUT | Group.REMOTE | Group.CONNECTION
 RUNNER = CLIENT | Group.EXECUTION  # It may have to run steps itself.
-SERVER = Group.OUTPUT | Group.CONNECTION | Group.EXECUTION | Group.SERVICE
+SERVER = Group.OUTPUT | Group.CONNECTION | Group.EXECUTION | Group.SERVICE | Group.DATABASE
+MIGRATOR = Group.OUTPUT | Group.CONNECTION | Group.EXECUTION | Group.DATABASE
 
 
 def _field(group: Group, option: Setting, default: object = None) -> Any:
@@ -65,7 +67,10 @@ class Settings:
     json: bool = _flag(Group.OUTPUT, "--json", "Print one JSON value and nothing else.")
 
     server: str | None = _value(
-        Group.REMOTE, "--server ADDR", nonempty, "A running orchestrator, as HOST:PORT."
+        Group.REMOTE,
+        "--server ADDR",
+        nonempty,
+        "An orchestrator as HOST:PORT, or several nodes with commas.",
     )
 
     data: Path = _value(
@@ -98,6 +103,13 @@ class Settings:
         Group.EXECUTION, "--secrets DIR", FOLDER, "A folder with one file for each secret."
     )
     deny: "tuple[IPv4Network | IPv6Network, ...]" = _field(Group.EXECUTION, options.DENY, ())
+
+    database: str | None = _value(
+        Group.DATABASE,
+        "--database URL",
+        nonempty,
+        "PostgreSQL, for a cluster. Safer as a variable.",
+    )
 
     listen: str = _value(
         Group.SERVICE, "--listen ADDR", nonempty, "For the gRPC API.", "127.0.0.1:7700"

@@ -10,6 +10,7 @@ import type * as runs from "./generated/surefoot/v1/run_pb.js";
 import { type Json, toJson } from "./json.js";
 import type {
   ExecutorInfo,
+  NodeInfo,
   Flow,
   Iteration,
   LogEntry,
@@ -146,13 +147,15 @@ export class Client {
     return this.#run((api) => api.cancelRun, { runId, ...id(options) }, options);
   }
 
-  resume(runId: string, options: Change = {}): Promise<Run> {
-    return this.#run((api) => api.resumeRun, { runId, ...id(options) }, options);
+  resume(runId: string, options: Change & { again?: boolean } = {}): Promise<Run> {
+    const request = { runId, again: options.again, ...id(options) };
+    return this.#run((api) => api.resumeRun, request, options);
   }
 
   /** Returns the new run. */
-  replay(runId: string, options: Change = {}): Promise<Run> {
-    return this.#run((api) => api.replayRun, { runId, ...id(options) }, options);
+  replay(runId: string, options: Change & { again?: boolean } = {}): Promise<Run> {
+    const request = { runId, again: options.again, ...id(options) };
+    return this.#run((api) => api.replayRun, request, options);
   }
 
   approve(
@@ -182,6 +185,11 @@ export class Client {
     for await (const page of this.#pages((api) => api.listExecutors, {})) {
       yield* this.#plain(page.executors);
     }
+  }
+
+  /** The nodes of a cluster, with what each owns. */
+  async nodes(): Promise<NodeInfo[]> {
+    return this.#plain((await this.#connection.call((api, o) => api.listNodes({}, o))).nodes);
   }
 
   /** Copies the server's database to a new file that only you can read, and returns its size. */

@@ -14,8 +14,8 @@ import { refusal, SurefootError } from "./errors.js";
 import { Orchestrator } from "./generated/surefoot/v1/orchestrator_pb.js";
 
 export interface ConnectOptions {
-  /** HOST:PORT. Default: SUREFOOT_SERVER, or 127.0.0.1:7700. */
-  address?: string;
+  /** HOST:PORT, or several nodes of a cluster. Default: SUREFOOT_SERVER, or 127.0.0.1:7700. */
+  address?: string | readonly string[];
   /** Default: SUREFOOT_TOKEN. */
   token?: string;
   /** PEM contents. `{}` trusts the public CAs; `cert` and `key` are for mutual TLS. */
@@ -31,8 +31,9 @@ export interface ConnectOptions {
 type Send<T> = (api: Client<typeof Orchestrator>, options: CallOptions) => T;
 
 export class Connection {
-  readonly #api: Client<typeof Orchestrator>;
-  readonly #sessions: Http2SessionManager;
+  readonly #nodes: ReturnType<typeof open>[];
+  /** Which of them calls go to. A failure moves it on. */
+  #current = 0;
   readonly #address: string;
   readonly #headers: Record<string, string>;
   readonly #patience: { connect: number; restart: number };
@@ -40,33 +41,23 @@ export class Connection {
   #closed = false;
 
   constructor(options: ConnectOptions) {
-    const address = options.address ?? (process.env.SUREFOOT_SERVER || "127.0.0.1:7700");
+    const given = options.address ?? (process.env.SUREFOOT_SERVER || "127.0.0.1:7700");
+    const addresses = (typeof given === "string" ? given : given.join()).split(",");
     const token = (options.token ?? process.env.SUREFOOT_TOKEN ?? "").trim();
-    if (!/^([\w.-]+|\[[\da-fA-F:.]+\]):\d+$/.test(address)) {
-      throw new TypeError(`'${address}' is not HOST:PORT`);
-    }
+    this.#nodes = addresses.map((address) => open(address.trim(), options));
     if (!/^[ -~]+$/.test(token)) {
       throw new TypeError("give the server's token, in printable ASCII, or set SUREFOOT_TOKEN");
     }
-    const url = new URL(`${options.tls ? "https" : "http"}://${address}`);
-    if (!(options.tls || options.insecure || isLoopback(url.hostname))) {
-      throw new TypeError(
-        `refusing to send the token to ${address} without TLS: give \`tls\`, or \`insecure\``,
-      );
-    }
-    this.#address = address;
+    this.#address = addresses.join(", ");
     this.#headers = { authorization: `Bearer ${token}` };
     this.#patience = {
       connect: options.connectTimeoutMs ?? 5_000,
       restart: options.restartTimeoutMs ?? 120_000,
     };
-    this.#sessions = new Http2SessionManager(
-      url,
-      { pingIntervalMs: 5_000, pingTimeoutMs: 5_000 }, // Or a frozen server is never noticed.
-      { ...options.tls, maxSessionMemory: 512 }, // In MB. Node's default is below one value's limit.
-    );
-    const transport = createGrpcTransport({ baseUrl: url.href, sessionManager: this.#sessions });
-    this.#api = createClient(Orchestrator, transport);
+  }
+
+  get #api(): Client<typeof Orchestrator> {
+    return this.#nodes[this.#current]!.api;
   }
 
   async call<T>(send: Send<Promise<T>>, signal?: AbortSignal): Promise<T> {
@@ -107,13 +98,13 @@ export class Connection {
 
   close(): void {
     this.#closed = true;
-    this.#sessions.abort();
+    for (const { sessions } of this.#nodes) sessions.abort();
   }
 
   /** For one call: a function that waits until it is time to send again, or throws. */
   #retries(signal?: AbortSignal): (error: unknown) => Promise<void> {
     let outage: { since: number; pause: number } | undefined;
-    let sentAt = performance.now();
+    let [sentAt, sentTo] = [performance.now(), this.#current];
     this.#checkOpen();
     return async (thrown) => {
       signal?.throwIfAborted();
@@ -133,16 +124,37 @@ export class Connection {
         const message = `cannot reach Surefoot at ${this.#address}: ${error.rawMessage}`;
         throw new SurefootError("unavailable", message);
       }
+      // Unless another call has moved it on already.
+      if (this.#current === sentTo) this.#current = (sentTo + 1) % this.#nodes.length;
       outage.pause = Math.min(outage.pause * 2, 1000);
       await sleep(outage.pause + Math.random() * 50);
       this.#checkOpen();
-      sentAt = performance.now();
+      [sentAt, sentTo] = [performance.now(), this.#current];
     };
   }
 
   #checkOpen(): void {
     if (this.#closed) throw new SurefootError("unavailable", "the client is closed");
   }
+}
+
+function open(address: string, options: ConnectOptions) {
+  if (!/^([\w.-]+|\[[\da-fA-F:.]+\]):\d+$/.test(address)) {
+    throw new TypeError(`'${address}' is not HOST:PORT`);
+  }
+  const url = new URL(`${options.tls ? "https" : "http"}://${address}`);
+  if (!(options.tls || options.insecure || isLoopback(url.hostname))) {
+    throw new TypeError(
+      `refusing to send the token to ${address} without TLS: give \`tls\`, or \`insecure\``,
+    );
+  }
+  const sessions = new Http2SessionManager(
+    url,
+    { pingIntervalMs: 5_000, pingTimeoutMs: 5_000 }, // Or a frozen server is never noticed.
+    { ...options.tls, maxSessionMemory: 512 }, // In MB. Node's default is below one value's limit.
+  );
+  const transport = createGrpcTransport({ baseUrl: url.href, sessionManager: sessions });
+  return { sessions, api: createClient(Orchestrator, transport) };
 }
 
 /** A broken connection comes under many codes, but never with a status from the server. */

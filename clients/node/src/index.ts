@@ -3,5 +3,5 @@ export type { ConnectOptions } from "./connection.js";
 export { type ErrorKind, SurefootError } from "./errors.js";
 export { digitsOf, type Json, parseJson, toJson } from "./json.js";
 export { LargeList } from "./records.js";
-export type { ExecutorInfo, Flow, Iteration, LogEntry, Problem } from "./records.js";
+export type { ExecutorInfo, Flow, Iteration, LogEntry, NodeInfo, Problem } from "./records.js";
 export type { Run, Step, Update, Value } from "./records.js";

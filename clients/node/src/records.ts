@@ -54,6 +54,7 @@ export type LogEntry = Plain<runs.LogEntry>;
 export type Update = Plain<api.WatchRunResponse>;
 export type Flow = Plain<flows.Flow>;
 export type Problem = Plain<flows.Problem>;
+export type NodeInfo = Plain<api.NodeInfo>;
 export type ExecutorInfo = Plain<api.ExecutorInfo>;
 
 export function plain<T>(value: T, read: ReadLarge): Plain<T>;

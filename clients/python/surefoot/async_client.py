@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -28,7 +28,7 @@ class AsyncClient(Calls, Async):
 
     def __init__(
         self,
-        address: str | None = None,
+        address: str | Sequence[str] | None = None,
         token: str | None = None,
         *,
         tls: transport.Tls | None = None,
@@ -36,12 +36,13 @@ class AsyncClient(Calls, Async):
         connect_timeout: float = 5,
         restart_timeout: float = 120,
     ) -> None:
-        address = endpoint.address(address)
-        self._retry_policy = RetryPolicy(address, connect_timeout, restart_timeout)
+        addresses = endpoint.addresses(address)
+        self._retry_policy = RetryPolicy(addresses, connect_timeout, restart_timeout)
         super().__init__(lambda id, length: AsyncLargeList(id, length, self._result_page))
         # The same methods, which describe a call and do not send it.
         self.calls: Calls = Calls(self._open_large)
-        self._connect(address, token, tls, insecure)
+        self._channels: list[grpc.aio.Channel] = []
+        self._connect(addresses, token, tls, insecure)
 
     async def page(
         self, listing: Call[Iterable[T]], *, size: int | None = None, token: str = ""
@@ -69,7 +70,8 @@ class AsyncClient(Calls, Async):
                 await self._before_retry(retries.pause_after(error))
 
     async def close(self) -> None:
-        await self._channel.close()
+        for channel in self._channels:
+            await channel.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -78,12 +80,18 @@ class AsyncClient(Calls, Async):
         await self.close()
 
     def _connect(
-        self, address: str, token: str | None, tls: transport.Tls | None, insecure: bool
+        self, addresses: list[str], token: str | None, tls: transport.Tls | None, insecure: bool
     ) -> None:
         self._metadata = endpoint.metadata(token)
-        self._retry_policy.address = address
-        self._channel = transport.open_channel(address, tls, insecure, endpoint.OPTIONS)
-        self._stub = OrchestratorStub(self._channel)
+        self._retry_policy.addresses, self._retry_policy.current = addresses, 0
+        # Earlier channels stay open: closing one would cancel calls that are about to move.
+        channels = [transport.open_channel(it, tls, insecure, endpoint.OPTIONS) for it in addresses]
+        self._channels += channels
+        self._stubs = [OrchestratorStub(channel) for channel in channels]
+
+    @property
+    def _stub(self) -> Any:
+        return self._stubs[self._retry_policy.current]
 
     async def _before_retry(self, pause: float) -> None:
         """A subclass whose server can move calls `_connect` from here."""

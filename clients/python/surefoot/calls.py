@@ -17,6 +17,7 @@ from surefoot.records import (
     Iteration,
     Json,
     LogEntry,
+    NodeInfo,
     PublishedFlow,
     Run,
     Step,
@@ -326,6 +327,11 @@ class Calls:
         """Lists the executors, with how busy they are."""
         request = api.ListExecutorsRequest(page_size=PAGE_SIZE)
         return Call(request, lambda page: map(self.record, page.executors))
+
+    @unary
+    def nodes(self) -> Call[list[NodeInfo]]:
+        """Lists the nodes of a cluster, with what each owns."""
+        return Call(api.ListNodesRequest(), lambda answer: list(map(self.record, answer.nodes)))
 
     @unary
     def queued(self) -> Call[dict[str, int]]:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -30,7 +30,7 @@ class Client(Calls, Blocking):
 
     def __init__(
         self,
-        address: str | None = None,
+        address: str | Sequence[str] | None = None,
         token: str | None = None,
         *,
         tls: transport.Tls | None = None,
@@ -38,14 +38,16 @@ class Client(Calls, Blocking):
         connect_timeout: float = 5,
         restart_timeout: float = 120,
     ) -> None:
-        address = endpoint.address(address)
+        addresses = endpoint.addresses(address)
         self._metadata = endpoint.metadata(token)
-        self._retry_policy = RetryPolicy(address, connect_timeout, restart_timeout)
+        self._retry_policy = RetryPolicy(addresses, connect_timeout, restart_timeout)
         super().__init__(lambda id, length: LargeList(id, length, self._result_page))
         # The same methods, which describe a call and do not send it.
         self.calls: Calls = Calls(self._open_large)
-        self._channel = transport.open_sync_channel(address, tls, insecure, endpoint.OPTIONS)
-        self._stub = OrchestratorStub(self._channel)
+        self._channels = [
+            transport.open_sync_channel(it, tls, insecure, endpoint.OPTIONS) for it in addresses
+        ]
+        self._stubs = [OrchestratorStub(channel) for channel in self._channels]
 
     def page(
         self, listing: Call[Iterable[T]], *, size: int | None = None, token: str = ""
@@ -71,13 +73,18 @@ class Client(Calls, Blocking):
                 time.sleep(retries.pause_after(error))
 
     def close(self) -> None:
-        self._channel.close()
+        for channel in self._channels:
+            channel.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    @property
+    def _stub(self) -> Any:
+        return self._stubs[self._retry_policy.current]
 
     def _unary(self, call: Call[T]) -> T:
         return call.read(self._send(call))

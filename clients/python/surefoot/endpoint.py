@@ -1,6 +1,7 @@
 """A client's address and credentials, which default to SUREFOOT_SERVER and SUREFOOT_TOKEN."""
 
 import os
+from collections.abc import Sequence
 
 from surefoot import transport
 from surefoot.errors import InvalidRequest, Unauthenticated
@@ -12,12 +13,15 @@ DEFAULT_ADDRESS = "127.0.0.1:7700"
 OPTIONS: transport.Options = (("grpc.min_reconnect_backoff_ms", 5_000),)
 
 
-def address(given: str | None) -> str:
-    chosen = given or os.environ.get("SUREFOOT_SERVER") or DEFAULT_ADDRESS
-    host, _, port = chosen.rpartition(":")
-    if not (host and "/" not in host and port.isdecimal() and 0 < int(port) < 2**16):
-        message = f"{chosen!r} is not an address: write HOST:PORT, such as {DEFAULT_ADDRESS}"
-        raise InvalidRequest(Problem(code="invalid_argument", message=message))
+def addresses(given: str | Sequence[str] | None) -> list[str]:
+    """Several, as a list or with commas between them, are nodes of one cluster."""
+    written = given or os.environ.get("SUREFOOT_SERVER") or DEFAULT_ADDRESS
+    chosen = [it.strip() for it in (written.split(",") if isinstance(written, str) else written)]
+    for address in chosen:
+        host, _, port = address.rpartition(":")
+        if not (host and "/" not in host and port.isdecimal() and 0 < int(port) < 2**16):
+            message = f"{address!r} is not an address: write HOST:PORT, such as {DEFAULT_ADDRESS}"
+            raise InvalidRequest(Problem(code="invalid_argument", message=message))
     return chosen
 
 

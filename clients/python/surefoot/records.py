@@ -267,6 +267,18 @@ class PublishedFlow(Flow):
 
 
 @dataclass(frozen=True, kw_only=True)
+class NodeInfo:
+    name: str
+    address: str = ""
+    version: str = ""
+    epoch: int = 0
+    partitions: int = 0
+    runs: int = 0
+    joined_at: datetime | None = None
+    last_heard: datetime | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class ExecutorInfo:
     address: str
     instance_id: str | None = None

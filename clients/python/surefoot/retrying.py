@@ -23,10 +23,12 @@ _BACKOFF = tenacity.wait_exponential(multiplier=0.05, max=1) + tenacity.wait_ran
 class RetryPolicy:
     """How long a client waits for its server: briefly for one that has never answered."""
 
-    address: str
+    addresses: list[str]
     connect_timeout: float
     restart_timeout: float
     reached: bool = False
+    # Which of the addresses calls go to. A failure moves it on.
+    current: int = 0
 
 
 class Retries:
@@ -35,7 +37,7 @@ class Retries:
     def __init__(self, policy: RetryPolicy) -> None:
         self._policy = policy
         self._outage: tenacity.RetryCallState | None = None
-        self._sent_at = time.monotonic()
+        self._sent_at, self._sent_to = time.monotonic(), policy.current
 
     def answered(self) -> None:
         self._policy.reached = True
@@ -55,7 +57,10 @@ class Retries:
         self._outage.set_exception((type(error), error, None))
         limit = policy.restart_timeout if policy.reached else policy.connect_timeout
         if tenacity.stop_after_delay(limit)(self._outage):
-            raise _unavailable(policy.address, cause) from None
+            raise _unavailable(", ".join(policy.addresses), cause) from None
+        if policy.current == self._sent_to:  # Otherwise another call has moved it on already.
+            policy.current = (policy.current + 1) % len(policy.addresses)
+        self._sent_to = policy.current
         pause = _BACKOFF(self._outage)
         self._outage.prepare_for_next_attempt()
         self._sent_at = time.monotonic() + pause

@@ -56,6 +56,14 @@ class Engine:
         tasks.supervise("executors", self._wake_for_executors)
         tasks.supervise("unwritable", partial(fail_unwritable_runs, scheduler, scheduler.drop))
 
+    def take_up_owned(self) -> None:
+        """For a node of a cluster that has gained runs."""
+        self._scheduler.changed.set()
+        self._scheduler.tasks.supervise("takeover", self._take_over)
+
+    def drop_unowned(self) -> None:
+        self._scheduler.drop_unowned()
+
     async def close(self) -> None:
         """Drops every walk, just as a crash would."""
         await self._scheduler.close()
@@ -87,6 +95,14 @@ class Engine:
             if state:
                 scheduler.wake(state)
                 await state.commit()
+
+    async def _take_over(self) -> None:
+        """Their last owner may have lacked an executor that this node has."""
+        store, prefix = self.ports.store, executor_key("")
+        for key in await store.count_waiting(prefix):
+            if self.ports.executors.serves(key.removeprefix(prefix)):
+                await store.dismiss(key)
+        await self._collect_late_results()
 
     async def _collect_late_results(self) -> None:
         for root in await self.ports.store.undecided_roots():

@@ -6,6 +6,7 @@ A fault that may pass raises StoreUnavailable. Any other error is the fault of w
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 Row: TypeAlias = tuple[Any, ...]
@@ -31,6 +32,9 @@ class Topics:
         for topic in topics:
             for event in self._watchers.get(topic, ()):
                 event.set()
+
+    def publish_all(self) -> None:
+        self.publish(self._watchers)
 
 
 class Reader(Protocol):
@@ -58,9 +62,19 @@ class Database(Reader, Protocol):
     topics: Topics
     # How long a save may lie unwritten if nobody waits for it.
     linger: float
+    # Other orchestrators may be using it too.
+    is_shared: bool
 
-    async def transact(self, work: Operation, is_small: bool = False) -> None:
-        """One at a time. If it raises, nothing was written; if it returns, all is on disk."""
+    async def transact(
+        self, work: Operation, is_small: bool = False, epoch: int | None = None
+    ) -> None:
+        """One at a time. If it raises, nothing was written; if it returns, all is on disk.
+
+        `work` may be tried more than once. Raises NotOwned if the lease with this epoch has ended.
+        """
+
+    async def copy_to(self, target: Path) -> None:
+        """Writes it, as of one moment, into an empty SQLite file."""
 
     def has_room_for(self, size: int) -> bool: ...
     async def close(self) -> None: ...

@@ -14,6 +14,7 @@ from surefoot_server.secrets import MissingKey
 from surefoot_server.store import requests
 from surefoot_server.store.codec import UNREADABLE, Protection, read_record, record_text
 from surefoot_server.store.database import Database, Row, Transaction
+from surefoot_server.store.ownership import Ownership
 from surefoot_server.store.requests import Receipt
 from surefoot_server.store.rows import Write
 from surefoot_server.store.writer import Writer
@@ -35,8 +36,14 @@ def tell_holders(transaction: Transaction, permits: list[Row]) -> None:
 
 class Inbox:
     def __init__(
-        self, database: Database, writer: Writer, clock: Clock, protection: Protection
+        self,
+        database: Database,
+        writer: Writer,
+        clock: Clock,
+        protection: Protection,
+        ownership: Ownership,
     ) -> None:
+        self._ownership = ownership
         self._database = database
         self._writer = writer
         self._clock = clock
@@ -48,6 +55,7 @@ class Inbox:
             message = self._protection.sealer.seal(message)
 
         async def post(transaction: Transaction) -> Receipt:
+            transaction.lock("removals")
             found = await transaction.fetch("SELECT root FROM runs WHERE id = ?", command.run)
             if not found:
                 raise refusal("unknown_run", f"there is no run '{command.run}'")
@@ -66,9 +74,14 @@ class Inbox:
         return receipt.answer
 
     async def messages(self, limit: int) -> list[Envelope]:
-        query = "SELECT id, root, message, request FROM inbox {} ORDER BY id LIMIT ?"
-        rows = await self._database.fetch(query.format("WHERE request != ''"), limit)
-        rows += await self._database.fetch(query.format("WHERE request = ''"), limit)
+        losses, owned = self._ownership.losses, self._ownership.condition("root")
+        query = (
+            f"SELECT id, root, message, request FROM inbox WHERE {{}} {owned} ORDER BY id LIMIT ?"
+        )
+        rows = await self._database.fetch(query.format("request != ''"), limit)
+        rows += await self._database.fetch(query.format("request = ''"), limit)
+        if losses != self._ownership.losses:  # Another node may have taken some of them.
+            return await self.messages(limit)
         return [Envelope(id, root, self._read(text), request) for id, root, text, request in rows]
 
     def take(self, envelope: Envelope, answer: str | Refused) -> tuple[list[Write], list[str]]:

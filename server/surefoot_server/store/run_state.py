@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 from cachetools import LRUCache
 
 from surefoot_server.data import Json, LargeList
-from surefoot_server.engine.ports import Damaged, StepFilter, Unwritable
+from surefoot_server.engine.ports import Damaged, NotOwned, StepFilter, Unwritable
 from surefoot_server.engine.state import (
     Arguments,
     BreakerPolicy,
@@ -143,7 +143,7 @@ class SqlRunState:
             finally:
                 self._waiters.remove(done)
         if self._lost:
-            raise Unwritable from self._lost
+            raise NotOwned if isinstance(self._lost, NotOwned) else Unwritable from self._lost
 
     def after_commit(self, callback: Callable[[], None]) -> None:
         self._callbacks.append(callback)

@@ -5,6 +5,8 @@ A record's fields are JSON in `state`. Other columns are there to be searched, o
 secret in clear: if the row had one, its columns are masked, and the true ones are in `sealed`.
 """
 
+import re
+
 from surefoot_server.problems import refusal
 
 FORMAT = 2
@@ -106,6 +108,13 @@ CREATE TABLE requests (
 CREATE INDEX requests_by_run ON requests (run);
 CREATE TABLE removals (root TEXT PRIMARY KEY)
 """
+
+_DEFINITIONS = re.findall(r"CREATE TABLE (\w+) \(([^;]*)", TABLES)
+COLUMNS: dict[str, tuple[str, ...]] = {
+    table: tuple(re.findall(r"(\w+) (?:TEXT|BIGINT|DOUBLE|SERIAL)", body))
+    for table, body in _DEFINITIONS
+}
+SERIALS = {(table, it) for table, body in _DEFINITIONS for it in re.findall(r"(\w+) SERIAL", body)}
 
 FOR_SQLITE = (
     TABLES.replace("SERIAL KEY", "INTEGER PRIMARY KEY AUTOINCREMENT")

@@ -6,6 +6,7 @@ import sqlite3
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from typing import Self
 
@@ -33,6 +34,7 @@ class SqliteDatabase:
         self, writing: sqlite3.Connection, reading: sqlite3.Connection, path: Path | None
     ) -> None:
         self.path = path
+        self.is_shared = False
         self.topics = Topics()
         self.linger = 0.005 if path else 0.0
         self._writing = writing
@@ -78,7 +80,9 @@ class SqliteDatabase:
         except sqlite3.Error as error:
             raise _classified(error) from None
 
-    async def transact(self, work: Operation, is_small: bool = False) -> None:
+    async def transact(
+        self, work: Operation, is_small: bool = False, epoch: int | None = None
+    ) -> None:
         transaction = _Transaction(self._writing)
         try:
             try:
@@ -98,6 +102,14 @@ class SqliteDatabase:
     def has_room_for(self, size: int) -> bool:
         # It is written to the log first, and then copied into the database.
         return not self.path or shutil.disk_usage(self.path).free >= 2 * size + _RESERVE
+
+    async def copy_to(self, target: Path) -> None:
+        def copy(source: Path) -> None:
+            with closing(connect(source)) as original, closing(connect(target)) as copied:
+                original.backup(copied)
+
+        assert self.path
+        await asyncio.to_thread(copy, self.path)
 
     async def close(self) -> None:
         if self._thread:

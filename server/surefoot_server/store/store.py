@@ -1,6 +1,7 @@
 """`engine.ports.Store` on a SQL database."""
 
 import asyncio
+import logging
 from collections import Counter
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import AbstractContextManager, asynccontextmanager, suppress
@@ -8,7 +9,14 @@ from functools import partial
 
 from cachetools import LRUCache
 
-from surefoot_server.engine.ports import Clock, Damaged, NewerData, RunState, StoreUnavailable
+from surefoot_server.engine.ports import (
+    Clock,
+    Damaged,
+    NewerData,
+    NotOwned,
+    RunState,
+    StoreUnavailable,
+)
 from surefoot_server.engine.state import (
     Breaker,
     Command,
@@ -27,13 +35,16 @@ from surefoot_server.secrets import Masker
 from surefoot_server.store import breakers, permits, requests, rows
 from surefoot_server.store.catalog import Catalog
 from surefoot_server.store.codec import Protection
-from surefoot_server.store.database import Database, Transaction, placeholders
+from surefoot_server.store.database import Database, Operation, Transaction, placeholders
 from surefoot_server.store.history import History
 from surefoot_server.store.inbox import Inbox
+from surefoot_server.store.ownership import PARTITIONS, Ownership, partition_of
 from surefoot_server.store.requests import Receipt
 from surefoot_server.store.run_state import Shared, SqlRunState, accept, release_all
 from surefoot_server.store.schedules import Schedules
 from surefoot_server.store.writer import Writer
+
+logger = logging.getLogger(__name__)
 
 # Of JSON text. The values themselves take several times as much.
 _VALUES_IN_MEMORY = 33 * 2**20
@@ -42,13 +53,14 @@ _VALUES_IN_MEMORY = 33 * 2**20
 class SqlStore:
     def __init__(self, database: Database, clock: Clock, protection: Protection) -> None:
         self.database = database
-        self.writer = writer = Writer(database, clock)
+        self.ownership = Ownership(database.is_shared)
+        self.writer = writer = Writer(database, clock, self.ownership, self._on_lease_lost)
         self.catalog = Catalog(database, writer, clock)
         self.schedules = Schedules(database, writer)
         self.history = History(database)
         self._clock = clock
         self._protection = protection
-        self._inbox = Inbox(database, writer, clock, protection)
+        self._inbox = Inbox(database, writer, clock, protection, self.ownership)
         self._shared = Shared(
             database,
             writer,
@@ -92,6 +104,9 @@ class SqlStore:
 
         async def work(transaction: Transaction) -> Receipt:
             await operation(transaction)
+            if run.live and not self.owns(run.id):  # Its partition has moved in the meantime.
+                transaction.execute("UPDATE runs SET live = 0, wake_at = 0 WHERE id = ?", run.id)
+                transaction.notify("due")
             return Receipt(run.id, run.id)
 
         try:
@@ -108,6 +123,12 @@ class SqlStore:
 
     # For the runs' owner
 
+    def owns(self, root: str) -> bool:
+        return self.ownership.owns(root)
+
+    def has_open_runs_in(self, partition: str) -> bool:
+        return any(partition_of(root) == partition for root in (*self._states, *self._users))
+
     async def commit(self) -> None:
         await self.writer.flush()
 
@@ -115,6 +136,8 @@ class SqlStore:
     async def open(
         self, root: str, accepted: NewRun | None = None
     ) -> AsyncIterator[RunState | None]:
+        if not self.owns(root):
+            raise NotOwned
         # Counted first, so that a state which someone else loads meanwhile is kept for this one.
         self._users[root] += 1
         try:
@@ -122,7 +145,10 @@ class SqlStore:
                 self._states[root] = new = SqlRunState(self._shared, accepted.record)
                 new.has_stored_values = type(accepted.arguments.inputs) is StoredValue
             elif root not in self._states:
+                epoch = self.ownership.epoch
                 loaded = await SqlRunState.load_root(self._shared, root)
+                if epoch != self.ownership.epoch:
+                    raise NotOwned
                 if loaded:
                     self._states.setdefault(root, loaded)
             yield self._states.get(root)
@@ -144,13 +170,17 @@ class SqlStore:
                 transaction.execute(statement, *row)
             transaction.notify(*topics)
 
-        await self.writer.run(operation)
+        await self._as_owner(envelope.root, operation)
 
     async def hold(self, root: str, hold: Hold) -> None:
-        statement = """
-            UPDATE runs SET hold = ?, status = 'waiting', needs_person = 1, live = 0, wake_at = NULL
-            WHERE id = ?"""
-        await self.writer.execute(statement, hold, root, topics=[f"run {root}"])
+        async def operation(transaction: Transaction) -> None:
+            statement = """
+                UPDATE runs SET hold = ?, status = 'waiting', needs_person = 1, live = 0,
+                wake_at = NULL WHERE id = ?"""
+            transaction.execute(statement, hold, root)
+            transaction.notify(f"run {root}")
+
+        await self._as_owner(root, operation)
 
     async def give_up(self, root: str) -> None:
         async def operation(transaction: Transaction) -> None:
@@ -161,9 +191,11 @@ class SqlStore:
             await release_all(transaction, root)
             transaction.notify(f"run {root}")
 
-        await self.writer.run(operation)
+        await self._as_owner(root, operation)
 
     async def recover(self) -> None:
+        if self.database.is_shared:  # A node does this for each partition as it gains it.
+            return
         for which in ("live = 1", "hold IS NOT NULL AND hold != 'backup'"):
             if await self.database.fetch(f"SELECT 1 FROM runs WHERE {which} LIMIT 1"):
                 await self.writer.execute(f"UPDATE runs SET wake_at = 0, live = 0 WHERE {which}")
@@ -171,7 +203,7 @@ class SqlStore:
     async def due(
         self, now: float, limit: int, flow: str = "", among: Collection[str] | None = None
     ) -> list[str]:
-        of_flow, chosen = "AND flow = ?" if flow else "", _among(among)
+        of_flow, chosen = "AND flow = ?" if flow else "", self._chosen(among)
         query = f"""
             SELECT id FROM runs WHERE wake_at <= ? {of_flow} {chosen}
             ORDER BY wake_at, id LIMIT ?"""
@@ -188,7 +220,7 @@ class SqlStore:
         )
 
     async def next_due(self, among: Collection[str] | None = None) -> float | None:
-        query = f"SELECT min(wake_at) FROM runs WHERE wake_at IS NOT NULL {_among(among)}"
+        query = f"SELECT min(wake_at) FROM runs WHERE wake_at IS NOT NULL {self._chosen(among)}"
         ((due,),) = await self.database.fetch(query, *among or ())
         return None if due is None else float(due)
 
@@ -200,7 +232,10 @@ class SqlStore:
         return await self._column("SELECT id FROM runs WHERE wake_at = 0")
 
     async def undecided_roots(self) -> list[str]:
-        return await self._column("SELECT DISTINCT root FROM steps WHERE needs = 'reconcile'")
+        owned = self.ownership.condition("root")
+        return await self._column(
+            f"SELECT DISTINCT root FROM steps WHERE needs = 'reconcile' {owned}"
+        )
 
     async def next_unwritable(self) -> tuple[str, Exception]:
         return await self._unwritable.get()
@@ -241,9 +276,24 @@ class SqlStore:
         root = state.root.id
         if (lost or root not in self._users) and self._states.get(root) is state:
             del self._states[root]
-        if lost:
+        if lost and not isinstance(lost, NotOwned):
             self._unwritable.put_nowait((root, lost))
 
+    def _on_lease_lost(self) -> None:
+        logger.warning("this node's lease has ended, so other nodes have taken its runs")
+        self.ownership.remove(PARTITIONS)
+        self.ownership.epoch = None
+        for state in list(self._states.values()):
+            state.rejected(NotOwned())
+        self.database.topics.publish(["nodes"])
 
-def _among(roots: Collection[str] | None) -> str:
-    return "" if roots is None else f"AND id IN ({placeholders(roots)})"
+    async def _as_owner(self, root: str, operation: Operation) -> None:
+        async def if_still_owned(transaction: Transaction) -> None:
+            if self.owns(root):
+                await operation(transaction)
+
+        await self.writer.run(if_still_owned)
+
+    def _chosen(self, roots: Collection[str] | None) -> str:
+        among = "" if roots is None else f"AND id IN ({placeholders(roots)})"
+        return f"{among} {self.ownership.condition('id')}"

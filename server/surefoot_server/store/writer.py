@@ -10,13 +10,15 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Protocol
 
-from surefoot_server.engine.ports import Clock, StoreUnavailable, sleep
+from surefoot_server.engine.ports import Clock, NotOwned, StoreUnavailable, sleep
 from surefoot_server.engine.state import RequestKey
 from surefoot_server.problems import Refused
 from surefoot_server.store import requests
 from surefoot_server.store.database import Database, Operation, Row, Transaction
+from surefoot_server.store.ownership import Ownership
 from surefoot_server.store.requests import Receipt
 from surefoot_server.store.rows import Write
 from surefoot_server.tasks import Tasks
@@ -27,6 +29,8 @@ logger = logging.getLogger(__name__)
 _PATIENCE = 0.5
 _RETRY_AFTER = 0.1
 _SMALL_ROWS = 16
+# A database on the network that takes this long over a transaction counts as away.
+_SILENCE = 3.0
 
 
 class Source(Protocol):
@@ -62,7 +66,15 @@ class _Request:
 
 
 class Writer:
-    def __init__(self, database: Database, clock: Clock) -> None:
+    def __init__(
+        self,
+        database: Database,
+        clock: Clock,
+        ownership: Ownership,
+        on_lease_lost: Callable[[], None],
+    ) -> None:
+        self._ownership = ownership
+        self._on_lease_lost = on_lease_lost
         # The fault that keeps the database from being written, if there is one.
         self.failure: StoreUnavailable | None = None
         self._database = database
@@ -73,6 +85,7 @@ class Writer:
         self._requests: list[_Request] = []
         self._barriers: list[asyncio.Future[None]] = []
         self._failing_since = 0.0
+        self._watchdog: asyncio.Handle | None = None
         self._wanted = asyncio.Event()
         self._timer: asyncio.Handle | None = None
         self._tasks = Tasks()
@@ -175,7 +188,13 @@ class Writer:
         rows = sum(len(save.writes) for save in saves)
         is_small = len(saves) + len(waiting) == 1 and rows <= _SMALL_ROWS
         try:
-            await self._database.transact(lambda it: _apply(it, saves, waiting), is_small)
+            await self._transact(saves, waiting, is_small)
+        except NotOwned:
+            self._saves.clear()
+            self._dirty.clear()
+            self._on_lease_lost()
+            await self._write([], waiting)  # Requests need no lease.
+            return
         except (StoreUnavailable, MemoryError):
             raise
         except Exception as error:
@@ -189,6 +208,22 @@ class Writer:
         for request in waiting:
             _answer(request, request.result)
 
+    async def _transact(self, saves: list[Save], waiting: list[_Request], is_small: bool) -> None:
+        def note_silence() -> None:
+            hint = "Work goes on when it is back."
+            failure = StoreUnavailable("database_unavailable", "it does not answer", hint)
+            self._note_failure(failure, in_flight=len(waiting))
+            self._watchdog = self._loop.call_later(_RETRY_AFTER, note_silence)
+
+        if self._database.linger and self._database.is_shared:
+            self._watchdog = self._loop.call_later(_SILENCE, note_silence)
+        try:
+            work = partial(_apply, saves=saves, waiting=waiting)
+            await self._database.transact(work, is_small, self._ownership.epoch)
+        finally:
+            if self._watchdog:
+                self._watchdog.cancel()
+
     async def _isolate(self, saves: list[Save], waiting: list[_Request], error: Exception) -> None:
         """Finds out whose fault the error is, by writing each on its own."""
         if len(saves) + len(waiting) > 1:
@@ -196,7 +231,8 @@ class Writer:
                 if self._saves and self._saves[0] is save:
                     await self._write([save], [])
             for request in waiting:
-                await self._write([], [request])
+                if self._requests and self._requests[0] is request:
+                    await self._write([], [request])
         elif saves:
             self._reject(saves[0].source, error)
         elif waiting:
@@ -207,7 +243,8 @@ class Writer:
         self._dirty.pop(source, None)
         source.rejected(error)
 
-    def _note_failure(self, failure: StoreUnavailable) -> None:
+    def _note_failure(self, failure: StoreUnavailable, in_flight: int = 0) -> None:
+        """The first `in_flight` requests may yet be committed, so they are not refused."""
         now = self._clock.now()
         if self.failure is None:
             details = {"problem": str(failure)}
@@ -217,9 +254,9 @@ class Writer:
         for save in self._saves:
             save.source.delayed_at = now
         if now - self._failing_since >= _PATIENCE:
-            for request in self._requests:
+            for request in self._requests[in_flight:]:
                 _answer(request, StoreUnavailable(failure.code, str(failure), failure.hint))
-            self._requests.clear()
+            del self._requests[in_flight:]
 
 
 async def _apply(transaction: Transaction, saves: list[Save], waiting: list[_Request]) -> None:

@@ -11,6 +11,7 @@ from surefoot_server.dispatch.pool import Pool
 from surefoot_server.engine.ports import Observer, StoreUnavailable
 from surefoot_server.engine.state import Attempt, RunRecord, StepRecord
 from surefoot_server.store import SqlStore
+from surefoot_server.store.ownership import PARTITIONS
 
 _BUCKETS = (0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300, 1800, 3 * 3600, 24 * 3600)
 
@@ -96,6 +97,11 @@ class _Gauges(Collector):
         yield _gauge("executor_running", "Attempts in flight.", "executor", running)
         capacity = {address: peer.capacity for address, peer in peers}
         yield _gauge("executor_capacity", "Attempts that it takes at once.", "executor", capacity)
+        owned = self._store.ownership.partitions
+        meaning = "How many of the 256 partitions of runs this orchestrator owns."
+        yield GaugeMetricFamily(
+            "surefoot_partitions_owned", meaning, len(PARTITIONS if owned is None else owned)
+        )
         writable = self._store.writer.failure is None
         yield GaugeMetricFamily("surefoot_database_writable", "0 while it is not.", writable)
 

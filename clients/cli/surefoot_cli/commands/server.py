@@ -11,7 +11,8 @@ import click
 from surefoot.options import FILE
 from surefoot_cli.app import command
 from surefoot_cli.display.text import line, notice, print_table
-from surefoot_cli.settings import CLIENT, SERVER, Settings
+from surefoot_cli.errors import UsageError
+from surefoot_cli.settings import CLIENT, MIGRATOR, SERVER, Settings
 
 if TYPE_CHECKING:
     from surefoot.records import ExecutorInfo
@@ -79,6 +80,43 @@ async def backup(settings: Settings, file: Path) -> None:
         await reports.print_json({"file": str(file), "bytes": size})
     else:
         print(line(f"Wrote {words.count(size, 'byte')} to {file}"))
+
+
+@command(CLIENT)
+async def nodes(settings: Settings) -> None:
+    """List a cluster's nodes and what they own."""
+    from surefoot_cli import connection, reports
+
+    async with connection.connect(settings) as client:
+        listed = await client.nodes()
+    if settings.json:
+        await reports.print_json(listed)
+    elif listed:
+        rows = [
+            (it.name, it.address, it.version, str(it.partitions), str(it.runs)) for it in listed
+        ]
+        print_table(("NODE", "ADDRESS", "VERSION", "PARTITIONS", "RUNS"), rows)
+    else:
+        notice("This orchestrator is not part of a cluster.")
+
+
+@command(MIGRATOR)
+async def migrate(settings: Settings) -> None:
+    """Move a data folder into an empty PostgreSQL database."""
+    from surefoot import words
+    from surefoot_server import storage
+
+    if not settings.database:
+        raise UsageError("name the database with --database or SUREFOOT_DATABASE")
+    sizes = await storage.migrate(
+        settings.data, settings.secrets, settings.database, settings.insecure
+    )
+    if settings.json:
+        print(json.dumps({name: sizes[name] for name in ("flows", "runs", "steps")}))
+    else:
+        print(
+            f"Moved {words.count(sizes['runs'], 'run')}. Unfinished ones go on when a node starts."
+        )
 
 
 def _announce(server: "Server", settings: Settings) -> None:

@@ -1198,6 +1198,97 @@ class ExecutorInfo(_message.Message):
 Global___ExecutorInfo: _TypeAlias = ExecutorInfo  # noqa: Y015
 
 @_typing.final
+class ListNodesRequest(_message.Message):
+    """Asks for the nodes."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListNodesRequest: _TypeAlias = ListNodesRequest  # noqa: Y015
+
+@_typing.final
+class ListNodesResponse(_message.Message):
+    """All the nodes that have a lease."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NODES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def nodes(self) -> _containers.RepeatedCompositeFieldContainer[Global___NodeInfo]: ...
+    def __init__(
+        self,
+        *,
+        nodes: _abc.Iterable[Global___NodeInfo] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["nodes", b"nodes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListNodesResponse: _TypeAlias = ListNodesResponse  # noqa: Y015
+
+@_typing.final
+class NodeInfo(_message.Message):
+    """One orchestrator of a cluster."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    ADDRESS_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    EPOCH_FIELD_NUMBER: _builtins.int
+    PARTITIONS_FIELD_NUMBER: _builtins.int
+    RUNS_FIELD_NUMBER: _builtins.int
+    JOINED_AT_FIELD_NUMBER: _builtins.int
+    LAST_HEARD_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Its host's name and its process id."""
+    address: _builtins.str
+    """Where its API listens."""
+    version: _builtins.str
+    """Of Surefoot."""
+    epoch: _builtins.int
+    """That of its lease. A node that has lost one gets a higher."""
+    partitions: _builtins.int
+    """How many of the 256 it owns."""
+    runs: _builtins.int
+    """How many runs it has in memory."""
+    @_builtins.property
+    def joined_at(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def last_heard(self) -> _timestamp_pb2.Timestamp:
+        """When it last renewed its lease."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        address: _builtins.str = ...,
+        version: _builtins.str = ...,
+        epoch: _builtins.int = ...,
+        partitions: _builtins.int = ...,
+        runs: _builtins.int = ...,
+        joined_at: _timestamp_pb2.Timestamp | None = ...,
+        last_heard: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["joined_at", b"joined_at", "last_heard", b"last_heard"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "epoch", b"epoch", "joined_at", b"joined_at", "last_heard", b"last_heard", "name", b"name", "partitions", b"partitions", "runs", b"runs", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NodeInfo: _TypeAlias = NodeInfo  # noqa: Y015
+
+@_typing.final
 class BackupRequest(_message.Message):
     """Asks for a copy of the database."""
 

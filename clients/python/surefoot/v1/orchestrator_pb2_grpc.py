@@ -134,6 +134,11 @@ class OrchestratorStub(object):
                 request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.ListExecutorsRequest.SerializeToString,
                 response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.ListExecutorsResponse.FromString,
                 _registered_method=True)
+        self.ListNodes = channel.unary_unary(
+                '/surefoot.v1.Orchestrator/ListNodes',
+                request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.ListNodesRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.ListNodesResponse.FromString,
+                _registered_method=True)
         self.Backup = channel.unary_stream(
                 '/surefoot.v1.Orchestrator/Backup',
                 request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.BackupRequest.SerializeToString,
@@ -300,8 +305,15 @@ class OrchestratorServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListNodes(self, request, context):
+        """Lists the nodes of a cluster, oldest first. An orchestrator on SQLite has none.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Backup(self, request, context):
-        """Streams a consistent copy of the database, taken while runs go on. Values that hold a secret
+        """Streams a consistent SQLite copy of the database, taken while runs go on. Values that hold a secret
         are sealed, and the key is not in it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -395,6 +407,11 @@ def add_OrchestratorServicer_to_server(servicer, server):
                     servicer.ListExecutors,
                     request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.ListExecutorsRequest.FromString,
                     response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.ListExecutorsResponse.SerializeToString,
+            ),
+            'ListNodes': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListNodes,
+                    request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.ListNodesRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.ListNodesResponse.SerializeToString,
             ),
             'Backup': grpc.unary_stream_rpc_method_handler(
                     servicer.Backup,
@@ -876,6 +893,33 @@ class Orchestrator(object):
             '/surefoot.v1.Orchestrator/ListExecutors',
             surefoot_dot_v1_dot_orchestrator__pb2.ListExecutorsRequest.SerializeToString,
             surefoot_dot_v1_dot_orchestrator__pb2.ListExecutorsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListNodes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/surefoot.v1.Orchestrator/ListNodes',
+            surefoot_dot_v1_dot_orchestrator__pb2.ListNodesRequest.SerializeToString,
+            surefoot_dot_v1_dot_orchestrator__pb2.ListNodesResponse.FromString,
             options,
             channel_credentials,
             insecure,

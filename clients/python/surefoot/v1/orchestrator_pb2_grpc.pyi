@@ -112,8 +112,10 @@ class OrchestratorStub:
     """
     ListExecutors: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ListExecutorsRequest, _orchestrator_pb2.ListExecutorsResponse]
     """Lists the executors, with how busy they are."""
+    ListNodes: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ListNodesRequest, _orchestrator_pb2.ListNodesResponse]
+    """Lists the nodes of a cluster, oldest first. An orchestrator on SQLite has none."""
     Backup: _grpc.UnaryStreamMultiCallable[_orchestrator_pb2.BackupRequest, _orchestrator_pb2.BackupResponse]
-    """Streams a consistent copy of the database, taken while runs go on. Values that hold a secret
+    """Streams a consistent SQLite copy of the database, taken while runs go on. Values that hold a secret
     are sealed, and the key is not in it.
     """
 
@@ -201,8 +203,10 @@ class OrchestratorAsyncStub(OrchestratorStub):
     """
     ListExecutors: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListExecutorsRequest, _orchestrator_pb2.ListExecutorsResponse]  # type: ignore[assignment]
     """Lists the executors, with how busy they are."""
+    ListNodes: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListNodesRequest, _orchestrator_pb2.ListNodesResponse]  # type: ignore[assignment]
+    """Lists the nodes of a cluster, oldest first. An orchestrator on SQLite has none."""
     Backup: _aio.UnaryStreamMultiCallable[_orchestrator_pb2.BackupRequest, _orchestrator_pb2.BackupResponse]  # type: ignore[assignment]
-    """Streams a consistent copy of the database, taken while runs go on. Values that hold a secret
+    """Streams a consistent SQLite copy of the database, taken while runs go on. Values that hold a secret
     are sealed, and the key is not in it.
     """
 
@@ -391,12 +395,20 @@ class OrchestratorServicer(metaclass=_abc_1.ABCMeta):
         """Lists the executors, with how busy they are."""
 
     @_abc_1.abstractmethod
+    def ListNodes(
+        self,
+        request: _orchestrator_pb2.ListNodesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.ListNodesResponse, _abc.Awaitable[_orchestrator_pb2.ListNodesResponse]]:
+        """Lists the nodes of a cluster, oldest first. An orchestrator on SQLite has none."""
+
+    @_abc_1.abstractmethod
     def Backup(
         self,
         request: _orchestrator_pb2.BackupRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_orchestrator_pb2.BackupResponse], _abc.AsyncIterator[_orchestrator_pb2.BackupResponse]]:
-        """Streams a consistent copy of the database, taken while runs go on. Values that hold a secret
+        """Streams a consistent SQLite copy of the database, taken while runs go on. Values that hold a secret
         are sealed, and the key is not in it.
         """
 

@@ -21,6 +21,7 @@ from surefoot_server.engine.ports.observer import Observer
 from surefoot_server.engine.ports.store import (
     Damaged,
     NewerData,
+    NotOwned,
     RunState,
     StepFilter,
     Store,
@@ -54,6 +55,7 @@ __all__ = [
     "KnownOutcome",
     "LogLine",
     "NewerData",
+    "NotOwned",
     "Observer",
     "Outcome",
     "Ports",

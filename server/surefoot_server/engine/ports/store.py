@@ -12,6 +12,7 @@ The policy for errors:
   Both are faults of one run, and hold up no other.
 - A record from a newer version raises NewerData, and a sealed one without its key MissingKey.
   The run is then left as it is.
+- In a cluster, opening or committing a run of another node raises NotOwned.
 """
 
 import asyncio
@@ -73,6 +74,10 @@ class Damaged(Exception):
 
 class Unwritable(Exception):
     """The database rejects a run's latest saves, which are therefore lost."""
+
+
+class NotOwned(Exception):
+    """Another node may own the run now. Its saves that were not yet written are lost."""
 
 
 class NewerData(Exception):
@@ -183,8 +188,9 @@ class Store(Protocol):
     async def earlier_answer(self, keys: Sequence[RequestKey]) -> str | None:
         """What a request with one of these keys was answered, if one has been carried out."""
 
-    # For the runs' owner
+    # For the runs' owner. What is listed here is only of the runs that it owns.
 
+    def owns(self, root: str) -> bool: ...
     async def commit(self) -> None:
         """Waits until all saves so far, of every run, are on disk or are lost."""
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 
 from surefoot_server.engine.kinds import reconciliation
-from surefoot_server.engine.ports import Damaged, NewerData, RunState, Unwritable
+from surefoot_server.engine.ports import Damaged, NewerData, NotOwned, RunState, Unwritable
 from surefoot_server.engine.runs import end_run
 from surefoot_server.engine.state import Error, StepExit, StepRecord
 from surefoot_server.engine.walk import Host
@@ -77,3 +77,5 @@ async def fail_unwritable_runs(host: Host, drop: Callable[[str], None]) -> None:
                     await state.commit()
         except Unwritable:  # Not even its failure can be stored.
             await store.give_up(root)
+        except NotOwned:
+            pass

@@ -4,7 +4,14 @@ import asyncio
 import logging
 from collections import defaultdict
 
-from surefoot_server.engine.ports import Damaged, NewerData, RunState, Unwritable, wait_until
+from surefoot_server.engine.ports import (
+    Damaged,
+    NewerData,
+    NotOwned,
+    RunState,
+    Unwritable,
+    wait_until,
+)
 from surefoot_server.engine.scheduling.commands import Commands
 from surefoot_server.engine.scheduling.scheduler import Scheduler
 from surefoot_server.engine.state import Envelope, PermitChanged
@@ -47,6 +54,8 @@ class Inbox:
                 for envelope in envelopes:
                     state.take(envelope, await self._answer(state, envelope))
                 await state.commit()
+        except NotOwned:
+            pass  # They stay in the inbox, for the next owner.
         except (Refused, NewerData, Unwritable) as error:
             for envelope in envelopes:
                 await self._store.refuse(envelope, _as_refusal(error))
@@ -59,7 +68,7 @@ class Inbox:
                 self._scheduler.wake(state, envelope.message.holder)
                 return ""
             return await self._commands.carry_out(state, envelope.message)
-        except (OSError, MemoryError, Unwritable):
+        except (OSError, MemoryError, Unwritable, NotOwned):
             await state.commit()  # The messages before this one have been acted on.
             raise
         except Exception as error:

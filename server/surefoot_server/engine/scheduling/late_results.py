@@ -8,7 +8,15 @@ from functools import partial
 
 from surefoot_server import data
 from surefoot_server.engine.kinds import reconciliation
-from surefoot_server.engine.ports import Damaged, LogLine, NewerData, Outcome, Ports, RunState
+from surefoot_server.engine.ports import (
+    Damaged,
+    LogLine,
+    NewerData,
+    NotOwned,
+    Outcome,
+    Ports,
+    RunState,
+)
 from surefoot_server.engine.state import INLINE_BYTES, ActionState, Attempt, Decision, StepRecord
 from surefoot_server.secrets import MissingKey
 from surefoot_server.tasks import Tasks
@@ -25,7 +33,7 @@ class LateResults:
         self._awaited: set[str] = set()
 
     async def collect_all_of(self, root: str) -> None:
-        with suppress(NewerData, MissingKey):
+        with suppress(NewerData, MissingKey, NotOwned):
             async with self._ports.store.open(root) as state:
                 for step in await state.find_steps("undecided") if state else ():
                     if step.attempts[-1].may_report:
@@ -40,7 +48,7 @@ class LateResults:
         ports = self._ports
         call = ports.executors.late_call(step, attempt, _Recorder(ports, step.root, attempt.id))
         left = attempt.started_at + _PATIENCE - ports.clock.now()
-        with suppress(TimeoutError, Damaged, NewerData, MissingKey):
+        with suppress(TimeoutError, Damaged, NewerData, MissingKey, NotOwned):
             async with asyncio.timeout(max(left, _LEAST_PATIENCE)):
                 outcome = await call.outcome()
             async with ports.store.open(step.root) as state:

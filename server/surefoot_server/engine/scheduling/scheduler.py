@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from surefoot_server.engine.interpreter import run_step
-from surefoot_server.engine.ports import NewerData, Ports, RunState, Unwritable, sleep
+from surefoot_server.engine.ports import NewerData, NotOwned, Ports, RunState, Unwritable, sleep
 from surefoot_server.engine.runs import admit, run_flow
 from surefoot_server.engine.scheduling import damage
 from surefoot_server.engine.scheduling.late_results import LateResults
@@ -39,7 +39,8 @@ sys.setrecursionlimit(max(sys.getrecursionlimit(), 3000))
 class _Slot:
     root: str
     flow: str
-    task: asyncio.Task[None] | None = None
+    # None while the run is being accepted, since its caller is owed an answer whatever happens.
+    task: asyncio.Task[object] | None = None
     walk: Walk | None = None
     # For a new run that may be held back: set once its record says whether it is.
     judged: asyncio.Event | None = None
@@ -90,7 +91,7 @@ class Scheduler:
         run.live, run.status = True, "running" if run.admitted else "queued"
         slot, answer = self._occupy(run), asyncio.get_running_loop().create_future()
         # The task outlives the caller, who may hang up while the run is being written.
-        slot.task = self.tasks.spawn(self._accept_and_walk(slot, new, keys, answer))
+        self.tasks.spawn(self._accept_and_walk(slot, new, keys, answer))
         slot.judged = None if run.admitted else asyncio.Event()
         run_id: str = await answer
         if slot.judged:
@@ -117,7 +118,7 @@ class Scheduler:
 
     def begin(self, state: RunState) -> None:
         run = state.root
-        if run.id in self._slots or not self._most_walks:
+        if run.id in self._slots or not (self._most_walks and self.ports.store.owns(run.id)):
             return
         run.live, run.wake_at, run.hold, run.needs_person = True, None, None, False
         if run.admitted:
@@ -129,9 +130,13 @@ class Scheduler:
     def drop(self, root: str) -> None:
         """Ends the run's walk where it is, if it has one."""
         if slot := self._slots.get(root):
-            assert slot.task
-            slot.task.cancel()
+            if slot.task:
+                slot.task.cancel()
             self._vacate(slot)
+
+    def drop_unowned(self) -> None:
+        for root in [root for root in self._slots if not self.ports.store.owns(root)]:
+            self.drop(root)
 
     # For walks
 
@@ -151,7 +156,7 @@ class Scheduler:
         self.late_results.collect(step, attempt)
 
     def _has_room_for(self, run: RunRecord) -> bool:
-        if not (self._most_walks and self.advances(run.id)):
+        if not (self._most_walks and self.advances(run.id) and self.ports.store.owns(run.id)):
             return False
         # A run that is being cancelled will not stay, and its user is waiting.
         if (self.room and not self.is_behind) or run.cancelling or self.share_left(run.flow):
@@ -190,7 +195,8 @@ class Scheduler:
             return
         if not answer.done():
             answer.set_result(run_id)
-        if run_id == slot.root:
+        if run_id == slot.root and self._slots.get(run_id) is slot:
+            slot.task = asyncio.current_task()
             await self._drive(slot, new)
         else:
             self._vacate(slot)
@@ -209,8 +215,8 @@ class Scheduler:
                     logger.warning("a fault of the machine delays a run", extra=details)
                 await sleep(self.ports.clock, pause)
                 accepted, pause = None, min(pause * 2, _LONGEST_PAUSE)
-        except Unwritable:
-            pass  # `fail_unwritable_runs` hears of it too.
+        except (Unwritable, NotOwned):
+            pass  # `fail_unwritable_runs`, or the next owner, takes it from here.
         finally:
             self._vacate(slot)
 
@@ -234,7 +240,7 @@ class Scheduler:
             finally:
                 if slot.walk:
                     slot.walk.dropped, slot.walk = True, None
-        except (OSError, MemoryError, Unwritable):
+        except (OSError, MemoryError, Unwritable, NotOwned):
             raise
         except (MissingKey, NewerData) as error:
             damage.hold(state, error)

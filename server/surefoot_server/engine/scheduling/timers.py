@@ -3,7 +3,7 @@
 import asyncio
 import math
 
-from surefoot_server.engine.ports import NewerData, wait_until
+from surefoot_server.engine.ports import NewerData, NotOwned, wait_until
 from surefoot_server.engine.scheduling.scheduler import Scheduler
 
 # How many runs are loaded before other work gets its turn.
@@ -55,3 +55,5 @@ async def _begin(scheduler: Scheduler, root: str) -> None:
                 scheduler.begin(state)
     except NewerData:
         await ports.store.hold(root, "newer_data")
+    except NotOwned:
+        pass

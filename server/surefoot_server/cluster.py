@@ -1,0 +1,111 @@
+"""This orchestrator as a node of a cluster: its lease, and its share of the partitions."""
+
+import asyncio
+import logging
+import os
+import socket
+import time
+from contextlib import suppress
+from importlib.metadata import version
+
+from surefoot_server.engine import Engine
+from surefoot_server.engine.ports import StoreUnavailable
+from surefoot_server.store import SqlStore, leases
+from surefoot_server.store.database import Transaction
+
+logger = logging.getLogger(__name__)
+
+_RENEW_EVERY = 1.0
+_HAND_OVER_WITHIN = 5.0
+
+
+class Node:
+    """All of it goes through the store's writer, so a lease lasts only while commits do."""
+
+    def __init__(self, store: SqlStore, engine: Engine, address: str) -> None:
+        self._store = store
+        self._ownership = store.ownership
+        self._engine = engine
+        self._identity = f"{socket.gethostname()}:{os.getpid()}", address, version("surefoot")
+        # Partitions that it no longer works on, and lets go of once their runs' saves are written.
+        self._leaving: set[str] = set()
+        self._renewed_at = time.monotonic()
+        self._in_touch_since = self._renewed_at - leases.LEASE
+
+    async def keep_lease(self) -> None:
+        changed = asyncio.Event()
+        with self._store.watch("nodes", changed):
+            while True:
+                changed.clear()
+                with suppress(StoreUnavailable):
+                    await self.renew()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(changed.wait(), 0.05 if self._leaving else _RENEW_EVERY)
+
+    async def renew(self) -> None:
+        ownership = self._ownership
+        if ownership.epoch is None:
+            self._engine.drop_unowned()
+            await self._join()
+        epoch, share = ownership.epoch, leases.Share([], 0)
+        free = {it for it in self._leaving if not self._store.has_open_runs_in(it)}
+
+        async def operation(transaction: Transaction) -> None:
+            nonlocal share
+            if epoch is not None and epoch == ownership.epoch:
+                if free:
+                    leases.release(transaction, epoch, free)
+                share = await leases.renew(
+                    transaction, epoch, self._engine.walking, self._may_expel()
+                )
+
+        await self._store.writer.run(operation)
+        if epoch != ownership.epoch:
+            return
+        self._leaving -= free
+        if share.gained:
+            ownership.add(share.gained)
+            self._engine.take_up_owned()
+            self._store.database.topics.publish(["inbox"])
+        elif (excess := share.excess - len(self._leaving)) > 0:
+            self._stop_working_on(sorted(ownership.partitions or ())[:excess])
+
+    async def hand_over(self) -> None:
+        """Gives up every run at once. The next owners collect the attempts in flight."""
+        self._stop_working_on(list(self._ownership.partitions or ()))
+        await self._engine.close()
+        epoch = self._ownership.epoch
+
+        async def operation(transaction: Transaction) -> None:
+            if epoch is not None:
+                leases.leave(transaction, epoch)
+
+        with suppress(TimeoutError, StoreUnavailable):  # Then its lease runs out instead.
+            await asyncio.wait_for(self._store.writer.run(operation), _HAND_OVER_WITHIN)
+            self._ownership.epoch = None
+
+    async def _join(self) -> None:
+        epoch = 0
+
+        async def operation(transaction: Transaction) -> None:
+            nonlocal epoch
+            epoch = await leases.join(transaction, *self._identity)
+            transaction.notify("nodes")
+
+        await self._store.writer.run(operation)
+        self._ownership.epoch = epoch
+        self._leaving.clear()
+        logger.info("this node has joined the cluster", extra={"epoch": epoch})
+
+    def _may_expel(self) -> bool:
+        """After an outage every lease has run out, so the others get time to renew theirs."""
+        now = time.monotonic()
+        if now - self._renewed_at > leases.LEASE / 2:
+            self._in_touch_since = now
+        self._renewed_at = now
+        return now - self._in_touch_since >= leases.LEASE / 2
+
+    def _stop_working_on(self, partitions: list[str]) -> None:
+        self._ownership.remove(partitions)
+        self._leaving.update(partitions)
+        self._engine.drop_unowned()
