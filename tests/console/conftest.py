@@ -3,7 +3,7 @@ import pytest
 from playwright.async_api import async_playwright, expect
 
 from surefoot_console import create_app
-from surefoot_executors.http import KIND
+from surefoot_executors import email, http
 from surefoot_executors.kit import Settings, serving
 from tests.console.visiting import Visitor
 from tests.services.orchestrator import orchestrator
@@ -15,9 +15,9 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture
 async def server(tmp_path, monkeypatch):
-    """An orchestrator with the console, and an executor for `http` steps."""
+    """An orchestrator with the console, and an executor for `http` and `email` steps."""
     monkeypatch.setenv("SUREFOOT_SECRET_KEY", "hush-hush-1234")
-    async with serving([KIND], Settings(token="executor")) as executor:
+    async with serving([http.KIND, email.KIND], Settings(token="executor")) as executor:
         settings = {"http": "127.0.0.1:0", "executors": (executor,), "executor_token": "executor"}
         async with orchestrator(tmp_path, create_app, **settings) as server:
             server.url = f"http://{server.http_address}"
@@ -33,32 +33,44 @@ def client(server):
 @pytest.fixture
 async def stranger(server):
     """Keeps cookies, and has none yet."""
-    async with aiohttp.ClientSession(server.url, cookie_jar=aiohttp.CookieJar(unsafe=True)) as http:
-        yield Visitor(http)
+    async with aiohttp.ClientSession(
+        server.url, cookie_jar=aiohttp.CookieJar(unsafe=True)
+    ) as session:
+        yield Visitor(session)
 
 
 @pytest.fixture
 async def visitor(server):
     """Has the token, and runs no scripts."""
     headers = {"Authorization": f"Bearer {server.token}"}
-    async with aiohttp.ClientSession(server.url, headers=headers) as http:
-        yield Visitor(http)
+    async with aiohttp.ClientSession(server.url, headers=headers) as session:
+        yield Visitor(session)
 
 
 @pytest.fixture
-async def page(server):
-    """Chromium, signed in. A script's error or a breach of the page's policy fails the test."""
-    chromium = program("chromium")
+async def open_page(server):
+    """Signs a person in to Chromium. A script's error or a breach of policy fails the test."""
+    chromium, faults = program("chromium"), []
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
-        page = await browser.new_page(base_url=server.url, timezone_id="Asia/Kolkata")
-        faults = []
-        page.on("pageerror", faults.append)
-        page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
-        await page.goto("/runs")
-        await page.get_by_label("Token").fill(server.token)
-        await page.get_by_role("button", name="Sign in").click()
-        await expect(page.get_by_role("heading", name="Runs")).to_be_visible()
-        yield page
+
+        async def open_page(**options):
+            page = await browser.new_page(
+                base_url=server.url, timezone_id="Asia/Kolkata", **options
+            )
+            page.on("pageerror", faults.append)
+            page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
+            await page.goto("/runs")
+            await page.get_by_label("Token").fill(server.token)
+            await page.get_by_role("button", name="Sign in").click()
+            await expect(page.get_by_role("heading", name="Runs")).to_be_visible()
+            return page
+
+        yield open_page
         await browser.close()
     assert not faults
+
+
+@pytest.fixture
+async def page(open_page):
+    return await open_page()

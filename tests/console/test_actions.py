@@ -25,7 +25,8 @@ async def test_the_form_reads_each_input_by_its_type(visitor, client):
     check = {"id": "check", "transform": "${{ inputs.key === secrets.KEY }}"}
     await publish(client, "typed", check, inputs=INPUTS)
     page = await visitor.get("/flows/typed")
-    typed = {"input.0": str(10**30), "input.1": "12\r\n3", "input.3": "", "input.4": "true"}
+    typed = {"input.count": str(10**30), "input.text": "12\r\n3", "input.greeting": ""}
+    typed["input.loud"] = "true"
     started = await visitor.submit(page, "#start-1", as_shown(page) | typed)
     run = await client.wait(started.path.removeprefix("/runs/"))
     given = {"count": 10**30, "text": "12\n3", "greeting": "", "loud": True, "tags": None}
@@ -36,21 +37,56 @@ async def test_the_form_reads_each_input_by_its_type(visitor, client):
 @pytest.mark.parametrize(
     ("count", "said"),
     [
-        ("", "`count` is required"),
-        ("1.5", "`count` must be an integer"),
-        ("NaN", "`count` is not JSON"),
-        ('1, "text": "other"', "`count` is not JSON"),
-        ("[" * 50_000, "nested too deeply"),
+        ("", "count is required"),
+        ("1.5", "count must be a whole number"),
+        ("1,000", "no separators, such as 1000"),
+        ("NaN", "count must be a whole number"),
+        ('1, "text": "other"', "count must be a whole number"),
     ],
-    ids=["blank", "mistyped", "nan", "two values", "deep"],
 )
 async def test_a_refused_form_keeps_what_was_typed(visitor, client, count, said):
     await publish(client, "typed", ECHO, inputs=INPUTS)
-    typed = {"input.0": count, "input.1": "\nmine"}
+    typed = {"input.count": count, "input.text": "\nmine"}
     page = await visitor.submit(await visitor.get("/flows/typed"), "#start-1", typed)
     assert page.status == 400 and said in page.text("[role=alert]")
-    assert as_shown(page)["input.1"] == "\nmine"
+    assert as_shown(page)["input.text"] == "\nmine"
     assert not [run async for run in client.runs()]
+
+
+@pytest.mark.parametrize(
+    ("tags", "said"), [("[" * 50_000, "too deeply"), ("a, b", "a JSON list")], ids=["deep", "bare"]
+)
+async def test_every_wrong_field_is_marked(visitor, client, tags, said):
+    await publish(client, "typed", ECHO, inputs=INPUTS)
+    typed = {"input.count": "1,000", "input.text": " ", "input.tags": tags}
+    page = await visitor.submit(await visitor.get("/flows/typed"), "#start-1", typed)
+    assert [field.attrs["name"] for field in page.all("[aria-invalid]")] == list(typed)
+    assert said in page.texts(".problem")[-1]
+
+
+async def test_a_flow_that_was_published_meanwhile_is_shown_and_not_started(visitor, client):
+    await publish(client, "typed", ECHO, inputs=INPUTS)
+    old = await visitor.get("/flows/typed")
+    greeting = {"greeting": {"type": "string", "default": "good day"}}
+    await publish(client, "typed", ECHO, inputs={"text": INPUTS["text"]} | greeting)
+    page = await visitor.submit(old, "#start-1", as_shown(old) | {"input.text": "mine"})
+    assert page.status == 409 and "v2 was published" in page.text("[role=alert]")
+    assert page.texts("#start-2 textarea") == ["mine", "good day"]
+    assert not [run async for run in client.runs()]
+
+
+async def test_a_resume_and_a_replay_act_on_what_was_shown(visitor, client):
+    run = await run_of(client, {"id": "no", "fail": {"code": "no", "message": "Never"}})
+    stale = await visitor.get(f"/runs/{run.id}")
+    await client.resume(run.id)
+    await client.wait(run.id)
+    assert "has failed again" in (await visitor.submit(stale, ".resume")).text("[role=alert]")
+
+    await publish(client, "flow", ECHO)
+    assert (await visitor.submit(stale, ".replay")).link("version 1")
+    page = await visitor.submit(stale, ".replay", {"nonce": "a colleague's"})
+    assert page.status == 409 and "replayed already" in page.text(".replay")
+    assert (await visitor.submit(page, ".replay")).link("version 2")
 
 
 async def test_an_oversized_form_names_the_limit(visitor, client):
@@ -71,7 +107,7 @@ async def test_a_body_that_is_no_form_starts_nothing(visitor, client, kind):
 
 async def test_a_form_sent_twice_acts_once(visitor, client):
     run = await run_of(client, ECHO, inputs={"n": 1})
-    for path, form in ((f"/runs/{run.id}", "#replay"), ("/flows/flow", "#start-1")):
+    for path, form in ((f"/runs/{run.id}", ".replay"), ("/flows/flow", "#start-1")):
         page = await visitor.get(path)
         first, second = [(await visitor.submit(page, form)).path for _ in range(2)]
         assert first == second
@@ -87,7 +123,7 @@ async def test_rejecting_then_resuming(visitor, client):
     await client.wait(run.id)
     late = await visitor.submit(asking, ".decision form", {"answer": "approve"})
     assert late.status == 409 and "Too soon" in late.text("#run-error")
-    await visitor.submit(late, "#resume")
+    await visitor.submit(late, ".resume")
     assert (await client.wait(run.id)).status == "waiting"
 
 
@@ -120,5 +156,5 @@ async def test_a_cancelled_run_is_reconciled_but_not_retried_or_replayed(visitor
     assert "1 to reconcile" in (await visitor.get("/runs?needs=reconcile")).text("tbody")
     page = await visitor.get(f"/runs/{run.id}")
     assert [one.attributes["value"] for one in page.all("input[disabled]")] == ["retry"]
-    assert not page.all("#replay")
-    assert (await visitor.submit(page, ".decision form", {"verdict": "failed"})).all("#replay")
+    assert not page.all(".replay")
+    assert (await visitor.submit(page, ".decision form", {"verdict": "failed"})).all(".replay")

@@ -104,7 +104,7 @@ async def test_reconciling_a_step_through_to_success(page, client, site):
     await page.get_by_role("button", name="Reconcile").click()
     await expect(page.locator("#run-status")).to_have_text("Succeeded")
     await expect(page.locator("#panel")).to_contain_text("9007199254740993")
-    await page.get_by_role("link", name="charge").click()
+    await page.locator("#node-charge .cover").click()
     await expect(page.locator("#attempts")).to_contain_text("It is on the statement")
     assert (await client.get_run(run.id)).output == 9007199254740993
     assert len(site.requests) == 1

@@ -46,4 +46,4 @@ async def test_executors_show_how_busy_they_are(visitor, client, site):
     await client.start("slow")
     await site.asked.wait()
     _, status, kinds, load, _ = (await visitor.get("/executors")).texts("tbody td")
-    assert (status, kinds) == ("Up", "http") and load.startswith("1 of ")
+    assert (status, kinds) == ("Up", "email http") and load.startswith("1 of ")

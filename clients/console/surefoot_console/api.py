@@ -9,7 +9,7 @@ from surefoot.async_client import AsyncClient
 from surefoot.records import Flow, Run, Step
 from surefoot.v1 import orchestrator_pb2 as pb
 
-_OUTLINES_KEPT = 32
+_OUTLINES_KEPT = 64
 
 
 @dataclass(frozen=True)
@@ -24,14 +24,19 @@ class Values:
 class Api(AsyncClient):
     def __init__(self, address: str, token: str) -> None:
         super().__init__(address, token, restart_timeout=5)
-        self._outlines: dict[tuple[str, str], Flow] = {}
+        self._outlines: dict[tuple[str, int, int], Flow] = {}
 
     async def outline(self, run: Run) -> Flow:
+        return await self._outline(run.flow, run.version, run.draft)
+
+    async def subflow_outline(self, root: Run, name: str) -> Flow:
+        version, draft = root.subflow_versions.get(name, 0), root.subflow_drafts.get(name, 0)
+        return await self._outline(name, version, draft)
+
+    async def _outline(self, name: str, version: int, draft: int) -> Flow:
         """A version never changes, and a live page asks for it every second."""
-        key = run.flow, run.version_name
-        flow = self._outlines.pop(key, None) or await self.get_flow(
-            run.flow, run.version, draft=run.draft
-        )
+        key = name, version, draft
+        flow = self._outlines.pop(key, None) or await self.get_flow(name, version, draft=draft)
         self._outlines[key] = flow
         if len(self._outlines) > _OUTLINES_KEPT:
             del self._outlines[next(iter(self._outlines))]

@@ -2,20 +2,27 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NoReturn
 
 from aiohttp import web
 
-from surefoot import values
 from surefoot.errors import InvalidRequest, LimitReached
-from surefoot.records import Input, Problem
+from surefoot.records import Problem
 
 _FORM = "application/x-www-form-urlencoded"
 
 
 class TooLarge(LimitReached):
     """A form that is not read at all."""
+
+
+class WrongFields(InvalidRequest):
+    """Its problems are shown beside their fields too, which `fields` names."""
+
+    def __init__(self, fields: Mapping[str, Problem]) -> None:
+        super().__init__(*fields.values())
+        self.fields = fields
 
 
 async def read(request: web.Request) -> dict[str, str]:
@@ -36,6 +43,10 @@ def invalid(message: str, hint: str | None = None) -> InvalidRequest:
     return InvalidRequest(Problem(code="invalid_input", message=message, hint=hint))
 
 
+def wrong_field(name: str, message: str, hint: str | None = None) -> WrongFields:
+    return WrongFields({name: Problem(code="invalid_input", message=message, hint=hint)})
+
+
 def number(text: str | None, what: str) -> int | None:
     if not text:
         return None
@@ -48,39 +59,20 @@ def request_id(request: web.Request, form: Mapping[str, str]) -> str:
     """The same for a form that is sent twice, so that a double click acts once."""
     if "nonce" not in form:
         return ""
-    return hashlib.sha256(json.dumps([request.path, form]).encode()).hexdigest()
+    content = {name: text for name, text in form.items() if name != "key"}
+    return hashlib.sha256(json.dumps([request.path, content]).encode()).hexdigest()
 
 
-def json_field(text: str, what: str) -> str:
+def json_field(text: str, what: str, name: str) -> str:
     """Empty if the field was left blank."""
     if text := text.strip():
         try:
             json.loads(text, parse_int=str, parse_constant=_refuse_constant)
         except (ValueError, RecursionError) as error:
             cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
-            raise invalid(f"{what} is not JSON: {cause}", "Text goes in double quotes.") from None
+            hint = "Names and text go in double quotes."
+            raise wrong_field(name, f"{what} is not JSON: {cause}", hint) from None
     return text
-
-
-def default_text(declared: Input) -> str:
-    """What an input's field holds at first."""
-    if declared.required or declared.default is None:
-        return ""
-    text = declared.default if declared.type == "string" else values.dump(declared.default, "it")
-    return str(text).replace("\r\n", "\n")
-
-
-def inputs_json(declared: Sequence[Input], form: Mapping[str, str]) -> str:
-    """An untouched default is left out: the page shows it masked, and the server has it whole."""
-    members = []
-    for place, one in enumerate(declared):
-        text = form.get(f"input.{place}")
-        if text is None or (not one.required and text == default_text(one)):
-            continue
-        what = f"the input `{one.name}`"
-        if written := json.dumps(text) if one.type == "string" else json_field(text, what):
-            members.append(f"{json.dumps(one.name)}:{written}")
-    return "{" + ",".join(members) + "}"
 
 
 def _refuse_constant(name: str) -> NoReturn:

@@ -1,5 +1,6 @@
 """Templates, and the words and times that they use. Everything put into one is escaped."""
 
+import re
 import secrets
 from datetime import datetime
 from functools import partial
@@ -7,13 +8,15 @@ from zoneinfo import ZoneInfo
 
 import jinja2
 from aiohttp import web
+from markupsafe import Markup, escape
 
 from surefoot import errors, values, words
-from surefoot_console import auth, forms, json_highlight, timeline
+from surefoot_console import auth, forms, inputs, json_highlight, timeline
 from surefoot_console.urls import Url
 
 _STATUSES: dict[type[errors.SurefootError], int] = {
     errors.InvalidRequest: 400,
+    forms.WrongFields: 400,
     errors.Unauthenticated: 401,
     auth.CsrfError: 403,
     errors.NotFound: 404,
@@ -36,11 +39,19 @@ _TEMPLATES.globals.update(
     highlight=json_highlight.highlight,
     to_json=partial(values.dump, what="the value"),
     attempt_status=timeline.attempt_status,
-    default_text=forms.default_text,
+    default_text=inputs.default_text,
+    field_name=inputs.field_name,
     new_nonce=partial(secrets.token_hex, 16),
     Url=Url,
 )
-_TEMPLATES.filters["commas"] = "{:,}".format
+
+
+def _code_spans(text: str) -> Markup:
+    """Messages put names in backticks."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+_TEMPLATES.filters.update(commas="{:,}".format, code_spans=_code_spans)
 
 
 class Clock:
@@ -71,6 +82,7 @@ def render(
     """`refusal` is shown above the page, and sets the status."""
     text = _TEMPLATES.get_template(template).render(
         refusal=refusal,
+        wrong_fields=refusal.fields if isinstance(refusal, forms.WrongFields) else {},
         clock=Clock(request),
         signed_in=auth.is_signed_in(request),
         csrf_token=auth.csrf_token(request),
@@ -86,6 +98,16 @@ def render(
 
 def url_of(request: web.Request, path: str | None = None) -> Url:
     return Url.read(path or request.rel_url.raw_path, request.query)
+
+
+def kept(request: web.Request) -> list[str]:
+    """The parts marked `data-once` that a repainting page has, which need not be sent again."""
+    return request.headers.get("Surefoot-Kept", "").split()
+
+
+def shown(request: web.Request) -> list[str]:
+    """The `data-shown` of each part that a repainting page has, which must not be taken away."""
+    return request.headers.get("Surefoot-Shown", "").split()
 
 
 def redirect(to: Url | str) -> web.Response:

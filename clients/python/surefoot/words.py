@@ -96,6 +96,16 @@ def attempt_word(step: Step) -> str:
     return "try" if step.kind in ("scope", "flow") else "attempt"
 
 
+def answer(step: Step) -> str:
+    """How an approval that waits no longer was answered. It needs the step's output."""
+    if step.error:
+        return step.error.message[:1].upper() + step.error.message[1:]
+    if not isinstance(step.output, dict):
+        return status(step.status) if step.ended else "Answered or withdrawn"
+    by, comment = step.output.get("by"), step.output.get("comment")
+    return "Approved" + (f" by {by}" if by else "") + (f": {comment}" if comment else "")
+
+
 def retry_ended(code: str) -> str:
     return RETRY_ENDED.get(code, code)
 

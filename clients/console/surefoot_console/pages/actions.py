@@ -1,6 +1,7 @@
 """What people do to a run. A refusal shows the page again, with all that was typed."""
 
 from collections.abc import Mapping
+from datetime import datetime
 
 from aiohttp import web
 
@@ -25,13 +26,21 @@ async def act(request: web.Request) -> web.Response:
 
 
 def _call(action: str, form: Mapping[str, str], run_id: str, request_id: str) -> object:
+    """Each form names what the person saw, so the API refuses it if that has changed."""
+    again = "again" in form
     match action:
         case "cancel":
             return pb.CancelRunRequest(run_id=run_id, request_id=request_id)
         case "resume":
-            return pb.ResumeRunRequest(run_id=run_id, request_id=request_id)
+            resume = pb.ResumeRunRequest(run_id=run_id, request_id=request_id, again=again)
+            if ended_at := form.get("ended_at"):
+                resume.ended_at.FromDatetime(_time(ended_at))
+            return resume
         case "replay":
-            return pb.ReplayRunRequest(run_id=run_id, request_id=request_id)
+            version = forms.number(form.get("version"), "the version") or 0
+            return pb.ReplayRunRequest(
+                run_id=run_id, request_id=request_id, again=again, version=version
+            )
         case "approve":
             if form.get("answer") not in ("approve", "reject"):
                 raise forms.invalid("the answer must be `approve` or `reject`")
@@ -39,17 +48,33 @@ def _call(action: str, form: Mapping[str, str], run_id: str, request_id: str) ->
                 run_id=run_id,
                 request_id=request_id,
                 path=form.get("path", ""),
+                tries=form.get("tries"),
                 reject=form["answer"] == "reject",
                 by=form.get("by", ""),
                 comment=form.get("comment", ""),
             )
-    output = form.get("output", "") if form.get("verdict") == "succeeded" else ""
     return pb.ReconcileStepRequest(
         run_id=run_id,
         request_id=request_id,
         path=form.get("path", ""),
         attempt=forms.number(form.get("attempt"), "the attempt") or 0,
+        tries=form.get("tries"),
         verdict=form.get("verdict", ""),
-        output_json=forms.json_field(output, "the output"),
+        output_json=_output(form) if form.get("verdict") == "succeeded" else "",
         note=form.get("note", ""),
     )
+
+
+def _output(form: Mapping[str, str]) -> str:
+    output = forms.json_field(form.get("output", ""), "the output", "output")
+    if not output and "output_is_read" in form:
+        hint = "Give what the other system shows, or write `null` if that is meant."
+        raise forms.wrong_field("output", "later steps read the output, and it is blank", hint)
+    return output
+
+
+def _time(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        raise forms.invalid("`ended_at` must be a time") from None

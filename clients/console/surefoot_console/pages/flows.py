@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 from aiohttp import web
 
-from surefoot.errors import SurefootError
-from surefoot.records import Flow
+from surefoot.errors import Conflict, SurefootError
+from surefoot.records import Flow, Problem
 from surefoot.v1 import orchestrator_pb2 as pb
-from surefoot_console import forms
+from surefoot_console import forms, inputs
 from surefoot_console.api import API
 from surefoot_console.canvas import Canvas
-from surefoot_console.templating import redirect, render, url_of
+from surefoot_console.templating import redirect, render, shown, url_of
 
 
 async def listing(request: web.Request) -> web.Response:
@@ -23,21 +23,30 @@ async def listing(request: web.Request) -> web.Response:
 
 
 async def page(request: web.Request) -> web.Response:
-    return await _show(request, await _flow(request), {})
+    """A page that is open stays on its version, since the form is that version's."""
+    version = forms.number(next(iter(shown(request)), None), "the version")
+    return await _show(request, await _flow(request, version), {})
 
 
 async def start(request: web.Request) -> web.Response:
     flow, form = await _flow(request), await forms.read(request)
+    seen = forms.number(form.get("version"), "the version")
+    if seen and seen != flow.version:
+        message = f"nothing was started: v{flow.version} was published after you opened v{seen}"
+        hint = f"This is now v{flow.version}, with what you typed. Look it over and start it."
+        typed = inputs.changed((await _flow(request, seen)).inputs, form)
+        newer = Conflict(Problem(code="newer_version", message=message, hint=hint))
+        return await _show(request, flow, typed, newer)
     try:
         if flow.accepts_any_inputs:
-            inputs = forms.json_field(form.get("inputs", ""), "the object of inputs")
+            given = forms.json_field(form.get("inputs", ""), "the object of inputs", "inputs")
         else:
-            inputs = forms.inputs_json(flow.inputs, form)
+            given = inputs.as_json(flow.inputs, form)
         started = await request.app[API].send(
             pb.StartRunRequest(
                 flow=flow.name,
                 version=flow.version,
-                inputs_json=inputs,
+                inputs_json=given,
                 no_cache="no_cache" in form,
                 request_id=forms.request_id(request, form),
             )
@@ -47,8 +56,8 @@ async def start(request: web.Request) -> web.Response:
     return redirect(f"/runs/{started.run.id}")
 
 
-async def _flow(request: web.Request) -> Flow:
-    version = url_of(request).number("version")
+async def _flow(request: web.Request, otherwise: int | None = None) -> Flow:
+    version = url_of(request).number("version") or otherwise
     return await request.app[API].get_flow(request.match_info["name"], version)
 
 

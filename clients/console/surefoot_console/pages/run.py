@@ -1,33 +1,21 @@
 """A run: what it needs from a person, its canvas, timeline or log, and one step in full."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
 
 from aiohttp import web
 
 from surefoot import Page
 from surefoot.errors import NotFound, SurefootError
-from surefoot.records import Iteration, LogEntry, Problem, Run, Step
-from surefoot_console import timeline
-from surefoot_console.api import API, Api, Values
+from surefoot.records import Iteration, Problem, Run
+from surefoot_console import decisions, timeline
+from surefoot_console.api import API, Api
 from surefoot_console.canvas import Canvas
-from surefoot_console.templating import Clock, redirect, render, url_of
+from surefoot_console.decisions import Question
+from surefoot_console.templating import Clock, kept, redirect, render, shown, url_of
 from surefoot_console.urls import Url
 
 ITERATIONS_AT_ONCE = 100
 _LOG_LINES = 200
-_FORMS_SHOWN = 3
-_NEEDS_LISTED = 20
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """All that is known of an attempt whose outcome is not."""
-
-    step: Step
-    values: Values
-    log: Page[LogEntry]
 
 
 async def page(request: web.Request) -> web.Response:
@@ -50,8 +38,10 @@ async def show(
     flow, url = await api.outline(run), url_of(request, f"/runs/{run.id}")
     canvas = Canvas(flow, url)
     await canvas.paint(api, run.id)
-    # A page that repaints names the parts that it has, which need not be sent again.
-    kept = request.headers.get("Surefoot-Kept", "").split()
+    answering = Question.read(
+        "|".join(typed.get(name, "") for name in ("path", "tries", "attempt"))
+    )
+    cards = [one for one in (*map(Question.read, shown(request)), answering) if one]
     return render(
         request,
         "run.html",
@@ -61,9 +51,11 @@ async def show(
         url=url,
         canvas=canvas,
         typed=typed,
-        **await _needs(api, run, typed.get("path") or url.get("step")),
+        answering=answering,
+        decisions=await decisions.of_run(api, run, cards, url.get("step")),
+        replay_version=await _replay_version(api, run),
         **await _view(api, run, canvas, Clock(request)),
-        **await _panel(api, run, canvas, kept),
+        **await _panel(api, run, canvas, kept(request)),
     )
 
 
@@ -76,36 +68,11 @@ async def more_iterations(request: web.Request) -> web.Response:
     return render(request, "iterations.html", url=url, path=url.get("step"), iterations=iterations)
 
 
-async def _needs(api: Api, run: Run, first: str) -> dict[str, object]:
-    """A few steps get a form each, the one at `first` among them. The rest get links."""
-
-    async def listed(**need: Any) -> list[Step]:
-        steps = (
-            await api.page(api.calls.steps(run.id, brief=True, **need), size=_NEEDS_LISTED)
-        ).items
-        if first and len(steps) > _FORMS_SHOWN:
-            named = (
-                await api.page(api.calls.steps(run.id, paths=[first], brief=True, **need))
-            ).items
-            return named + [step for step in steps if step.path != first]
-        return steps
-
-    undecided = await listed(to_reconcile=True) if run.undecided else []
-    approvals = [] if run.ended or run.cancelling else await listed(to_approve=True)
-    evidence = [
-        Evidence(
-            step,
-            await api.step_values(run.id, step),
-            await api.page(api.calls.logs(run.id, step.path), size=_LOG_LINES),
-        )
-        for step in undecided[:_FORMS_SHOWN]
-    ]
-    return {
-        "evidence": evidence,
-        "more_undecided": undecided[_FORMS_SHOWN:],
-        "approvals": approvals[:_FORMS_SHOWN],
-        "more_approvals": approvals[_FORMS_SHOWN:],
-    }
+async def _replay_version(api: Api, run: Run) -> int:
+    """0 for a run of a draft, whose replay is of that draft."""
+    if run.draft or not run.ended:
+        return 0
+    return (await api.page(api.calls.flows(run.flow), size=1)).items[0].version
 
 
 async def _view(api: Api, run: Run, canvas: Canvas, clock: Clock) -> dict[str, object]:

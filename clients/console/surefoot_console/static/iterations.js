@@ -37,8 +37,10 @@ async function loadMore(marker) {
 }
 
 async function fetchRows(url, signal) {
-  const response = await fetch(url, { signal });
-  if (!response.ok) return null;
-  const table = `<table>${await response.text()}</table>`;
+  // The page's own repainting tells of a server that is away.
+  const response = await fetch(url, { signal }).catch(() => null);
+  const rows = response?.ok && (await response.text().catch(() => null));
+  if (!rows) return null;
+  const table = `<table>${rows}</table>`;
   return new DOMParser().parseFromString(table, "text/html").querySelector("tbody");
 }
