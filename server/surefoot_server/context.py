@@ -20,7 +20,7 @@ _OF_THE_SESSION = re.compile(
     r"|(TERM|TMUX|ITERM|KITTY|KONSOLE|WEZTERM|ALACRITTY|GNOME_TERMINAL|VSCODE|WT|XDG_SESSION)(_.*)?"
     r"|INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID"
     # And these say how a command reaches the orchestrator, or are compared as settings.
-    r"|SUREFOOT_(JSON|DATA|SERVER|TOKEN|TLS_.*|SECRETS|DENY|EXECUTOR(_.*)?)"
+    r"|SUREFOOT_(JSON|DATA|SERVER|TOKEN|TLS_.*|SECRETS|DENY|PROXY|EXECUTOR(_.*)?)"
 )
 
 
@@ -44,6 +44,7 @@ def of_steps(settings: Settings) -> dict[str, str]:
         "the working folder": str(Path.cwd()),
         "--secrets": str(secrets_folder(settings).resolve()),
         "--deny": repr(sorted(set(settings.deny))),
+        "--proxy": settings.proxy or "",
         "--executor": repr(executors),
     }
 

@@ -261,7 +261,9 @@ class Server:
 
     async def _start_executors(self, folder: Folder | None) -> None:
         settings, pool = self._settings, self._pool
-        executors = local.LocalExecutors(pool, self._executor_command, settings.deny)
+        executors = local.LocalExecutors(
+            pool, self._executor_command, settings.deny, settings.proxy
+        )
         self._stack.push_async_callback(executors.close)
         self._stack.push_async_callback(pool.close)
         if folder:

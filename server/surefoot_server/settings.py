@@ -24,6 +24,7 @@ class Settings:
     # None starts them unless `executors` names others.
     local_executors: bool | None = None
     deny: tuple[str, ...] = ()
+    proxy: str | None = None
     lease: float = 60.0
     grace: float = 5.0
 

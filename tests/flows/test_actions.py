@@ -37,6 +37,20 @@ def test_urls_and_html_are_escaped_and_other_text_is_not():
     assert request.required_config == {"url", "body"}
 
 
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"auth": {"oauth2": {"token_url": "http://h", "client_id": "a"}}}, "client_secret"),
+        ({"auth": {"oauth": {}}}, "oauth2"),
+        ({"multipart": {"file": [{"filename": "a"}]}}, "base64"),
+        ({"multipart": {"a": 1}, "json": 1}, "multipart"),
+        ({"read_as": "xml"}, "json, text or bytes"),
+    ],
+)
+def test_mistakes_in_a_request(keys, cause):
+    assert cause in str(problems(flow, step(http=GET | keys)))
+
+
 def test_only_raw_html_is_left_unescaped():
     def html(written):
         return action(email={**MAIL, "html": written}).config.items["html"]

@@ -34,6 +34,7 @@ def service_settings(settings: Settings) -> ServerSettings:
         ),
         local_executors=settings.local_executors or None,
         deny=tuple(map(str, settings.deny)),
+        proxy=settings.proxy,
     )
 
 

@@ -103,6 +103,7 @@ class Settings:
         Group.EXECUTION, "--secrets DIR", FOLDER, "A folder with one file for each secret."
     )
     deny: "tuple[IPv4Network | IPv6Network, ...]" = _field(Group.EXECUTION, options.DENY, ())
+    proxy: str | None = _field(Group.EXECUTION, options.PROXY, None)
 
     database: str | None = _value(
         Group.DATABASE,

@@ -86,6 +86,20 @@ def network(value: str) -> "IPv4Network | IPv6Network":
         raise click.BadParameter(f"{value!r} is not a network like 10.0.0.0/8") from None
 
 
+def proxy_url(value: str) -> str:
+    """The message leaves the value out, since it may hold a password."""
+    from urllib.parse import urlsplit
+
+    try:
+        url = urlsplit(text(value).strip())
+        has_rest = url.path.strip("/") or url.query or url.fragment
+        if url.scheme in ("http", "https") and url.hostname and url.port != 0 and not has_rest:
+            return url.geturl()
+    except (ValueError, click.BadParameter):
+        pass
+    raise click.BadParameter("it is not a URL like http://user:password@host:3128")
+
+
 class _Path(click.Path):
     """Completes in shells, and leaves it to the command to say why a file cannot be used."""
 
@@ -120,6 +134,12 @@ DENY = _Networks(
     additive=True,
     metavar="CIDR",
     help="A network that http and scrape steps refuse. Repeatable, and adds to the variable.",
+)
+PROXY = Setting(
+    "--proxy",
+    type=proxy_url,
+    metavar="URL",
+    help="An HTTP proxy for http and scrape steps, except to the hosts in NO_PROXY.",
 )
 
 

@@ -1,16 +1,29 @@
-"""The `http` step: one request, and its answer as `{status, headers, body}`."""
+"""The `http` step: one request, and its answer as `{status, url, headers, body}`."""
 
+from functools import partial
 from typing import Annotated, Any, Self
-from urllib.parse import quote, urlencode
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from surefoot_executors.binary import Base64
-from surefoot_executors.http.client import close_sessions, fetch
-from surefoot_executors.http.messages import TOKEN, Headers, Request, Scalar, as_text, parse_url
-from surefoot_executors.kit import Attempt, Kind, to_json
+from surefoot_executors.http import bodies, charsets
+from surefoot_executors.http.client import fetch, unreadable
+from surefoot_executors.http.connections import close_sessions
+from surefoot_executors.http.media_types import TOKEN, media_type
+from surefoot_executors.http.messages import (
+    Charset,
+    Headers,
+    HeaderValues,
+    ReadAs,
+    Request,
+    header_values,
+)
+from surefoot_executors.http.oauth2 import OAuth2, fetch_authorized
+from surefoot_executors.http.urls import parse_url
+from surefoot_executors.kit import Attempt, Failure, Kind, to_json
 
-Fields = dict[str, Scalar | list[Scalar] | None]
+CODE = "http_request_failed"
+
 Status = Annotated[int, Field(ge=100, le=599)]
 
 
@@ -20,17 +33,29 @@ class Binary(BaseModel):
     base64: Base64
 
 
+class Auth(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    oauth2: OAuth2
+
+
 class HttpConfig(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     url: str
+    base_url: str | None = None
     method: str = Field("GET", pattern=f"^{TOKEN}$")
-    query: Fields = {}
+    query: bodies.Fields = {}
     headers: Headers = {}
+    auth: Auth | None = None
     json_body: Any = Field(None, alias="json")
-    form: Fields | None = None
+    form: bodies.Fields | None = None
+    multipart: bodies.Parts | None = None
     body: str | Binary | None = None
     accept_status: Status | list[Status] = []
+    follow_redirects: bool = True
+    read_as: ReadAs | None = None
+    charset: Charset | None = None
 
     @property
     def has_json(self) -> bool:
@@ -44,50 +69,70 @@ class HttpConfig(BaseModel):
         return body
 
     @model_validator(mode="after")
-    def _has_one_body(self) -> Self:
-        if self.has_json + (self.form is not None) + (self.body is not None) > 1:
-            raise ValueError("give only one of json, form and body")
+    def _is_consistent(self) -> Self:
+        if self.has_json + sum(it is not None for it in (self.form, self.multipart, self.body)) > 1:
+            raise ValueError("give only one of json, form, multipart and body")
+        if self.auth and header_values(self.headers).get("authorization"):
+            raise ValueError("give either auth or an Authorization header")
         return self
 
 
 async def run(config: HttpConfig, attempt: Attempt) -> dict[str, Any]:
     attempt.effect = "none"
-    content, content_type = _content(config)
-    headers = config.headers
-    if content_type:
-        headers = {"content-type": content_type, **headers}
-    url = parse_url(config.url, code="http_request_failed", query=_encode(config.query))
+    request = _request(config)
     accepted = config.accept_status
-    response = await fetch(
-        Request(config.method.upper(), url, headers, content),
+    send = partial(fetch_authorized, config.auth.oauth2) if config.auth else fetch
+    response = await send(
+        request,
         attempt,
-        code="http_request_failed",
+        code=CODE,
         accept_status=accepted if isinstance(accepted, list) else [accepted],
+        follow_redirects=config.follow_redirects,
     )
-    return {"status": response.status, "headers": response.headers, "body": response.body(attempt)}
+    try:
+        body = response.body(config.read_as, config.charset)
+    except ValueError as error:
+        raise unreadable(CODE, request, response, error) from None
+    return {
+        "status": response.status,
+        "url": str(response.url),
+        "headers": response.headers,
+        "body": body,
+    }
 
 
-def _content(config: HttpConfig) -> tuple[bytes | None, str | None]:
-    """The request's body, and its type unless a header gives another."""
+def _request(config: HttpConfig) -> Request:
+    headers = header_values(config.headers)
+    try:
+        content = _content(config, headers)
+        query = bodies.url_encoded(config.query) if config.query else ""
+    except ValueError as error:
+        raise Failure("invalid_config", str(error), effect="none") from None
+    url = parse_url(config.url, code=CODE, query=query, base=config.base_url)
+    return Request(config.method.upper(), url, headers, content)
+
+
+def _content(config: HttpConfig, headers: HeaderValues) -> bytes | None:
+    """The request's body. Its type is added to `headers`, unless they give one."""
     if config.has_json:
-        return to_json(config.json_body).encode(), "application/json"
+        headers.setdefault("content-type", "application/json")
+        return to_json(config.json_body).encode()
     if config.form is not None:
-        return _encode(config.form).encode(), "application/x-www-form-urlencoded"
+        given = headers.setdefault("content-type", "application/x-www-form-urlencoded")
+        return bodies.url_encoded(config.form, media_type(given or "").charset).encode()
+    if config.multipart is not None:
+        content, boundary = bodies.multipart(config.multipart)
+        kind = media_type(headers.get("content-type") or "").essence
+        kind = kind if kind.startswith("multipart/") else "multipart/form-data"
+        headers["content-type"] = f"{kind}; boundary={boundary}"
+        return content
     if isinstance(config.body, Binary):
-        return config.body.base64, "application/octet-stream"
+        headers.setdefault("content-type", "application/octet-stream")
+        return config.body.base64
     if config.body is not None:
-        return config.body.encode(), "text/plain; charset=utf-8"
-    return None, None
-
-
-def _encode(fields: Fields) -> str:
-    pairs = [
-        (name, as_text(value))
-        for name, values in fields.items()
-        if values is not None
-        for value in (values if isinstance(values, list) else [values])
-    ]
-    return urlencode(pairs, quote_via=quote)
+        given = headers.setdefault("content-type", "text/plain; charset=utf-8")
+        return charsets.encode(config.body, media_type(given or ""))
+    return None
 
 
 KIND = Kind("http", run, config=HttpConfig, close=close_sessions)

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from surefoot.options import DENY, TRANSPORT, Setting, nonempty, positive
+from surefoot.options import DENY, PROXY, TRANSPORT, Setting, nonempty, positive
 from surefoot.transport import Tls
 from surefoot_executors.kit.settings import Settings
 
@@ -30,6 +30,7 @@ EXECUTOR = (
     Setting("--listen", type=nonempty, default=Settings.listen, metavar="HOST:PORT"),
     CAPACITY,
     DENY,
+    PROXY,
     *TRANSPORT,
     click.Option(["--supervised"], is_flag=True, help="Exit when standard input ends."),
 )

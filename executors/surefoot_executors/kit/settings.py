@@ -14,6 +14,8 @@ class Settings:
     capacity: int = 64
     # Networks that the operator put off limits, for kinds that connect to users' addresses.
     deny: tuple[IPv4Network | IPv6Network, ...] = ()
+    # The URL of the HTTP proxy that such kinds go through. It may hold a password.
+    proxy: str | None = field(default=None, repr=False)
     tls: Tls | None = None
     insecure: bool = False
     script_memory_mib: int = 2048

@@ -5,11 +5,13 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from surefoot_executors.http.client import close_sessions, fetch
-from surefoot_executors.http.messages import Headers, Request, parse_url
+from surefoot_executors.http.client import fetch
+from surefoot_executors.http.connections import close_sessions
+from surefoot_executors.http.messages import Charset, Headers, Request, header_values
+from surefoot_executors.http.urls import parse_url
 from surefoot_executors.kit import Attempt, Kind
 from surefoot_executors.scrape.model import Model, Question
-from surefoot_executors.scrape.page import Page
+from surefoot_executors.scrape.page import Markup, Page
 from surefoot_executors.scrape.selectors import Selection
 
 BY_SELECTORS = {"fields", "each", "allow_empty"}
@@ -20,7 +22,10 @@ class ScrapeConfig(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     url: str
+    base_url: str | None = None
     headers: Headers = {}
+    read_as: Markup | None = None
+    charset: Charset | None = None
     fields: dict[str, str] = {}
     each: str | None = None
     allow_empty: bool = False
@@ -52,9 +57,10 @@ async def run(config: ScrapeConfig, attempt: Attempt) -> Any:
 
 
 async def _fetch_page(config: ScrapeConfig, attempt: Attempt) -> Page:
-    request = Request("GET", parse_url(config.url, code="scrape_failed"), config.headers)
+    url = parse_url(config.url, code="scrape_failed", base=config.base_url)
+    request = Request("GET", url, header_values(config.headers))
     response = await fetch(request, attempt, code="scrape_failed")
-    return await asyncio.to_thread(Page, response)
+    return await asyncio.to_thread(Page, response, config.read_as, config.charset)
 
 
 KIND = Kind("scrape", run, config=ScrapeConfig, idempotent=True, risk="none", close=close_sessions)

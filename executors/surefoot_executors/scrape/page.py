@@ -1,32 +1,77 @@
 """A fetched page, parsed."""
 
+import re
+from contextlib import suppress
+from functools import cached_property, reduce
+from typing import Literal
 from urllib.parse import urljoin
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from surefoot_executors.http import charsets
 from surefoot_executors.http.messages import Response
 from surefoot_executors.kit import Failure
+from surefoot_executors.scrape.xml_tree import parse_xml
+
+Markup = Literal["html", "xml"]
+
+# Feeds and sitemaps are often served as text/html or text/plain.
+_FEED = re.compile(
+    r"\s*+(?:<\?[^>]*>\s*|<!--.*?-->\s*)*+<(rss|feed|rdf:RDF|urlset|sitemapindex)[\s>]", re.DOTALL
+)
 
 
 class Page:
-    def __init__(self, response: Response) -> None:
-        if "content-type" in response.headers and not response.is_text:
-            message = f"the URL gave {response.media_type}, which is not a page"
-            raise Failure("scrape_failed", message, effect="possible")
-        content, charset = response.content, response.charset
+    def __init__(self, response: Response, read_as: Markup | None, charset: str | None) -> None:
+        kind = response.media_type
+        if kind.essence and not (kind.is_text or read_as):
+            raise failure(f"the URL gave {kind.essence}, which is not a page; see `read_as`")
+        self._url = str(response.url)
+        self._damage: charsets.Undecodable | None = None
         try:
-            html = content.decode(charset, "replace").removeprefix("\ufeff") if charset else content
-        except LookupError:
-            message = f"the page has the unknown charset {charset!r}"
-            raise Failure("scrape_failed", message, effect="possible") from None
-        self.document = LexborHTMLParser(html, encoding=True)  # Bytes follow their <meta>.
+            self.text = charsets.decode(response.content, kind, charset)
+        except charsets.Undecodable as error:
+            self.text, self._damage = error.damaged_text(), error
+        is_feed = _FEED.match(self.text[:4096]) is not None
+        self.is_xml = read_as == "xml" if read_as else kind.is_xml or is_feed
+        self.is_html = read_as == "html" if read_as else kind.is_html and not is_feed
 
-        self.base_url = str(response.url.with_user(None))
-        if base := self.document.css_first("base[href]"):
-            self.base_url = self.absolute(base.attributes["href"] or "")
-
-    def absolute(self, link: str) -> str:
+    @cached_property
+    def root(self) -> LexborNode:
+        if not self.is_xml:
+            root = LexborHTMLParser(self.text).root
+            assert root
+            return root
         try:
-            return urljoin(self.base_url, link.strip())
-        except ValueError:  # A browser, too, leaves a broken link as it is.
-            return link
+            return parse_xml(self.text)
+        except ValueError as error:
+            message = f"the page is not well-formed XML: {error}; `read_as: html` is more lenient"
+            raise failure(message, retryable=True) from None
+
+    @cached_property
+    def base_url(self) -> str:
+        base = self.root.css_first("base[href]")
+        return _join(self._url, base.attributes["href"] or "") if base else self._url
+
+    def absolute(self, link: str, element: LexborNode) -> str:
+        links = [link]
+        ancestor = element if self.is_xml else None
+        while ancestor and ancestor.is_element_node:
+            links.append(ancestor.attributes.get("xml:base") or "")
+            ancestor = ancestor.parent
+        return reduce(_join, reversed(links), self.base_url)
+
+    def check(self, text: str) -> None:
+        """Bytes that could not be read matter only in what is taken from the page."""
+        if self._damage and ("\ufffd" in text or "\0" in self.text[:2]):
+            raise failure(f"the page {self._damage}")
+
+
+def failure(message: str, *, retryable: bool = False) -> Failure:
+    return Failure("scrape_failed", message, retryable=retryable, effect="possible")
+
+
+def _join(base: str, link: str) -> str:
+    with suppress(ValueError):  # A browser, too, leaves a broken link as it is.
+        return urljoin(base, link.strip())
+    return link

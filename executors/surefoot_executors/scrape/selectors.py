@@ -7,7 +7,7 @@ from typing import Self
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from surefoot_executors.kit import Failure
-from surefoot_executors.scrape.page import Page
+from surefoot_executors.scrape.page import Page, failure
 
 ATTRIBUTE = re.compile(r"(?<!\\)@([\w:.-]+)$")
 LINKS = {"action", "cite", "data-src", "formaction", "href", "poster", "src"}
@@ -44,11 +44,11 @@ class Field:
 
     def _value(self, node: LexborNode, page: Page) -> str | None:
         if self.attribute is None:
-            return _text(node)
+            return _text(node) if page.is_html or not page.is_xml else " ".join(node.text().split())
         attributes = {name.lower(): value or "" for name, value in node.attributes.items()}
         value = attributes.get(self.attribute.lower())
         is_link = value is not None and self.attribute.lower() in LINKS
-        return page.absolute(value or "") if is_link else value
+        return page.absolute(value or "", node) if is_link else value
 
 
 class Selection:
@@ -64,14 +64,15 @@ class Selection:
             _check(each, "each")
 
     def extract(self, page: Page) -> Record | list[Record]:
-        scopes = page.document.css(self._each or ":root")
+        scopes = page.root.css(self._each) if self._each else [page.root]
         columns = [field.read(scopes, page) for field in self._fields.values()]
         records = [dict(zip(self._fields, row, strict=True)) for row in zip(*columns, strict=True)]
+        page.check("".join(value for column in columns for value in column if value))
         found = any(value is not None for record in records for value in record.values())
         if not found and not self._allow_empty:
             missed = "any field" if records else repr(self._each)
             message = f"nothing on the page matches {missed}; set allow_empty if that is expected"
-            raise Failure("scrape_failed", message, effect="possible")
+            raise failure(message)
         return records if self._each else records[0]
 
 

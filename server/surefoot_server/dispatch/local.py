@@ -33,11 +33,15 @@ _ORPHANS_EXIT_WITHIN = 5.0
 class LocalExecutors:
     """Each has a session of its own, so Ctrl-C spares it, and exits when its input closes."""
 
-    def __init__(self, pool: Pool, command: Sequence[str], deny: Sequence[str]) -> None:
+    def __init__(
+        self, pool: Pool, command: Sequence[str], deny: Sequence[str], proxy: str | None
+    ) -> None:
         self._pool = pool
         self._command = command
         self._options = ["--listen", "127.0.0.1:0", "--supervised"]
         self._options += [f"--deny={network}" for network in deny]
+        # Not an option: any user can read a command line, and the URL may hold a password.
+        self._variables = {"SUREFOOT_PROXY": proxy} if proxy else {}
         self._access = Access(secrets.token_urlsafe(32))
         self._tasks = Tasks()
         self._locks: list[int] = []
@@ -90,7 +94,7 @@ class LocalExecutors:
             [*self._command, kind, *self._options],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=environment | {"SUREFOOT_EXECUTOR_TOKEN": self._access.token},
+            env=environment | self._variables | {"SUREFOOT_EXECUTOR_TOKEN": self._access.token},
             pass_fds=self._locks,
             start_new_session=True,
         )

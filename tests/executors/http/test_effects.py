@@ -55,6 +55,28 @@ async def test_retry_after(http, site):
     assert await wait_for("soon") is None
 
 
+@pytest.mark.parametrize(
+    ("headers", "wait"),
+    [
+        ({"Retry-After": "1.5"}, 1.5),
+        ({"Retry-After": "30s"}, 30),
+        ({"Retry-After": "30, 30"}, 30),
+        ({"Retry-After": "2", "Retry-After-Ms": "1250"}, 1.25),
+        ({"Retry-After": "Wed, 01 Jan 2020 00:01:00 GMT"}, 60),
+        ({"Retry-After": "2020-01-01T01:01:00+01:00"}, 60),
+        ({"Retry-After": "1577836860"}, 60),
+        ({"Retry-After": "1577836860000"}, 60),
+        ({"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": "1577836860"}, 60),
+        ({"X-RateLimit-Remaining": "7", "X-RateLimit-Reset": "1577836860"}, None),
+        ({"Retry-After": "-1"}, None),
+    ],
+)
+async def test_a_wait_as_services_write_it(http, site, headers, wait):
+    headers = [("Date", "Wed, 01 Jan 2020 00:00:00 GMT"), *headers.items()]
+    failure = await http.failure({"url": site.route("/", answer(status=403, headers=headers))})
+    assert (failure.retry_after, failure.retryable) == (wait, wait is not None)
+
+
 async def test_a_refused_connection_had_no_effect(http, closed_port):
     failure = await http.failure({"url": f"http://127.0.0.1:{closed_port}", "method": "POST"})
     assert failure.verdict == (FAILED, "none", "retryable")
@@ -111,3 +133,18 @@ async def test_the_effect_covers_the_chain_of_redirects(http, site, closed_port,
         failure = await http.failure({"url": url, "method": method})
         assert (failure.code, failure.effect) == (FAILED, effect)
     assert "more than 10 times" in failure.message
+
+
+@pytest.mark.parametrize(
+    ("body", "proxy_status", "effect"),
+    [
+        ("reset before headers. reset reason: connection termination", "", "unknown"),
+        ("reset before headers. reset reason: connection failure", "", "possible"),
+        ("Error 503 first byte timeout", "", "unknown"),
+        ("", "cdn; error=http_response_incomplete", "unknown"),
+        ("", "cdn; error=destination_unavailable", "possible"),
+    ],
+)
+async def test_a_gateway_that_says_503_for_a_lost_answer(http, site, body, proxy_status, effect):
+    url = site.route("/", answer(body, status=503, headers=[("Proxy-Status", proxy_status)]))
+    assert (await http.failure({"url": url, "method": "POST"})).effect == effect

@@ -1,11 +1,14 @@
 """What the server receives."""
 
+from email import message_from_bytes, policy
 from ipaddress import ip_network
 
 import pytest
 
+from surefoot.exact_json import number
 from surefoot_executors.http import KIND
 from surefoot_executors.http.guard import is_denied
+from surefoot_executors.kit import Attempt
 from tests.services.executor import executor_of
 from tests.services.web import answer, redirect, serving_site
 
@@ -53,6 +56,94 @@ async def test_bodies(http, site, config, content_type, body):
     assert (seen.method, seen.headers["content-type"], seen.body) == ("POST", content_type, body)
 
 
+@pytest.mark.parametrize(
+    ("config", "content_type", "body"),
+    [
+        ({"body": "é€"}, "text/csv; charset=windows-1252", b"\xe9\x80"),
+        ({"body": "①"}, "text/csv; charset=Windows-31J", b"\x87@"),
+        ({"body": "<?xml encoding='latin1'?>é"}, "text/xml", b"<?xml encoding='latin1'?>\xe9"),
+        ({"form": {"a": "é"}}, "application/x-www-form-urlencoded; charset=latin1", b"a=%E9"),
+    ],
+)
+async def test_text_is_sent_in_the_charset_that_it_names(http, site, config, content_type, body):
+    headers = {"Content-Type": content_type}
+    await http.output({"url": site.url, "method": "POST", "headers": headers, **config})
+    assert site.requests[0].body == body
+
+
+async def test_numbers_are_sent_with_their_digits(http, site):
+    fields = {"n": number("10.50")}
+    config = {"url": site.url, "method": "POST", "query": fields, "headers": fields}
+    for body in ("json", "form", "multipart"):
+        await KIND.run(KIND.check(config | {body: fields}), Attempt())
+        seen = site.requests[-1]
+        assert (seen.target, seen.headers["n"]) == ("/?n=10.50", "10.50")
+        assert b"10.50" in seen.body
+
+
+async def test_multipart(http, site):
+    parts = {
+        "title": "é",
+        "unset": None,
+        "file": [
+            {"filename": 'a"\r\nX: 報.pdf', "base64": "AP8NCg=="},
+            {"filename": "b\\", "content_type": "text/csv; charset=latin1", "text": "é"},
+        ],
+        "meta": {"content_type": "application/json", "text": "{}"},
+    }
+    headers = {"Content-Type": "multipart/form-data"}
+    await http.output({"url": site.url, "method": "POST", "multipart": parts, "headers": headers})
+    (seen,) = site.requests
+    head = f"Content-Type: {seen.headers['content-type']}\r\n\r\n".encode()
+    assert [
+        (
+            part["content-disposition"].params["name"],
+            part.get_filename(),
+            part.get_content_type(),
+            part.get_payload(decode=True),
+        )
+        for part in message_from_bytes(head + seen.body, policy=policy.HTTP).iter_parts()
+    ] == [
+        ("title", None, "text/plain", "é".encode()),
+        ("file", "a%22%0D%0AX: 報.pdf", "application/pdf", b"\0\xff\r\n"),
+        ("file", "b\\", "text/csv", b"\xe9"),
+        ("meta", None, "application/json", b"{}"),
+    ]
+
+
+async def test_a_null_header_is_left_out(http, site):
+    unwanted = dict.fromkeys(["Content-Type", "User-Agent", "Accept", "Accept-Encoding"])
+    await http.output({"url": site.url, "method": "PUT", "body": "x", "headers": unwanted})
+    await http.output({"url": site.url, "method": "POST"})
+    assert not any(name in site.requests[0].headers for name in unwanted)
+    assert "content-type" not in site.requests[1].headers
+
+
+@pytest.mark.parametrize(
+    ("link", "target"),
+    [
+        ("/orders?page=2", "/orders?page=2&n=1"),
+        ("?page=%2F", "/v1/items?page=%2F&n=1"),
+        ("", "/v1/items?page=1&n=1"),
+        ("@other", "/v1/@other?n=1"),
+        ("{url}/next", "/next?n=1"),
+    ],
+)
+async def test_a_link_is_resolved_against_base_url(http, site, link, target):
+    base = site.url.replace("//", "//me:pw@") + "/v1/items?page=1"
+    config = {"base_url": base, "url": link.format(url=site.url), "query": {"n": 1}}
+    assert (await http.output(config))["url"] == site.url + target
+    assert site.requests[0].headers["authorization"] == "Basic bWU6cHc="
+
+
+async def test_a_link_cannot_leave_base_url(http, site):
+    async with serving_site() as other:
+        for link in (other.url, other.url.removeprefix("http:")):
+            failure = await http.failure({"base_url": site.url, "url": link})
+            assert failure.effect == "none" and "away from base_url" in failure.message
+    assert site.requests == other.requests == []
+
+
 async def test_headers_and_trace_context(http, site):
     await http.output({"url": site.url, "headers": {"X-N": 3, "X-On": False}}, traceparent="00-1")
     headers = site.requests[0].headers
@@ -65,6 +156,10 @@ async def test_headers_and_trace_context(http, site):
         ({"headers": {"X-Key": "hunter2\r\nX-Other: 1"}}, "line break"),
         ({"headers": {"X Key": "1"}}, "not a header name"),
         ({"method": "GET /"}, "method"),
+        ({"charset": "unicode_escape"}, "not an encoding"),
+        ({"body": "€", "headers": {"Content-Type": "text/csv; charset=latin1"}}, "charset lacks"),
+        ({"query": {"q": "\ud800"}}, "charset lacks"),
+        ({"multipart": {"f": {"filename": "a"}}}, "either text or base64"),
         ({"json": None, "body": "x"}, "only one of"),
         ({"body": {"base64": "data:AAAA"}}, "base64"),
         ({"query": {"q": [1, None]}}, "query.q.1: Input should be a valid string, or"),
@@ -83,6 +178,7 @@ async def test_a_bad_config_sends_nothing(http, site, config, cause):
     ("url", "cause"),
     [
         ("127.0.0.1/?key=hunter2", "http://"),
+        ("/hunter2", "base_url"),
         ("ftp://127.0.0.1/hunter2", "http://"),
         ("http:///hunter2", "host"),
         ("http://me:hunter2/x@127.0.0.1/", "port"),
@@ -143,6 +239,10 @@ async def test_a_redirect_cannot_reach_a_denied_address(site):
 def test_which_addresses_are_denied():
     for address in ("169.254.1.1", "::ffff:169.254.1.1", "fe80::1", "fe80::1%1"):
         assert is_denied(address, ())
-    for address in ("127.0.0.1", "10.0.0.1", "::1"):
+    for address in ("100.100.100.200", "168.63.129.16", "192.0.0.192", "64:ff9b::169.254.1.1"):
+        assert is_denied(address, ())
+    for address in ("fd00:ec2::254", "fd00:ec2::23", "fd20:ce::254", "::ffff:100.100.100.200"):
+        assert is_denied(address, ())
+    for address in ("127.0.0.1", "10.0.0.1", "::1", "100.100.100.201", "fd00::1"):
         assert not is_denied(address, ())
     assert is_denied("0.0.0.0", [ip_network("127.0.0.0/8")])

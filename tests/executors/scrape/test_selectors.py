@@ -65,6 +65,56 @@ async def test_charsets(scrape, site, content, content_type):
     assert await scrape.output(config) == {"p": "Привет"}
 
 
+async def test_unreadable_bytes_fail_only_where_they_are_taken(scrape, site):
+    url = page(site, b"<h1>M\xfcller</h1><p>12</p>")
+    assert await scrape.output({"url": url, "fields": {"x": "p"}}) == {"x": "12"}
+    config = {"url": url, "fields": {"x": "h1"}}
+    assert "`charset`" in (await scrape.failure(config)).message
+    assert await scrape.output(config | {"charset": "latin1"}) == {"x": "Müller"}
+
+
+FEED = """
+<?xml version="1.0" encoding="ISO-8859-1"?><rss xml:base="/feeds/"><channel><item>
+<title><![CDATA[Tea & <b>cake</b> &nbsp;]]></title><link>https://example.com/1?a&amp;b</link>
+<dc:creator>M\xfcller&hellip;</dc:creator><comments/><pubDate>today</pubDate>
+<atom:link href="one"/></item></channel></rss>""".encode("latin-1")
+
+
+@pytest.mark.parametrize("content_type", ["application/rss+xml", "text/xml", "text/html"])
+async def test_xml_is_read_as_xml(scrape, site, content_type):
+    fields = {"title": "title", "link": "link", "by": r"dc\:creator", "comments": "comments"}
+    fields |= {"date": "item > pubDate", "atom": r"atom\:link@href"}
+    config = {"url": page(site, FEED, content_type), "each": "item", "fields": fields}
+    assert await scrape.output(config) == [
+        {
+            "title": "Tea & <b>cake</b> &nbsp;",
+            "link": "https://example.com/1?a&b",
+            "by": "Müller…",
+            "comments": "",
+            "date": "today",
+            "atom": f"{site.url}/feeds/one",
+        }
+    ]
+
+
+async def test_xhtml(scrape, site):
+    xhtml = b"<?xml version='1.0' encoding='latin1'?><html><script/><h1>M\xfcller<br/>2</h1></html>"
+    config = {"url": page(site, xhtml, "application/xhtml+xml"), "fields": {"x": "h1"}}
+    assert await scrape.output(config) == {"x": "Müller 2"}
+
+
+@pytest.mark.parametrize(
+    "xml",
+    ["<a><b>1</b>", "<!DOCTYPE a [<!ENTITY e SYSTEM '{url}'>]><a><b>&e;</b></a>", "<b>" * 600],
+    ids=["cut", "external entity", "deep"],
+)
+async def test_broken_xml_fails(scrape, site, xml):
+    config = {"url": page(site, xml.format(url=site.url), "text/xml"), "fields": {"x": "b"}}
+    assert "XML" in (await scrape.failure(config)).message
+    assert len(site.requests) == 1
+    assert (await scrape.output(config | {"read_as": "html"}))["x"] is not None
+
+
 @pytest.mark.parametrize(
     ("each", "empty"), [({}, {"x": None}), ({"each": "tr"}, []), ({"each": "title"}, [{"x": None}])]
 )

@@ -18,7 +18,7 @@ Headers: TypeAlias = Annotated[
 
 READS = Declarations(idempotent=True, safe_to_retry=True, risk="none")
 WRITES = Declarations(idempotent=False, safe_to_retry=False, risk="medium")
-ESCAPES: dict[str, Escape] = {"url": "url", "html": "html"}
+ESCAPES: dict[str, Escape] = {"url": "url", "base_url": "url", "html": "html"}
 
 
 def compile_config(fields: Fields, sight: Sight, escapes: Mapping[str, Escape] = ESCAPES) -> Value:

@@ -1,6 +1,6 @@
 """The config of a `scrape` step, and what it declares."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, SkipValidation
 
@@ -26,11 +26,19 @@ class LanguageModel(Shape):
     url: Filled = required("An OpenAI-compatible endpoint.")
     name: Filled = required("The model's name there.")
     api_key: Text = optional("The endpoint's key.")
+    strict: Annotated[OrExpression[bool], Expects("true or false")] = optional(
+        "Whether to ask for strict mode. By default it is asked for if the schema allows."
+    )
 
 
 class Scrape(Shape):
     url: Filled = required("The page.")
+    base_url: Filled = optional("What a relative `url` is resolved against, and must stay at.")
     headers: Headers = optional("The request's headers.")
+    read_as: Annotated[OrExpression[Literal["html", "xml"]], Expects("html or xml")] = optional(
+        "How to read the page, whatever its type says."
+    )
+    charset: Filled = optional("The page's encoding, whatever it declares.")
     fields: Annotated[
         OrExpression[Annotated[dict[str, Filled], Field(min_length=1)]],
         Expects("an object that gives each field's CSS selector"),
@@ -63,5 +71,5 @@ def read(part: Part, sight: Sight) -> Action:
             )
     if "model" in fields and not is_expression(fields["model"].data):
         fields["model"].fields(LanguageModel)
-    needed = frozenset(fields) - {"headers", "allow_empty", "max_chars"}
+    needed = frozenset(fields) - {"headers", "read_as", "charset", "allow_empty", "max_chars"}
     return Action("scrape", compile_config(fields, sight), READS, needed)
