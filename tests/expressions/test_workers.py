@@ -1,11 +1,13 @@
 import asyncio
+import resource
 import subprocess
 import sys
+from dataclasses import replace
 
 import psutil
 import pytest
 
-from surefoot_server.expressions import ExpressionError, Sandbox, parse_condition
+from surefoot_server.expressions import ExpressionError, Sandbox, parse_condition, pool
 
 FOREVER = "(() => { for (;;); })()"
 
@@ -20,7 +22,12 @@ def workers():
 @pytest.fixture
 async def run():
     sandbox = Sandbox()
-    yield lambda source, **names: sandbox.evaluate(parse_condition(source), names, now=0, seed="")
+
+    def in_a_worker(source, **names):
+        expression = replace(parse_condition(source), quick_data_size=-1)
+        return sandbox.evaluate(expression, names, now=0, seed="")
+
+    yield in_a_worker
     sandbox.close()
 
 
@@ -68,6 +75,39 @@ async def test_a_killed_worker_is_replaced(run, workers):
     assert await run("1 + 1") == 2
 
 
+async def test_a_worker_that_is_killed_again_is_a_fault_of_the_machine(run, workers):
+    task = asyncio.create_task(run(FOREVER))
+    while not task.done():
+        for worker in workers():
+            worker.kill()
+        await asyncio.wait([task], timeout=0.2)
+    assert isinstance(task.exception(), OSError)
+
+
+@pytest.mark.parametrize("python", ["/bin/false", "/absent"])
+async def test_a_worker_that_cannot_start_is_a_fault_of_the_machine(run, monkeypatch, python):
+    with monkeypatch.context() as patch, pytest.raises(OSError):
+        patch.setattr(sys, "executable", python)
+        await run("1 + 1")
+    assert await run("1 + 1") == 2
+
+
+async def test_memory_that_the_machine_refuses_is_not_the_expressions_fault(run, workers):
+    source = "new ArrayBuffer(100 * 2 ** 20).byteLength"
+    await run("0 + 0")
+    [worker] = workers()
+    worker.rlimit(resource.RLIMIT_AS, (worker.memory_info().vms + 20 * 2**20,) * 2)
+    assert await run(source) == 100 * 2**20  # The next worker has the memory.
+
+
+async def test_idle_workers_end(run, workers, monkeypatch):
+    monkeypatch.setattr(pool, "IDLE_SECONDS", 0)
+    await run("0 + 0")
+    while workers():
+        await asyncio.sleep(0)
+    assert await run("1 + 1") == 2
+
+
 async def test_workers_get_no_settings_and_end_on_close(workers, monkeypatch):
     monkeypatch.setenv("SUREFOOT_SECRET_KEY", "k")
     monkeypatch.setenv("TZ", "Asia/Tokyo")
@@ -84,7 +124,7 @@ def test_a_worker_ends_when_its_parent_is_killed():
 import asyncio, os, signal
 from surefoot_server.expressions import Sandbox, parse_condition
 sandbox = Sandbox()
-asyncio.run(sandbox.test(parse_condition("1 < 2"), {}, now=0, seed=""))
+asyncio.run(sandbox.test(parse_condition("'a'.repeat(2) < 'b'"), {}, now=0, seed=""))
 os.kill(os.getpid(), signal.SIGKILL)
 """
     # The worker shares its parent's standard error, so this returns only once both have ended.

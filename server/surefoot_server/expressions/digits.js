@@ -7,17 +7,15 @@
   // Spreading an object copies this member, and nothing that lists keys shows it.
   const SOURCES = Symbol("sources");
   const AMBIGUOUS = Symbol("ambiguous");
-  const byValue = new Map();
 
   // Two texts of one JavaScript number have the same exact value if these agree.
   const significant = (text) => text.replace(/e.*|\D/gi, "").match(/[1-9](?:.*[1-9])?/)?.[0];
 
-  function remember(holder, key, value, text) {
-    (holder[SOURCES] ??= { __proto__: null, [SOURCES]: holder })[key] = text;
-    const known = byValue.get(value) ?? byValue.set(value, text).get(value);
-    if (known === text || known === AMBIGUOUS) return;
-    if (significant(known) !== significant(text)) byValue.set(value, AMBIGUOUS);
-    else if (text.length < known.length) byValue.set(value, text);
+  // What stands for a value that was written in two ways. The order of the two makes no difference.
+  function merged(a, b) {
+    if (a === undefined || b === undefined || a === b) return a ?? b;
+    if (a === AMBIGUOUS || b === AMBIGUOUS || significant(a) !== significant(b)) return AMBIGUOUS;
+    return a.length < b.length || (a.length === b.length && a < b) ? a : b;
   }
 
   // For a proxy that takes the place of an object.
@@ -26,11 +24,11 @@
   }
 
   // The text that `holder[key]` came with, or undefined.
-  function recall(holder, key, value) {
+  function recall(tables, holder, key, value) {
     const sources = holder[SOURCES];
     const own = sources && Object.is(Number(sources[key]), value) ? sources[key] : undefined;
     if (own && sources[SOURCES] === holder) return own;
-    const text = own ?? byValue.get(value);
+    const text = own ?? tables.reduce((known, table) => merged(known, table.get(value)), undefined);
     if (text === undefined) return undefined;
     if (text !== AMBIGUOUS) {
       if (!Number.isSafeInteger(value)) return text;
@@ -44,5 +42,19 @@
     );
   }
 
-  return { remember, adopt, recall };
+  // Each evaluation has its own memory, and so has each value that is kept between evaluations.
+  return () => {
+    const byValue = new Map();
+    const tables = [byValue];
+    return {
+      byValue,
+      adopt,
+      include: (other) => tables.push(other.byValue),
+      recall: (holder, key, value) => recall(tables, holder, key, value),
+      remember(holder, key, value, text) {
+        (holder[SOURCES] ??= { __proto__: null, [SOURCES]: holder })[key] = text;
+        byValue.set(value, merged(byValue.get(value), text));
+      },
+    };
+  };
 })();

@@ -1,6 +1,6 @@
 // The locale methods, as Node has them for en-US in UTC. QuickJS has no locale data, and its own
 // versions ignore their arguments. What is not known here is refused.
-(() => {
+() => {
   "use strict";
 
   function refuse(name, what) {
@@ -145,4 +145,4 @@
     };
   }
   return methods;
-})();
+}

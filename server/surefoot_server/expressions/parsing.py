@@ -7,6 +7,8 @@ from surefoot_server.data import MAX_DEPTH, Json
 from surefoot_server.expressions.chains import parse_chain, routes_of, written_part
 from surefoot_server.expressions.delimiters import OPEN, split
 from surefoot_server.expressions.errors import ExpressionSyntaxError, quote
+from surefoot_server.expressions.selection import tree_of
+from surefoot_server.expressions.transfer import SMALL
 from surefoot_server.expressions.values import (
     Chain,
     Constant,
@@ -79,22 +81,28 @@ def _expression(source: str, position: Path) -> Expression:
         raise ExpressionSyntaxError(
             f"{quote(source)} is longer than {MAX_SOURCE_LENGTH:,} characters: use a script step"
         )
-    chain, routes = _analyse(source)
-    path = written_part(routes[0]) if chain and routes[0] == written_part(routes[0]) else None
-    reads = frozenset(map(written_part, routes))
-    return Expression(source, path, chain, routes, position, reads=reads)
+    chain, routes, can_share, quick_size = _analyse(source)
+    paths = tuple(map(written_part, routes))
+    path = paths[0] if chain and routes[0] == paths[0] else None
+    tree = tree_of(paths) if paths == routes else None
+    return Expression(
+        source, path, chain, routes, position, tree, can_share, quick_size, reads=frozenset(paths)
+    )
 
 
 @lru_cache(maxsize=1024)
-def _analyse(source: str) -> tuple[Chain | None, tuple[Route, ...]]:
+def _analyse(source: str) -> tuple[Chain | None, tuple[Route, ...], bool, int]:
     if chain := parse_chain(source):
-        return chain, tuple(routes_of(chain))
+        return chain, tuple(routes_of(chain)), True, SMALL
     # Loading these takes longer than running a small flow that has only plain paths.
-    from surefoot_server.expressions.reads import find_routes
-    from surefoot_server.expressions.syntax import check_syntax
+    from surefoot_server.expressions import cost, reads, syntax, syntax_tree
 
-    check_syntax(source)
-    return None, tuple(dict.fromkeys(find_routes(source)))
+    syntax.check_syntax(source)
+    root = syntax_tree.parse(source)
+    routes = tuple(dict.fromkeys(reads.find_routes(source, root)))
+    if root is None or not syntax_tree.can_share_context(root):
+        return None, routes, False, -1
+    return None, routes, True, cost.quick_data_size(root)
 
 
 def _all_constant(values: Iterable[Value]) -> bool:

@@ -6,9 +6,9 @@ Requests are pickled. Replies come from where users' code runs, so they are only
 import io
 import pickle
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 from surefoot_server.data import Json
@@ -23,17 +23,24 @@ class Request(NamedTuple):
     names: dict[str, Json]
     now: float
     seed: str
+    # Whether it runs in the worker's shared context. Only that has kept values.
+    shared: bool
+    # By number: the values to keep from now on, pickled, those that `names` refers to, and
+    # those that are kept no longer.
+    keep: Mapping[int, bytes] = {}
+    use: Sequence[int] = ()
+    drop: Sequence[int] = ()
 
 
-class Reply(IntEnum):
-    """A reply's first byte, which says what the rest is. runtime.js uses the same letters."""
+class Reply(StrEnum):
+    """A reply's first letter, which says what the rest is. runtime.js uses the same letters."""
 
-    VALUE = ord("v")  # JSON
-    UNDEFINED = ord("u")
-    FAILED = ord("f")  # the reason, as a JSON string
-    LARGE_LIST = ord("l")
-    TOO_LARGE = ord("t")
-    UNREADABLE = ord("r")  # the number of the Unreadable that was read
+    VALUE = "v"  # JSON
+    UNDEFINED = "u"
+    FAILED = "f"  # the reason, as a JSON string
+    LARGE_LIST = "l"
+    TOO_LARGE = "t"
+    UNREADABLE = "r"  # the number of the Unreadable that was read
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,13 +50,20 @@ class Unreadable:
     number: int
 
 
+@dataclass(frozen=True, slots=True)
+class Kept:
+    """Stands in for a large value that the worker has."""
+
+    number: int
+
+
 def frame(message: bytes) -> bytes:
     return LENGTH.pack(len(message)) + message
 
 
-def encode(request: Request) -> bytes:
+def encode(message: object) -> bytes:
     buffer = io.BytesIO()
-    _Pickler(buffer).dump(request)
+    _Pickler(buffer).dump(message)
     return buffer.getvalue()
 
 

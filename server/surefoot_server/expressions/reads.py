@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterator
 
-import tree_sitter_javascript
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
 from surefoot_server.expressions.chains import literal_key, written_part
+from surefoot_server.expressions.syntax_tree import text_of
 from surefoot_server.expressions.values import Path, Route
 from surefoot_server.expressions.words import is_identifier
 
-_JAVASCRIPT = Language(tree_sitter_javascript.language())
 _NAMES = {"identifier", "shorthand_property_identifier"}
 _ACCESSES = {"member_expression", "subscript_expression"}
 _WRITES = {"assignment_expression", "augmented_assignment_expression", "update_expression"}
@@ -28,12 +27,9 @@ _BINDING_FIELDS = {
 }
 
 
-def find_routes(source: str) -> list[Route]:
+def find_routes(source: str, root: Node | None) -> list[Route]:
     """A route for each use of a name that the source, a valid expression, does not declare."""
-    code = f"({source}\n)".replace("\0", "\\0").encode("utf-8", "backslashreplace")
-    root = Parser(_JAVASCRIPT).parse(code).root_node
-    if root.has_error:
-        # QuickJS accepts a few oddities that this grammar does not. Any word may then be a name.
+    if root is None:  # Without a syntax tree, any word may be a name.
         return [(word,) for word in re.findall(r"[\w$]+", source) if is_identifier(word)]
     routes, writes = _walk(root)
     # A key is worth working out beforehand only if the expression cannot change it.
@@ -76,9 +72,9 @@ def _follow(node: Node, local: frozenset[str]) -> tuple[Route, list[Node]]:
     inside = [index for access in accesses for index in access.children_by_field_name("index")]
     if base.type not in _NAMES:
         return (), [base, *inside]
-    if _text(base) in local:
+    if text_of(base) in local:
         return (), inside
-    route: list[str | int | Path] = [_text(base)]
+    route: list[str | int | Path] = [text_of(base)]
     for access in accesses:
         key = _written_key(access)
         found = _path_key(access, local) if key is None else key
@@ -98,17 +94,17 @@ def _unwind(node: Node) -> tuple[Node, list[Node]]:
 
 def _written_key(access: Node) -> str | int | None:
     if name := access.child_by_field_name("property"):
-        return None if "\\" in _text(name) else _text(name)
+        return None if "\\" in text_of(name) else text_of(name)
     [index] = access.children_by_field_name("index")
-    return literal_key(_text(index)) if index.type in ("string", "number") else None
+    return literal_key(text_of(index)) if index.type in ("string", "number") else None
 
 
 def _path_key(access: Node, local: frozenset[str]) -> Path | None:
     base, accesses = _unwind(access.child_by_field_name("index") or access.children[-1])
-    if base.type != "identifier" or _text(base) in local:
+    if base.type != "identifier" or text_of(base) in local:
         return None
     keys = [key for key in map(_written_key, accesses) if key is not None]
-    return (_text(base), *keys) if len(keys) == len(accesses) else None
+    return (text_of(base), *keys) if len(keys) == len(accesses) else None
 
 
 def _declared_by(node: Node) -> Iterator[str]:
@@ -161,12 +157,8 @@ def _bound(pattern: Node) -> Iterator[str]:
     while pending:
         node = pending.pop()
         if node.type in ("identifier", "shorthand_property_identifier_pattern"):
-            yield _text(node)
+            yield text_of(node)
         elif field := _BINDING_FIELDS.get(node.type):
             pending.extend(node.children_by_field_name(field))
         else:
             pending.extend(node.named_children)
-
-
-def _text(node: Node) -> str:
-    return (node.text or b"").decode()

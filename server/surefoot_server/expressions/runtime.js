@@ -1,4 +1,4 @@
-// Runs once in each fresh context, and gives interpreter.py the three stages of one evaluation.
+// Runs once in each context, and gives Python the functions in `exported`, by name.
 // The other arguments are the sources of the files beside this one, which few expressions need.
 (allowedGlobals, digitsSource, datesSource, localeSource) => {
   "use strict";
@@ -8,11 +8,20 @@
   const compile = eval;
   const EXACT = 2 ** 53;
 
-  let expression, values, result;
-  // What those files give, once they have been needed.
-  let digits, dates, locale;
-  // Once set this is the reply, whatever the expression catches.
-  let verdict;
+  const flatten = Function.prototype.call.bind(String.prototype.slice);
+
+  // The state of one evaluation. Once `verdict` is set it is the reply, whatever the expression
+  // catches.
+  let expression, values, result, now, seed, random, digits, locale, withDigits, verdict;
+  // What the files beside this one give, once they have been needed.
+  let newDigits, dates, newLocale, freezeData;
+  // Large values that stay, frozen, between evaluations: by number, without and with their digits.
+  const kept = new Map();
+  const largeLists = new WeakSet();
+
+  const useDigits = () => (digits ??= (newDigits ??= compile(digitsSource))());
+  const useLocale = () => (locale ??= (newLocale ??= compile(localeSource))());
+  const abandon = () => stop('f"needs a fresh context"');
 
   function stop(reply) {
     verdict ??= reply;
@@ -30,7 +39,12 @@
       const refuse = () => stop("l");
       const traps = Object.fromEntries(Object.getOwnPropertyNames(Reflect).map((t) => [t, refuse]));
       traps.get = (_, name) => (name === "length" ? length : refuse());
-      holder[key] = new Proxy([], traps);
+      largeLists.add((holder[key] = new Proxy([], traps)));
+    },
+    kept(holder, key, number) {
+      const [value, itsDigits] = kept.get(number)[+withDigits];
+      holder[key] = value;
+      if (itsDigits) useDigits().include(itsDigits);
     },
     // An ordinary object lists integer-like keys first, in rising order.
     ordered(holder, key, order) {
@@ -49,18 +63,16 @@
     return ["string", "object"].includes(typeof value?.valueOf()) ? parseDate(value) : value;
   }
 
-  function setUpDates(now) {
-    Date.now = () => now;
-    Date.parse = parseDate;
-    globalThis.Date = Date.prototype.constructor = new Proxy(Date, {
-      construct: (_, given, kind) =>
-        Reflect.construct(Date, given.length > 1 ? given : [given.length ? dateFrom(given[0]) : now], kind),
-      apply: () => new Date(now).toString(),
-    });
-  }
+  Date.now = () => now;
+  Date.parse = parseDate;
+  globalThis.Date = Date.prototype.constructor = new Proxy(Date, {
+    construct: (_, given, kind) =>
+      Reflect.construct(Date, given.length > 1 ? given : [given.length ? dateFrom(given[0]) : now], kind),
+    apply: () => new Date(now).toString(),
+  });
 
   // The generator is sfc32.
-  function seedRandom([a, b, c, d]) {
+  function generator([a, b, c, d]) {
     const next = () => {
       const sum = (a + b + d++) | 0;
       a = b ^ (b >>> 9);
@@ -68,8 +80,10 @@
       c = (((c << 21) | (c >>> 11)) + sum) | 0;
       return sum >>> 0;
     };
-    Math.random = () => ((next() >>> 5) * 2 ** 26 + (next() >>> 6)) / EXACT;
+    return () => ((next() >>> 5) * 2 ** 26 + (next() >>> 6)) / EXACT;
   }
+
+  Math.random = () => (random ??= seed ? generator(parse(seed)) : abandon())();
 
   function exactNumber(holder, key, value) {
     if (typeof value === "bigint") return rawJSON(String(value));
@@ -86,7 +100,7 @@
       const whole = BigInt(source);
       if (whole > EXACT || whole < -EXACT) return whole;
     }
-    (digits ??= compile(digitsSource)).remember(this, key, item, source);
+    useDigits().remember(this, key, item, source);
     return item;
   }
 
@@ -138,10 +152,9 @@
     [String, "localeCompare", "toLocaleLowerCase", "toLocaleUpperCase"],
   ]) {
     for (const name of names) {
-      let method;
+      const id = `${kind.name}.${name}`;
       replace(kind.prototype, name, function (first, second, third) {
-        method ??= (locale ??= compile(localeSource))[`${kind.name}.${name}`];
-        return method.call(this, first, second, third);
+        return useLocale()[id].call(this, first, second, third);
       });
     }
   }
@@ -188,30 +201,87 @@
   }
 
   function failure(thrown) {
+    // In a shared context the reason is never shown, and finding it could run more of the expression.
+    if (freezeData) return 'f"failed"';
     // QuickJS throws null when it has too little memory left to make an error.
     const isData = typeof thrown === "object" && !(thrown instanceof Error);
     const text = thrown === null ? "null, or out of memory" : isData ? stringify(thrown) : thrown;
     return "f" + stringify(`failed: ${String(text)}`);
   }
 
-  const stages = {
-    load(text, hasDigits) {
-      const request = hasDigits ? parse(text, keepDigits) : parse(text);
-      values = request.values;
-      for (const [path, patch, detail] of request.patches) {
-        const key = path.pop();
-        patches[patch](path.reduce((holder, step) => holder[step], values), key, detail);
+  function unpack(text, patchesText, hasDigits) {
+    withDigits = hasDigits;
+    const list = hasDigits ? parse(text, keepDigits) : parse(text);
+    if (!patchesText) return list;
+    for (const [path, patch, detail] of parse(patchesText)) {
+      const key = path.pop();
+      patches[patch](path.reduce((holder, step) => holder[step], list), key, detail);
+    }
+    return list;
+  }
+
+  function load(compiled, text, patchesText, hasDigits, itsNow, itsSeed) {
+    expression = compiled;
+    now = itsNow;
+    seed = itsSeed;
+    values = unpack(text, patchesText, hasDigits);
+  }
+
+  function run() {
+    result = expression(...values);
+  }
+
+  function write() {
+    if (typeof result === "boolean") return result ? "vtrue" : "vfalse";
+    const text = stringify(result, asData);
+    return text === undefined ? "u" : "v" + text;
+  }
+
+  function forget() {
+    expression = values = result = random = digits = locale = verdict = undefined;
+  }
+
+  // A stage gives the reply, or nothing if the next stage should run.
+  const stage = (work) => (a, b, c, d, e, f) => {
+    let reply;
+    try {
+      reply = work(a, b, c, d, e, f);
+    } catch (thrown) {
+      reply = verdict ?? failure(thrown);
+    }
+    reply = verdict ?? reply;
+    if (reply === undefined) return reply;
+    forget();
+    // The Python binding cannot read a string that is still in the pieces that `+` joined.
+    return flatten(reply);
+  };
+
+  const exported = {
+    load: stage(load),
+    run: stage(run),
+    write: stage(write),
+    evaluate: stage((a, b, c, d, e, f) => (load(a, b, c, d, e, f), run(), write())),
+    compile(source) {
+      try {
+        return compile(parse(source));
+      } catch (fault) {
+        return () => {
+          throw fault;
+        };
       }
-      setUpDates(request.now);
-      seedRandom(request.seed);
-      expression = compile(request.function);
     },
-    run() {
-      result = expression(...values);
+    share(frozenSource, inUtc) {
+      freezeData = compile(frozenSource)(abandon, (value) => largeLists.has(value), inUtc);
     },
-    write() {
-      const text = stringify(result, asData);
-      return text === undefined ? "u" : "v" + text;
+    keep(number, text, patchesText, hasDigits) {
+      const [value] = unpack(text, patchesText, hasDigits);
+      freezeData(value);
+      if (!kept.has(number)) kept.set(number, []);
+      kept.get(number)[+hasDigits] = [value, digits];
+      forget();
+    },
+    drop(number) {
+      kept.delete(number);
     },
   };
 
@@ -220,16 +290,5 @@
     if (!allowed.has(name)) delete globalThis[name];
   }
 
-  function attempt(stage, ...given) {
-    try {
-      const reply = stages[stage](...given);
-      return verdict ?? reply;
-    } catch (thrown) {
-      return verdict ?? failure(thrown);
-    }
-  }
-
-  // A stage gives the reply, or nothing if the next stage should run. Slicing makes one piece of
-  // a string that was built with `+`, which the Python binding could not read.
-  return (stage, ...given) => attempt(stage, ...given)?.slice();
+  return (name) => exported[name];
 }

@@ -11,6 +11,8 @@ Escape: TypeAlias = Literal["url", "html"]
 Path: TypeAlias = tuple[str | int, ...]
 # A path in which a key may be another path, as in `rows[index]`.
 Route: TypeAlias = tuple[str | int | Path, ...]
+# Paths merged: by a key's text, the key and what is read below it. With nothing below, all is.
+Tree: TypeAlias = dict[str, tuple[str | int, "Tree"]]
 
 
 class Unset(Enum):
@@ -43,10 +45,11 @@ class Chain(NamedTuple):
 class _Reader:
     # For each use of a name, JavaScript's globals included, as much of the path as is written out.
     reads: frozenset[Path] = field(default=frozenset(), kw_only=True, repr=False)
+    names: frozenset[str] = field(init=False, repr=False, compare=False)
 
-    @property
-    def names(self) -> frozenset[str]:
-        return frozenset(str(path[0]) for path in self.reads)
+    def __post_init__(self) -> None:
+        names = frozenset(str(path[0]) for path in self.reads) if self.reads else self.reads
+        object.__setattr__(self, "names", names)
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +68,11 @@ class Expression(_Reader):
     routes: tuple[Route, ...] = field(repr=False)
     # Where it stands in its value, which gives it random numbers of its own.
     position: Path = field(repr=False)
+    # The routes merged, unless one has a key that is worked out.
+    tree: Tree | None = field(default=None, repr=False, compare=False)
+    can_share_context: bool = field(default=False, repr=False)
+    # The most data, by `transfer.measure`, on which it is sure to be quick, or -1.
+    quick_data_size: int = field(default=-1, repr=False)
 
 
 @dataclass(frozen=True, slots=True)

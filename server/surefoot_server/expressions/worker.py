@@ -11,7 +11,7 @@ import sys
 from contextlib import suppress
 
 from surefoot_server.expressions.interpreter import Interpreter
-from surefoot_server.expressions.protocol import LENGTH, frame
+from surefoot_server.expressions.protocol import LENGTH, Request, frame
 
 
 def serve(channel: socket.socket) -> None:
@@ -21,12 +21,13 @@ def serve(channel: socket.socket) -> None:
     gc.disable()  # JSON has no cycles, and searching large data for them is slow.
     requests = channel.makefile("rb")
     channel.sendall(frame(b"ready"))
+    interpreter = Interpreter()
     while True:
-        interpreter = Interpreter()  # made while the parent is busy with the last reply
+        interpreter.prepare()
         header = requests.read(LENGTH.size)
         if len(header) < LENGTH.size:
             return
-        request = pickle.loads(requests.read(*LENGTH.unpack(header)))
+        request = Request(*pickle.loads(requests.read(*LENGTH.unpack(header))))
         channel.sendall(frame(interpreter.answer(request)))
 
 
