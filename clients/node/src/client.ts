@@ -36,6 +36,7 @@ export interface Change extends Abortable {
 
 export interface StartOptions extends Change {
   vars?: Fields;
+  labels?: Record<string, string>;
   noCache?: boolean;
   version?: number;
 }
@@ -158,6 +159,18 @@ export class Client {
     return this.#run((api) => api.replayRun, request, options);
   }
 
+  /** Returns the id of the run that waited for the event, or undefined if it is kept. */
+  async sendEvent(
+    event: string,
+    options: Change & { key?: string | number | bigint; data?: Json } = {},
+  ): Promise<string | undefined> {
+    const { key = "", data, signal } = options;
+    const dataJson = data === undefined ? "" : toJson(data);
+    const request = { event, key: String(key), dataJson, ...id(options) };
+    const answer = await this.#connection.call((api, o) => api.sendEvent(request, o), signal);
+    return answer.runId || undefined;
+  }
+
   approve(
     runId: string,
     path: string,
@@ -213,9 +226,9 @@ export class Client {
   }
 
   async #start(flow: string, inputs: Fields, options: StartOptions, wait: boolean): Promise<Run> {
-    const { vars, noCache, version } = options;
+    const { vars, labels, noCache, version } = options;
     const data = { inputsJson: objectJson(inputs), varsJson: objectJson(vars ?? {}) };
-    const request = { flow, ...data, noCache, version, wait, ...id(options) };
+    const request = { flow, ...data, labels, noCache, version, wait, ...id(options) };
     return this.#run((api) => api.startRun, request, options);
   }
 

@@ -94,6 +94,7 @@ class Calls:
         version: int | None = None,
         draft: int = 0,
         subflow_drafts: Mapping[str, int] | None = None,
+        labels: Mapping[str, str] | None = None,
         request_id: str | None = None,
     ) -> Call[Run]:
         """Starts a run, and returns once it is on the server's disk."""
@@ -105,6 +106,7 @@ class Calls:
             version=version or 0,
             draft=draft,
             subflow_drafts=subflow_drafts,
+            labels=labels,
             request_id=request_id or _new_id(),
         )
         return Call(request, self._run)
@@ -119,6 +121,7 @@ class Calls:
         no_cache: bool = False,
         version: int | None = None,
         draft: int = 0,
+        labels: Mapping[str, str] | None = None,
         request_id: str | None = None,
     ) -> Call[Run]:
         """Starts a run, and returns once it has ended or needs a person."""
@@ -129,6 +132,7 @@ class Calls:
             no_cache=no_cache,
             version=version,
             draft=draft,
+            labels=labels,
             request_id=request_id,
         )
         call.request.wait = True
@@ -271,6 +275,19 @@ class Calls:
             run_id=run_id, again=again, version=version or 0, request_id=request_id or _new_id()
         )
         return Call(request, self._run)
+
+    @unary
+    def send_event(
+        self, event: str, key: str | int = "", data: Json = None, *, request_id: str | None = None
+    ) -> Call[str | None]:
+        """Sends an event. Returns the id of the run that waited for it, or None if it is kept."""
+        request = api.SendEventRequest(
+            event=event,
+            key=str(key),
+            data_json="" if data is None else values.dump(data, "the data"),
+            request_id=request_id or _new_id(),
+        )
+        return Call(request, lambda answer: answer.run_id or None)
 
     @unary
     def approve(

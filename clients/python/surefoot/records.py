@@ -75,6 +75,9 @@ class Run:
     root_run_id: str | None = None
     root_path: str | None = None
     root_tries: str | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    started_at: datetime | None = None
+    scheduled_for: datetime | None = None
 
     @property
     def ended(self) -> bool:

@@ -34,11 +34,19 @@ class Changing:
             version=fields.version(request),
             subflow_drafts={name: -number for name, number in request.subflow_drafts.items()},
             no_cache=request.no_cache,
+            labels=dict(request.labels),
         )
         wait, request.wait = request.wait, False  # Either way it is the same request.
         run_id = await self._engine.start(wanted, request_keys(request))
         del wanted  # Large inputs need not stay in memory while the caller waits.
         return pb.StartRunResponse(run=await self._reading.show(run_id, wait))
+
+    async def SendEvent(self, request: pb.SendEventRequest) -> pb.SendEventResponse:
+        name = fields.text(request, "event", required=True)
+        key = fields.text(request, "key", fields.MOST_NOTE)
+        value = fields.json_value(request, "data_json", None)
+        run_id = await self._engine.send_event(name, key, value, request_keys(request))
+        return pb.SendEventResponse(run_id=run_id)
 
     async def ReplayRun(self, request: pb.ReplayRunRequest) -> pb.ReplayRunResponse:
         replay = Replay(_run_id(request), request.version, request.again)

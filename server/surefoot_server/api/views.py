@@ -66,6 +66,9 @@ def run(stored: StoredRun) -> pb.Run:
         cancelling=run.cancelling and run.ended_at is None,
         large_results=stored.large.split(),
         replay_of=run.replay_of,
+        labels=run.labels,
+        started_at=timestamp(run.started_at),
+        scheduled_for=timestamp(run.scheduled_for),
         replayed_as=run.replayed_as,
         masked=stored.masked,
     )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from surefoot_server import data
 from surefoot_server.data import Json
 from surefoot_server.engine.ports import Ports
 from surefoot_server.engine.scheduling import (
@@ -16,9 +17,10 @@ from surefoot_server.engine.scheduling import (
     keep_time,
     list_lost_attempts,
 )
-from surefoot_server.engine.state import Command, RequestKey, executor_key
-from surefoot_server.engine.walk import new_id
-from surefoot_server.problems import Refused
+from surefoot_server.engine.state import Command, RequestKey, event_key, executor_key
+from surefoot_server.engine.walk import key_text, new_id
+from surefoot_server.flows.limits import NAME_WORDS, is_name
+from surefoot_server.problems import Refused, refusal
 
 
 class Engine:
@@ -83,6 +85,21 @@ class Engine:
     async def send(self, command: Command, key: RequestKey | None = None) -> str:
         """Gives the id of the run that the command changed or made, once that is on disk."""
         return await self.ports.store.send(command, key or RequestKey(f"once {new_id()}"))
+
+    async def send_event(
+        self, name: str, key: Json = "", value: Json = None, keys: Sequence[RequestKey] = ()
+    ) -> str:
+        """Gives the top-level run that got the event, or nothing if it is kept. Raises Refused."""
+        if not is_name(name):
+            raise refusal("invalid_request", f"an event's name must be {NAME_WORDS}")
+        try:
+            queue = event_key(name, key_text(key))
+            data.dump_checked(value)
+        except ValueError as error:
+            raise refusal("invalid_input", f"the event: {error}") from None
+        except data.TooLarge as error:
+            raise refusal("too_large", f"the event's data: {error}") from None
+        return await self.ports.store.send_event(queue, value, keys)
 
     async def follow(self, root: str) -> None:
         """Has a solo engine advance this top-level run."""

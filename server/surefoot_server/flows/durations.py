@@ -79,3 +79,11 @@ def parse_time(value: Json) -> float:
             f"{shown(value)} is not a time: write it in ISO 8601, such as 2030-01-31T09:00:00Z"
         ) from None
     return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+
+
+def format_time(time: float | None) -> str | None:
+    """As JavaScript's `toISOString` writes it."""
+    if time is None:
+        return None
+    text = datetime.fromtimestamp(round(time, 3), UTC).isoformat(timespec="milliseconds")
+    return text.replace("+00:00", "Z")

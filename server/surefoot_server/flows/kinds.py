@@ -13,8 +13,9 @@ RUN_SETTINGS = (
     "wait_after",
 )
 DECLARATIONS = ("idempotent", "safe_to_retry", "risk", "recovery")
-SETTINGS = frozenset({"with", *RUN_SETTINGS, *DECLARATIONS})
-ASK_SETTINGS = frozenset({"with", "timeout", "retry", "total_timeout", *DECLARATIONS})
+LIMITS = ("concurrency", "rate_limit")
+SETTINGS = frozenset({"with", *RUN_SETTINGS, *DECLARATIONS, *LIMITS})
+ASK_SETTINGS = frozenset({"with", "timeout", "retry", "total_timeout", *DECLARATIONS, *LIMITS})
 
 BUILT_IN_ACTIONS = ("script", "sql", "http", "email", "scrape")
 ACTIONS = (*BUILT_IN_ACTIONS, "plugin")
@@ -22,11 +23,13 @@ ACTIONS = (*BUILT_IN_ACTIONS, "plugin")
 FOLDER_DEPENDENT = frozenset({"sql", "script", "flow"})
 
 KINDS: dict[str, frozenset[str]] = {
-    **dict.fromkeys((*ACTIONS, "transform", "flow"), SETTINGS),
-    "scope": SETTINGS - {"cache", *DECLARATIONS},
+    **dict.fromkeys(ACTIONS, SETTINGS),
+    **dict.fromkeys(("transform", "flow"), SETTINGS - {*LIMITS}),
+    "scope": SETTINGS - {"cache", *DECLARATIONS, *LIMITS},
     "if": frozenset(),
     "parallel": frozenset(),
     "loop": frozenset(),
     "approval": frozenset({"on_error"}),
+    "wait_for": frozenset({"skip_if", "continue_on_error", "on_error", "set", "stop_if"}),
     "fail": frozenset(),
 }

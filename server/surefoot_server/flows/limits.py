@@ -1,5 +1,7 @@
 """How large a flow may be, and how long it may wait."""
 
+import re
+
 from surefoot_server.flows.durations import DAY, HOUR, format_duration
 from surefoot_server.flows.model import Place
 from surefoot_server.problems import Problem
@@ -10,6 +12,20 @@ MAX_AT_ONCE = 20
 MAX_RETRY_DELAY = HOUR
 MAX_WAIT = 30 * DAY
 MAX_INNER_WAIT = 60
+MAX_LABELS = 32
+MAX_LABEL_LENGTH = 512
+# Of flows, webhooks, events and labels.
+NAME_PATTERN = r"[A-Za-z0-9_][A-Za-z0-9_.-]*"
+MAX_NAME_LENGTH = 128
+NAME_WORDS = "up to 128 of A-Z, a-z, 0-9, `_`, `-` and `.`, not starting with `-` or `.`"
+
+
+def is_name(text: str) -> bool:
+    return len(text) <= MAX_NAME_LENGTH and re.fullmatch(NAME_PATTERN, text) is not None
+
+
+def check_label_name(name: str) -> str | None:
+    return None if is_name(name) else f"a label's name must be {NAME_WORDS}"
 
 
 def check_wait(seconds: float, place: Place) -> Problem | None:

@@ -136,12 +136,36 @@ class Approval:
 
 
 @dataclass(frozen=True, slots=True)
+class WaitFor:
+    event: str
+    key: Value
+    timeout: float | Value | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Fail:
     code: Value
     message: Value
 
 
-Body: TypeAlias = Action | Transform | Subflow | Scope | If | Parallel | Loop | Approval | Fail
+Body: TypeAlias = (
+    Action | Transform | Subflow | Scope | If | Parallel | Loop | Approval | WaitFor | Fail
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Concurrency:
+    key: Value
+    limit: int = 1
+    # Only a flow has a choice.
+    overflow: Literal["queue", "skip", "latest"] = "queue"
+
+
+@dataclass(frozen=True, slots=True)
+class RateLimit:
+    key: Value
+    max: int
+    per: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -168,6 +192,8 @@ class Step:
     wait_after: float | Value | Until | None = None
     declarations: Declarations = Declarations()
     ask: Ask | None = None
+    concurrency: Concurrency | None = None
+    rate_limit: RateLimit | None = None
     # The settings that have an effect on this step, by their names in the file. So `retry` is
     # there for an action with the default policy, and is not there for `retry: false`.
     settings: frozenset[str] = field(init=False)
@@ -273,6 +299,9 @@ class Flow:
     schedules: tuple[Schedule, ...] = ()
     webhooks: tuple[Webhook, ...] = ()
     circuit_breaker: CircuitBreaker | None = None
+    labels: Mapping[str, Value] = field(default_factory=dict)
+    concurrency: Concurrency | None = None
+    reads_last_success: bool = False
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     # The secrets that its expressions name, apart from those of subflows and a webhook's `secret`.
     # None if one reads `secrets` whole, or by a computed name.

@@ -1,6 +1,8 @@
 """Removing what is no longer wanted, a little in each commit."""
 
 from surefoot_server.engine.ports import Clock, sleep
+from surefoot_server.flows.durations import HOUR
+from surefoot_server.store import events
 from surefoot_server.store.database import Transaction, placeholders
 from surefoot_server.store.store import SqlStore
 
@@ -13,6 +15,7 @@ _REMOVABLE = f"""
 SELECT id FROM runs WHERE ended_at < ? AND parent = ''
 AND NOT EXISTS (SELECT 1 FROM steps WHERE needs = 'reconcile' AND root = runs.id)
 AND NOT EXISTS (SELECT 1 FROM borrowed WHERE owner = runs.id)
+AND NOT EXISTS (SELECT 1 FROM last_successes WHERE root = runs.id)
 AND NOT EXISTS (SELECT 1 FROM cache WHERE root = runs.id AND large != '')
 AND id NOT IN (SELECT root FROM inbox WHERE request != '')
 ORDER BY ended_at LIMIT {_RUNS_AT_ONCE}
@@ -33,9 +36,19 @@ _BULK = (
 async def keep_tidy(store: SqlStore, clock: Clock, keep_for: float | None) -> None:
     """With no `keep_for`, it still finishes any removal that an earlier start began."""
     while True:
-        await _delete(store, "cache", "key", f"expires_at < {clock.now() - _CACHE_MARGIN}", 200)
+        await remove_expired(store, clock.now())
         await remove_runs(store, clock.now() - keep_for if keep_for else 0)
         await sleep(clock, min(keep_for or _TIDY_EVERY, _TIDY_EVERY))
+
+
+async def remove_expired(store: SqlStore, now: float) -> None:
+    await _delete(store, "cache", "key", f"expires_at < {now - _CACHE_MARGIN}", 200)
+    await _delete(store, "rate_marks", "id", f"expires_at < {now - _CACHE_MARGIN}", 2000)
+    sent_before = now - events.KEPT_FOR
+    # Later than a step could take it, so that none is removed as it is being handed over.
+    await _delete(store, "events", "id", f"root = '' AND sent_at < {sent_before - HOUR}", 200)
+    first, last = events.receipt_name(0), events.receipt_name(max(sent_before, 0))
+    await _delete(store, "requests", "id", f"run >= '{first}' AND run < '{last}'", 2000)
 
 
 async def remove_runs(store: SqlStore, cutoff: float) -> None:
@@ -48,7 +61,8 @@ async def remove_runs(store: SqlStore, cutoff: float) -> None:
         chosen = f"IN ({placeholders(roots)})"
         children = f"SELECT id FROM runs WHERE root {chosen} AND parent != ''"
         transaction.execute_many("INSERT INTO removals VALUES (?)", [(root,) for root in roots])
-        for table, column in (("requests", "run"), ("arguments", "run"), ("runs", "id")):
+        for table in ("requests", "arguments", "labels", "runs"):
+            column = "id" if table == "runs" else "run"
             transaction.execute(f"DELETE FROM {table} WHERE {column} IN ({children})", *roots)
             transaction.execute(f"DELETE FROM {table} WHERE {column} {chosen}", *roots)
         transaction.execute(f"DELETE FROM borrowed WHERE root {chosen}", *roots)

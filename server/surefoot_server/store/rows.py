@@ -65,6 +65,7 @@ _PAGE = upsert("pages", "list, start", "count, items, sealed", fixed="root")
 _CACHE = upsert("cache", "key", "root, expires_at, folder, large, output, sealed")
 _VALUE = "INSERT INTO stored_values VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
 _ARGUMENTS = "INSERT INTO arguments VALUES (?, ?, ?, ?, ?, ?)"
+_LABEL = "INSERT INTO labels (name, value, run) VALUES (?, ?, ?)"
 _LOG = "INSERT INTO logs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
 
 _RUN_DECODER = msgspec.json.Decoder(RunRecord)
@@ -103,6 +104,13 @@ class Rows:
         columns = self._columns().record(replace(run, **_RUN_BLANKS)).value(run.output, shown)
         fixed = run.id, run.root, run.parent, run.flow, run.version, run.created_at
         return _RUN, (*fixed, *scheduling, FORMAT, *columns.seal(self._sealer))
+
+    def labels(self, run: RunRecord) -> list[Write]:
+        return [(_LABEL, (name, text, run.id)) for name, text in run.labels.items()]
+
+    def event(self, value: Json) -> Row:
+        """Its `data` and `sealed`."""
+        return self._columns().text(data.dump(value)).seal(self._sealer)[1:]
 
     def arguments(self, run_id: str, given: Arguments, shown: str | None = None) -> list[Write]:
         """Large inputs become a StoredValue, in `given` too."""

@@ -2,11 +2,11 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
@@ -32,12 +32,14 @@ from surefoot_server.engine.state import (
 )
 from surefoot_server.problems import Refused
 from surefoot_server.secrets import MissingKey, RunSecrets
-from surefoot_server.store import breakers, lists, permits, rows
+from surefoot_server.store import breakers, events, lists, permits, rates, rows, successes
 from surefoot_server.store.codec import UNREADABLE, Protection, read_value, unseal
 from surefoot_server.store.database import Database, Operation, Row, Transaction
 from surefoot_server.store.inbox import Inbox
 from surefoot_server.store.rows import Rows, Write
 from surefoot_server.store.writer import Save, Writer
+
+T = TypeVar("T")
 
 # Past any of these, whoever saves more should wait for the disk first.
 _BACKLOG_SAVES = 2000
@@ -217,7 +219,8 @@ class SqlRunState:
     def add_subflow(self, new: NewRun) -> None:
         self._remember(new.record)
         self.save_run(new.record)
-        self._write(*self._rows().arguments(new.record.id, new.arguments))
+        encode = self._rows()
+        self._write(*encode.arguments(new.record.id, new.arguments), *encode.labels(new.record))
 
     def add_top_level_run(self, new: NewRun) -> None:
         known = self._shared.protection.secrets.existing(new.record.secret_names)
@@ -324,18 +327,40 @@ class SqlRunState:
         self._write((statement, (owner, self.root.id)))
 
     async def acquire(self, claim: Claim, holder: str) -> Standing:
-        standing = Standing("waiting")
-
-        async def join(transaction: Transaction) -> None:
-            nonlocal standing
-            standing = await permits.join(transaction, claim, Permit(self.root.id, holder))
-
-        self._operate(join)
-        await self.commit()
-        return standing
+        return await self._ask(partial(permits.join, claim=claim, permit=self._permit(holder)))
 
     def release(self, key: str, holder: str) -> None:
-        self._operate(partial(permits.release, key=key, permit=Permit(self.root.id, holder)))
+        self._operate(partial(_release, key=key, permit=self._permit(holder)))
+
+    async def acquire_rate(self, claim: Claim, holder: str, now: float) -> Standing:
+        permit = self._permit(holder)
+        return await self._ask(partial(rates.join, claim=claim, permit=permit, now=now))
+
+    def count_start(self, key: str, holder: str, until: float) -> None:
+        self._operate(partial(rates.count_start, key=key, permit=self._permit(holder), until=until))
+
+    def pause_rate(self, key: str, until: float) -> None:
+        self._operate(partial(rates.pause, key=key, until=until))
+
+    async def await_event(self, key: str, holder: str, now: float) -> str | None:
+        found = await self._ask(partial(events.join, key=key, permit=self._permit(holder), now=now))
+        return str(self._reveal(found[:1], found[1])[0]) if found else None
+
+    def take_event(self, key: str, holder: str) -> None:
+        self._operate(partial(events.take, key=key, permit=self._permit(holder)))
+
+    async def last_success(self, run: RunRecord) -> RunRecord | None:
+        await self.commit()
+        run_id = await successes.find(self._database, run)
+        for *row, large, state, output, sealed in await self._database.fetch(
+            _RUN_QUERY.format("", "id = ?"), run_id or ""
+        ):
+            state, output = self._reveal((state, output), sealed, large)
+            return rows.read_run(row, state, output, large)
+        return None
+
+    def note_success(self, run: RunRecord) -> None:
+        self._write(successes.note(run))
 
     def release_all(self, but: Collection[str]) -> None:
         self._operate(partial(release_all, root=self.root.id, but=but))
@@ -379,6 +404,20 @@ class SqlRunState:
     def _operate(self, operation: Operation) -> None:
         self._operations.append(operation)
         self._touch()
+
+    async def _ask(self, question: Callable[[Transaction], Awaitable[T]]) -> T:
+        """Its answer in the commit of the run's saves. A transaction may be tried many times."""
+        answers: list[T] = []
+
+        async def operation(transaction: Transaction) -> None:
+            answers[:] = [await question(transaction)]
+
+        self._operate(operation)
+        await self.commit()
+        return answers[0]
+
+    def _permit(self, holder: str) -> Permit:
+        return Permit(self.root.id, holder)
 
     def _store(self, stored: StoredValue, write: Write) -> StoredValue:
         self.has_stored_values = True
@@ -465,7 +504,7 @@ class SqlRunState:
 def accept(new: NewRun, encode: Rows) -> Operation:
     """Stores a top-level run, with its places in queues."""
     run = new.record
-    writes = [encode.run(run), *encode.arguments(run.id, new.arguments)]
+    writes = [encode.run(run), *encode.arguments(run.id, new.arguments), *encode.labels(run)]
 
     async def operation(transaction: Transaction) -> None:
         for statement, row in writes:
@@ -483,7 +522,12 @@ async def release_all(transaction: Transaction, root: str, but: Collection[str] 
         "SELECT holder, key FROM permits WHERE root = ?", root
     ):
         if holder not in but:
-            await permits.release(transaction, key, Permit(root, holder))
+            await _release(transaction, key, Permit(root, holder))
+
+
+async def _release(transaction: Transaction, key: str, permit: Permit) -> None:
+    by_kind = {"event": events.release, "rate": rates.release}
+    await by_kind.get(key.partition(" ")[0], permits.release)(transaction, key, permit)
 
 
 def _resolve(future: asyncio.Future[None]) -> None:

@@ -43,6 +43,15 @@ CREATE INDEX due_runs ON runs (wake_at, id) WHERE wake_at IS NOT NULL;
 CREATE INDEX due_runs_by_flow ON runs (flow, wake_at, id) WHERE wake_at IS NOT NULL;
 CREATE INDEX live_runs ON runs (live) WHERE live = 1;
 CREATE INDEX held_runs ON runs (hold) WHERE hold IS NOT NULL;
+CREATE TABLE labels (
+    name TEXT NOT NULL, value TEXT NOT NULL, run TEXT NOT NULL, PRIMARY KEY (name, value, run)
+);
+CREATE INDEX labels_by_run ON labels (run);
+CREATE TABLE last_successes (
+    flow TEXT NOT NULL, key TEXT NOT NULL, run TEXT NOT NULL, root TEXT NOT NULL,
+    started_at DOUBLE PRECISION NOT NULL, PRIMARY KEY (flow, key)
+);
+CREATE INDEX last_successes_by_root ON last_successes (root);
 CREATE TABLE arguments (
     run TEXT PRIMARY KEY, incomplete BIGINT NOT NULL, large TEXT NOT NULL,
     inputs TEXT NOT NULL, variables TEXT NOT NULL, sealed TEXT
@@ -97,9 +106,20 @@ CREATE TABLE inbox (
 CREATE INDEX inbox_commands ON inbox (id) WHERE request != '';
 CREATE TABLE permits (
     root TEXT NOT NULL, holder TEXT NOT NULL, key TEXT NOT NULL, status TEXT NOT NULL,
-    turn BIGINT NOT NULL, capacity BIGINT NOT NULL, PRIMARY KEY (root, holder, key)
+    turn BIGINT NOT NULL, capacity BIGINT NOT NULL, stays BIGINT NOT NULL,
+    PRIMARY KEY (root, holder, key)
 );
 CREATE INDEX permits_by_key ON permits (key, status, turn);
+CREATE TABLE rate_marks (
+    id SERIAL KEY, key TEXT NOT NULL, pauses BIGINT NOT NULL, expires_at DOUBLE PRECISION NOT NULL
+);
+CREATE INDEX rate_marks_by_key ON rate_marks (key, expires_at, pauses);
+CREATE TABLE events (
+    id SERIAL KEY, key TEXT NOT NULL, root TEXT NOT NULL, holder TEXT NOT NULL,
+    sent_at DOUBLE PRECISION NOT NULL, data TEXT NOT NULL, sealed TEXT
+);
+CREATE INDEX events_by_key ON events (key, root, holder, id);
+CREATE INDEX kept_events ON events (sent_at) WHERE root = '';
 
 CREATE TABLE requests (
     id TEXT PRIMARY KEY, digest TEXT NOT NULL, run TEXT NOT NULL, status TEXT NOT NULL,

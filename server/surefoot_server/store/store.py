@@ -9,6 +9,7 @@ from functools import partial
 
 from cachetools import LRUCache
 
+from surefoot_server.data import Json
 from surefoot_server.engine.ports import (
     Clock,
     Damaged,
@@ -32,7 +33,7 @@ from surefoot_server.engine.state import (
 from surefoot_server.flows.model import Flow
 from surefoot_server.problems import Refused, refusal
 from surefoot_server.secrets import Masker
-from surefoot_server.store import breakers, permits, requests, rows
+from surefoot_server.store import breakers, events, permits, requests, rows
 from surefoot_server.store.catalog import Catalog
 from surefoot_server.store.codec import Protection
 from surefoot_server.store.database import Database, Operation, Transaction, placeholders
@@ -116,6 +117,20 @@ class SqlStore:
 
     async def send(self, command: Command, key: RequestKey) -> str:
         return await self._inbox.send(command, key)
+
+    async def send_event(self, key: str, value: Json, keys: Sequence[RequestKey]) -> str:
+        # Nobody knows yet which run it is for, so every secret is masked in it.
+        protection, now = self._protection, self._clock.now()
+        columns = rows.Rows("", protection.secrets.masker, protection.sealer).event(value)
+
+        async def work(transaction: Transaction) -> Receipt:
+            taker = await events.send(transaction, key, now, columns)
+            return Receipt(taker, events.receipt_name(now))
+
+        try:
+            return (await self.writer.request(work, keys)).answer
+        except StoreUnavailable as failure:
+            raise failure.refusal("the event was not accepted") from None
 
     async def earlier_answer(self, keys: Sequence[RequestKey]) -> str | None:
         receipt = await requests.earlier(self.database, keys)

@@ -17,7 +17,7 @@ from surefoot_server.testing import schema
 from surefoot_server.testing.mocks import Answer
 
 _CODE = "invalid_test"
-_ACTS = ("approve", "reject", "reconcile", "cancel", "resume")
+_ACTS = ("approve", "reject", "reconcile", "send", "cancel", "resume")
 
 
 @dataclass(frozen=True, slots=True)

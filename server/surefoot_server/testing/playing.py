@@ -73,6 +73,9 @@ async def _play(case: Case, flows: list[Flow], clock: VirtualClock, sandbox: San
 
 
 async def act(harness: Harness, run_id: str, event: dict[str, Json]) -> None:
+    if "send" in event:
+        await harness.engine.send_event(event["send"], event.get("key", ""), event.get("data"))
+        return
     command: Command
     if path := event.get("approve") or event.get("reject"):
         by, comment = (data.printable(event.get(key, "")) for key in ("by", "comment"))

@@ -11,6 +11,7 @@ from surefoot_server.flows.parsing.field_types import (
     Expects,
     Filled,
     Flag,
+    Key,
     Object,
     Schema,
     Text,
@@ -75,6 +76,9 @@ class Event(Schema):
     reconcile: Filled = optional("The path of a step whose outcome is unknown.")
     verdict: Verdict = optional("What became of its attempt.", "as")
     output: Any = optional("With `as: succeeded`, the step's output.")
+    send: Filled = optional("The name of an event to send.")
+    key: Key = optional("The event's key.")
+    data: Any = optional("The event's data.")
     cancel: Literal[True] = optional("Cancels the run.")
     resume: Literal[True] = optional("Resumes the failed run.")
 

@@ -8,7 +8,7 @@ from surefoot_server.flows.model import Action, Flow, Loop, Step, Steps, Subflow
 from surefoot_server.testing.cases import Case
 
 _INDEX = re.compile(r"\[(?:0|[1-9][0-9]*)\]")
-_WITHOUT_ATTEMPTS = ("if", "parallel", "loop", "approval", "fail")
+_WITHOUT_ATTEMPTS = ("if", "parallel", "loop", "approval", "wait_for", "fail")
 
 
 def check(case: Case, flows: Sequence[Flow]) -> list[str]:

@@ -69,6 +69,7 @@ async def _fire(store: SqlStore, engine: Engine, mark: ScheduleMark, due: float)
             await _inputs(engine, flow, schedule, due),
             version=version,
             started_by="schedule",
+            scheduled_for=due,
             claims=[] if schedule.overlap == "allow" else [Claim(key, 1, schedule.overlap)],
             hold="backup" if mark.restored else None,
         )

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Literal
 
 import click
 
-from surefoot.options import positive, text
+from surefoot.options import nonempty, positive, text
 from surefoot_cli import parameters
 from surefoot_cli.app import command
 from surefoot_cli.errors import UsageError
@@ -103,13 +103,41 @@ async def reconcile(
 
     if output is not None and verdict != "succeeded":
         raise UsageError("--output goes only with the verdict `succeeded`")
-    value = None if output is None else _parse_output(output)
+    value = None if output is None else _parse_json("--output", output)
     async with connection.connect(settings, sharing.joining(run_id)) as client:
         attempt = attempt or await _undecided_attempt(client, run_id, path, settings)
         decided = await client.reconcile(
             run_id, path, verdict, attempt=attempt, output=value, note=note
         )
         return await following.follow_or_report(client, decided, settings, wait)
+
+
+@command(RUNNER)
+@click.argument("event", type=nonempty)
+@click.option("--key", type=text, default="", metavar="KEY", help="[default: the empty key]")
+@click.option("--data", type=text, metavar="JSON", help="The waiting step's output.")
+@click.option("--request-id", type=text, metavar="ID", help="Sends it once for this id.")
+@parameters.wait
+async def send(
+    settings: Settings, event: str, key: str, data: str | None, request_id: str | None, wait: bool
+) -> int:
+    """Send an event to the step that waits for it."""
+    from surefoot_cli import connection, following, reports, sharing
+
+    value = None if data is None else _parse_json("--data", data)
+    async with connection.connect(settings, sharing.Intent(advances=True)) as client:
+        run_id = await client.send_event(event, key, value, request_id=request_id)
+        if run_id and (wait or connection.is_solo(client)):
+            return await following.follow(client, run_id, settings, outlive_reader=True)
+    if settings.json:
+        await reports.print_json({"run_id": run_id})
+    elif run_id:
+        print(f"Sent to run {run_id}.")
+    else:
+        print(
+            "No step waits for this event and key. It is kept for 7 days for the first that does."
+        )
+    return 0
 
 
 async def _undecided_attempt(
@@ -127,15 +155,15 @@ async def _undecided_attempt(
     )
 
 
-def _parse_output(output: str) -> "Json":
+def _parse_json(flag: str, written: str) -> "Json":
     from surefoot_server import data
     from surefoot_server.problems import refusal
 
     try:
-        return data.parse(output)
+        return data.parse(written)
     except data.InvalidData as error:
-        hint = "Text needs JSON's quotes inside the shell's: --output '\"sent\"'."
-        raise refusal("invalid_input", f"--output: {error}", hint) from None
+        hint = f"Text needs JSON's quotes inside the shell's: {flag} '\"sent\"'."
+        raise refusal("invalid_input", f"{flag}: {error}", hint) from None
 
 
 def _login_name() -> str:

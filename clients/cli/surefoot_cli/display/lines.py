@@ -27,6 +27,8 @@ class LineView:
         if update.run and not self._introduced:
             self._introduced = True
             text.append(line(f"{update.run.flow} {update.run.version_name}, run {update.run.id}"))
+        if update.run and update.run.status == "queued" and update.run.waits:
+            text.append(phrases.run_status(update.run))
         # An update has steps and log lines apart, and they read best in the order of their times.
         logs = [entry for entry in update.logs if not _is_told_by_its_step(entry)]
         events = [(entry.time, phrases.log_lines(entry)) for entry in logs]

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from surefoot import words
-from surefoot.records import Attempt, Error, LogEntry, LoopProgress, Run, Step
+from surefoot.records import Attempt, Error, LogEntry, LoopProgress, Run, Step, Wait
 from surefoot_cli.display.text import line, lines
 
 
@@ -12,11 +12,18 @@ def now() -> datetime:
 
 
 def run_status(run: Run) -> str:
-    return words.run_status(run, now())
+    is_told = run.waits and run.status in ("queued", "waiting") and not run.cancelling
+    return words.run_status(run, now()) + _awaited(run.waits[0] if is_told else None)
 
 
 def step_status(step: Step) -> str:
-    return words.step_status(step, now())
+    return words.step_status(step, now()) + _awaited(None if step.ended else step.wait)
+
+
+def _awaited(wait: Wait | None) -> str:
+    if wait and wait.message and wait.reason in ("event", "concurrency", "rate_limit"):
+        return f" ({line(wait.message, 400)})"
+    return ""
 
 
 def step_label(step: Step) -> str:

@@ -30,6 +30,8 @@ def command(settings: Settings, name: str, *parts: str) -> str:
 def print_outcome(run: Run, settings: Settings) -> None:
     took = f" in {phrases.elapsed(run.created_at, run.ended_at)}" if run.ended_at else ""
     print(f"Run {run.id}: {phrases.run_status(run)}{took}")
+    if run.labels:
+        print("Labels:", line(", ".join(map("=".join, sorted(run.labels.items())))))
     if run.error:
         step = f"step {line(run.error.step_id)}: " if run.error.step_id else ""
         print(f"Error: {step}{phrases.error(run.error)}")

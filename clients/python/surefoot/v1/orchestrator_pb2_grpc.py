@@ -119,6 +119,11 @@ class OrchestratorStub(object):
                 request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.ReplayRunRequest.SerializeToString,
                 response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.ReplayRunResponse.FromString,
                 _registered_method=True)
+        self.SendEvent = channel.unary_unary(
+                '/surefoot.v1.Orchestrator/SendEvent',
+                request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.SendEventRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.SendEventResponse.FromString,
+                _registered_method=True)
         self.ApproveStep = channel.unary_unary(
                 '/surefoot.v1.Orchestrator/ApproveStep',
                 request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.ApproveStepRequest.SerializeToString,
@@ -279,6 +284,14 @@ class OrchestratorServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SendEvent(self, request, context):
+        """Gives an event to the `wait_for` step that has waited longest for its name and key. If none
+        waits, the event is kept for 7 days for the first that comes. So is its `request_id`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ApproveStep(self, request, context):
         """Approves or rejects an `approval` step.
 
@@ -392,6 +405,11 @@ def add_OrchestratorServicer_to_server(servicer, server):
                     servicer.ReplayRun,
                     request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.ReplayRunRequest.FromString,
                     response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.ReplayRunResponse.SerializeToString,
+            ),
+            'SendEvent': grpc.unary_unary_rpc_method_handler(
+                    servicer.SendEvent,
+                    request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.SendEventRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.SendEventResponse.SerializeToString,
             ),
             'ApproveStep': grpc.unary_unary_rpc_method_handler(
                     servicer.ApproveStep,
@@ -812,6 +830,33 @@ class Orchestrator(object):
             '/surefoot.v1.Orchestrator/ReplayRun',
             surefoot_dot_v1_dot_orchestrator__pb2.ReplayRunRequest.SerializeToString,
             surefoot_dot_v1_dot_orchestrator__pb2.ReplayRunResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SendEvent(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/surefoot.v1.Orchestrator/SendEvent',
+            surefoot_dot_v1_dot_orchestrator__pb2.SendEventRequest.SerializeToString,
+            surefoot_dot_v1_dot_orchestrator__pb2.SendEventResponse.FromString,
             options,
             channel_credentials,
             insecure,

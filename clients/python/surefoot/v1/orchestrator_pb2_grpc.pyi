@@ -99,6 +99,10 @@ class OrchestratorStub:
     FAILED_PRECONDITION: an outcome of the run is undecided, or it was replayed already.
     Otherwise as StartRun.
     """
+    SendEvent: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.SendEventRequest, _orchestrator_pb2.SendEventResponse]
+    """Gives an event to the `wait_for` step that has waited longest for its name and key. If none
+    waits, the event is kept for 7 days for the first that comes. So is its `request_id`.
+    """
     ApproveStep: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ApproveStepRequest, _orchestrator_pb2.ApproveStepResponse]
     """Approves or rejects an `approval` step.
 
@@ -189,6 +193,10 @@ class OrchestratorAsyncStub(OrchestratorStub):
 
     FAILED_PRECONDITION: an outcome of the run is undecided, or it was replayed already.
     Otherwise as StartRun.
+    """
+    SendEvent: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.SendEventRequest, _orchestrator_pb2.SendEventResponse]  # type: ignore[assignment]
+    """Gives an event to the `wait_for` step that has waited longest for its name and key. If none
+    waits, the event is kept for 7 days for the first that comes. So is its `request_id`.
     """
     ApproveStep: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ApproveStepRequest, _orchestrator_pb2.ApproveStepResponse]  # type: ignore[assignment]
     """Approves or rejects an `approval` step.
@@ -361,6 +369,16 @@ class OrchestratorServicer(metaclass=_abc_1.ABCMeta):
 
         FAILED_PRECONDITION: an outcome of the run is undecided, or it was replayed already.
         Otherwise as StartRun.
+        """
+
+    @_abc_1.abstractmethod
+    def SendEvent(
+        self,
+        request: _orchestrator_pb2.SendEventRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.SendEventResponse, _abc.Awaitable[_orchestrator_pb2.SendEventResponse]]:
+        """Gives an event to the `wait_for` step that has waited longest for its name and key. If none
+        waits, the event is kept for 7 days for the first that comes. So is its `request_id`.
         """
 
     @_abc_1.abstractmethod

@@ -70,6 +70,26 @@ class Run(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class LabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ID_FIELD_NUMBER: _builtins.int
     FLOW_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
@@ -95,6 +115,9 @@ class Run(_message.Message):
     ROOT_RUN_ID_FIELD_NUMBER: _builtins.int
     ROOT_PATH_FIELD_NUMBER: _builtins.int
     ROOT_TRIES_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    STARTED_AT_FIELD_NUMBER: _builtins.int
+    SCHEDULED_FOR_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     flow: _builtins.str
     version: _builtins.int
@@ -152,6 +175,18 @@ class Run(_message.Message):
     def subflow_drafts(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
     @_builtins.property
     def replayed_as(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Those of its flow, and those that it was started with."""
+
+    @_builtins.property
+    def started_at(self) -> _timestamp_pb2.Timestamp:
+        """When it began to work, after any queue."""
+
+    @_builtins.property
+    def scheduled_for(self) -> _timestamp_pb2.Timestamp:
+        """The due time of the schedule that started it."""
+
     def __init__(
         self,
         *,
@@ -180,10 +215,13 @@ class Run(_message.Message):
         root_run_id: _builtins.str = ...,
         root_path: _builtins.str = ...,
         root_tries: _builtins.str = ...,
+        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        started_at: _timestamp_pb2.Timestamp | None = ...,
+        scheduled_for: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["created_at", b"created_at", "ended_at", b"ended_at", "error", b"error"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["created_at", b"created_at", "ended_at", b"ended_at", "error", b"error", "scheduled_for", b"scheduled_for", "started_at", b"started_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancelling", b"cancelling", "created_at", b"created_at", "draft", b"draft", "ended_at", b"ended_at", "error", b"error", "flow", b"flow", "id", b"id", "inputs_json", b"inputs_json", "large_results", b"large_results", "masked", b"masked", "needs_person", b"needs_person", "output_json", b"output_json", "parent_run_id", b"parent_run_id", "replay_of", b"replay_of", "replayed_as", b"replayed_as", "root_path", b"root_path", "root_run_id", b"root_run_id", "root_tries", b"root_tries", "started_by", b"started_by", "status", b"status", "subflow_drafts", b"subflow_drafts", "subflow_versions", b"subflow_versions", "undecided", b"undecided", "version", b"version", "waits", b"waits"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancelling", b"cancelling", "created_at", b"created_at", "draft", b"draft", "ended_at", b"ended_at", "error", b"error", "flow", b"flow", "id", b"id", "inputs_json", b"inputs_json", "labels", b"labels", "large_results", b"large_results", "masked", b"masked", "needs_person", b"needs_person", "output_json", b"output_json", "parent_run_id", b"parent_run_id", "replay_of", b"replay_of", "replayed_as", b"replayed_as", "root_path", b"root_path", "root_run_id", b"root_run_id", "root_tries", b"root_tries", "scheduled_for", b"scheduled_for", "started_at", b"started_at", "started_by", b"started_by", "status", b"status", "subflow_drafts", b"subflow_drafts", "subflow_versions", b"subflow_versions", "undecided", b"undecided", "version", b"version", "waits", b"waits"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -202,6 +240,7 @@ class Wait(_message.Message):
     reason: _builtins.str
     """Of a step: `wait_after`, `retry`, `approval`, `reconcile`, `ask` (the grace period before it),
     `executor`, `shutdown`, `disk` (no room for its result) or `cache` (another step holds the key).
+    Also `event`, `rate_limit`, and `concurrency`, which may be the whole run's too.
     Of the whole run: `circuit_breaker`, `previous_run`, `backup`, `missing_key` or `newer_data`.
     """
     path: _builtins.str

@@ -10,6 +10,7 @@ from surefoot_server.engine.kinds.partial_delivery import is_partly_delivered
 from surefoot_server.engine.kinds.scope import run_scope
 from surefoot_server.engine.kinds.subflow import run_subflow
 from surefoot_server.engine.kinds.transform import run_transform
+from surefoot_server.engine.kinds.wait_for import run_wait_for
 from surefoot_server.engine.walk import Work
 from surefoot_server.flows.kinds import ACTIONS
 
@@ -23,6 +24,7 @@ KINDS: dict[str, Work] = {
     "parallel": run_parallel,
     "loop": run_loop,
     "approval": run_approval,
+    "wait_for": run_wait_for,
     "fail": run_fail,
 }
 

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from surefoot_server.data import Json
-from surefoot_server.engine.kinds import reconciliation
+from surefoot_server.engine.kinds import action_limits, reconciliation
 from surefoot_server.engine.kinds.executor_queue import wait_for_executor
 from surefoot_server.engine.kinds.partial_delivery import for_the_remaining
 from surefoot_server.engine.ports import Assignment, Call, LogLine, Outcome, Ticket
 from surefoot_server.engine.state import ActionState, Attempt, Error
 from surefoot_server.engine.walk import (
+    Exit,
     Failure,
     Interrupted,
     Level,
@@ -30,12 +31,16 @@ async def run_action(context: StepContext) -> Json:
     while True:
         attempt = record.open_attempt
         if attempt is None or attempt.ended_at is None:
+            rate_queue = await action_limits.rate_queue(context)
             attempt, outcome = await _execute(context)
             if outcome.kind == "not_started":
                 record.attempts.pop()
                 context.save()
                 continue
             _record(context, attempt, outcome)
+            action_limits.pause_rate(context, rate_queue, outcome.retry_after)
+            if record.permits and not _is_awaited(context, outcome):
+                action_limits.release_limits(context.state, record)
             if outcome.kind in ("success", "unusable"):
                 return outcome.output
 
@@ -43,6 +48,7 @@ async def run_action(context: StepContext) -> Json:
         assert declared and error
         if attempt.effect == "unknown" and declared.recovery != "rerun":
             decision = await reconciliation.await_decision(context, attempt)
+            action_limits.release_limits(context.state, record)
             if decision.verdict == "succeeded":
                 return record.output
             if decision.verdict == "failed":
@@ -56,6 +62,13 @@ async def run_action(context: StepContext) -> Json:
         context.save()
 
 
+def _is_awaited(context: StepContext, outcome: Outcome) -> bool:
+    """Whether the attempt may still be running, and its late result or a person will say."""
+    declared = context.record.declarations
+    is_listed = outcome.effect == "unknown" and declared and declared.recovery != "rerun"
+    return outcome.kind == "abandoned" and bool(is_listed)
+
+
 async def _execute(context: StepContext) -> tuple[Attempt, Outcome]:
     """Commits a new attempt and sends it, or collects the one that an earlier walk left."""
     assignment = await _assignment(context)
@@ -66,7 +79,12 @@ async def _execute(context: StepContext) -> tuple[Attempt, Outcome]:
         )
 
     timeout = await context.values.duration("timeout", context.step.timeout)
-    ticket = await wait_for_executor(context, assignment.kind)
+    try:
+        await action_limits.wait_for_limits(context)
+        ticket = await wait_for_executor(context, assignment.kind)
+    except Exit:
+        action_limits.release_limits(context.state, context.record)
+        raise
     try:
         attempt = _begin(context, ticket, timeout)
         await context.state.commit()
@@ -133,7 +151,12 @@ async def _assignment(context: StepContext) -> Assignment:
 
 
 def _begin(context: StepContext, ticket: Ticket, timeout: float | None) -> Attempt:
-    attempt = context.begin_attempt(timeout)
+    try:
+        attempt = context.begin_attempt(timeout)
+    except Interrupted:
+        action_limits.release_limits(context.state, context.record)
+        raise
+    action_limits.count_start(context, attempt)
     deadline = min(context.frame.cancellation.deadline, attempt.deadline or math.inf)
     attempt.deadline = None if deadline == math.inf else deadline
     attempt.id = new_id()

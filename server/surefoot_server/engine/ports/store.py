@@ -162,6 +162,26 @@ class RunState(Protocol):
     def dismiss(self, key: str) -> None:
         """Removes all who wait for the key. They and its holders are told to look again."""
 
+    async def acquire_rate(self, claim: Claim, holder: str, now: float) -> Standing:
+        """As `acquire`, for a key whose places stay taken for a time after their use."""
+
+    def count_start(self, key: str, holder: str, until: float) -> None:
+        """Gives up a permit from `acquire_rate`, whose place stays taken until then."""
+
+    def pause_rate(self, key: str, until: float) -> None: ...
+
+    async def await_event(self, key: str, holder: str, now: float) -> str | None:
+        """The JSON of the event that the holder has been handed. Else it queues for the next."""
+
+    def take_event(self, key: str, holder: str) -> None:
+        """Uses the holder's event up. `release` would pass it on instead."""
+
+    async def last_success(self, run: RunRecord) -> RunRecord | None:
+        """A copy of the latest success with this run's flow and concurrency key."""
+
+    def note_success(self, run: RunRecord) -> None:
+        """Makes it that success, which retention keeps, unless a later one is."""
+
     def count_outcome(self, run: RunRecord, policy: BreakerPolicy) -> None:
         """Updates the circuit breaker of an ended run's flow. Closing it dismisses its queue."""
 
@@ -184,6 +204,9 @@ class Store(Protocol):
 
     async def send(self, command: Command, key: RequestKey) -> str:
         """Posts a command, and waits for its owner's answer."""
+
+    async def send_event(self, key: str, value: Json, keys: Sequence[RequestKey]) -> str:
+        """Gives the top-level run whose step was handed it, or nothing if it is kept."""
 
     async def earlier_answer(self, keys: Sequence[RequestKey]) -> str | None:
         """What a request with one of these keys was answered, if one has been carried out."""

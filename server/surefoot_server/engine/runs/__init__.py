@@ -3,5 +3,6 @@
 from surefoot_server.engine.runs.admission import admit
 from surefoot_server.engine.runs.ending import end_run
 from surefoot_server.engine.runs.execution import run_flow
+from surefoot_server.engine.runs.starting import label_text, labels_and_claim
 
-__all__ = ["admit", "end_run", "run_flow"]
+__all__ = ["admit", "end_run", "label_text", "labels_and_claim", "run_flow"]

@@ -28,15 +28,18 @@ async def _pass_claims(walk: Walk) -> Wait | None:
         if standing.status == "superseded":
             end_run(walk.ports, walk.state, walk.root, "skipped")
             return None
+        if standing.status == "waiting" and claim.name:
+            lead = f"the key {claim.name} is taken; it queued behind run {{}}"
+            return _behind(walk, standing, "concurrency", lead)
         if standing.status == "waiting":
-            return _behind(walk, standing, "previous_run", "has not ended")
+            return _behind(walk, standing, "previous_run", "run {} has not ended")
     return None
 
 
 async def _pass_breaker(walk: Walk) -> Wait | None:
     """While the breaker is open, only the run that has its permit goes, after the cooldown."""
     root, store, key = walk.root, walk.ports.store, breaker_key(walk.root.flow)
-    if root.breaker is None or root.ended_at is not None:
+    if root.breaker is None or root.ended_at is not None or root.resumes:
         return None
     if (await store.breaker(root.flow)).open_until is not None:
         standing = await _acquire(walk, Claim(key))
@@ -44,7 +47,7 @@ async def _pass_breaker(walk: Walk) -> Wait | None:
         breaker = await store.breaker(root.flow)
         if breaker.open_until is not None:
             if standing.status == "waiting":
-                return _behind(walk, standing, "circuit_breaker", "has to succeed first")
+                return _behind(walk, standing, "circuit_breaker", "run {} has to succeed first")
             if breaker.open_until <= walk.ports.clock.now():
                 return None
             message = f"{breaker.failures} runs in a row have failed"
@@ -63,6 +66,7 @@ async def _acquire(walk: Walk, claim: Claim) -> Standing:
 
 
 def _behind(walk: Walk, standing: Standing, reason: str, why: str) -> Wait:
+    """The last `{}` in `why` stands for the run ahead."""
     blocker = standing.blocker.root if standing.blocker else ""
     is_dormant = not walk.host.advances(blocker)
-    return Wait(reason, message=f"run {blocker} {why}", needs_person=is_dormant)
+    return Wait(reason, message=blocker.join(why.rsplit("{}", 1)), needs_person=is_dormant)

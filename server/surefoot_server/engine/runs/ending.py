@@ -10,6 +10,9 @@ def end_run(ports: Ports, state: RunState, run: RunRecord, status: RunStatus) ->
     run.waits, run.needs_person = [], False
     if run.breaker and _counts_for_breaker(run):
         state.count_outcome(run, run.breaker)
+    is_success = status in ("success", "completed_with_errors")
+    if is_success and run.last_success and run.version > 0 and not run.backfill:
+        state.note_success(run)
     while run.permits:
         state.release(run.permits.pop(), "")
     state.save_run(run)

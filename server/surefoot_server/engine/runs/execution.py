@@ -8,6 +8,7 @@ from surefoot_server.data import Json
 from surefoot_server.engine.runs.ending import end_run
 from surefoot_server.engine.runs.flow_values import evaluate
 from surefoot_server.engine.runs.handler import handle_failure
+from surefoot_server.engine.runs.starting import begin
 from surefoot_server.engine.state import INLINE_BYTES, Error, RunStatus, StepRecord
 from surefoot_server.engine.walk import (
     ActiveRun,
@@ -32,6 +33,7 @@ async def run_flow(
     """Takes a run to its end, which its record then tells. A `fresh` run has no records yet."""
     record, walk = run.record, run.walk
     with run:
+        await begin(run)
         while True:
             frame = _top_frame(run, run_step, caller)
             frame.fresh = (caller.fresh if caller else fresh) and not record.resumes

@@ -3,6 +3,8 @@
 Each command loads what it needs, and then checks and changes it with no await in between.
 """
 
+from msgspec.structs import replace
+
 from surefoot_server import data
 from surefoot_server.engine.kinds import reconciliation
 from surefoot_server.engine.ports import RunState
@@ -73,6 +75,9 @@ class Commands:
         _refuse_undecided(run, undecided, "resumed")
         _refuse_replayed(run, command.again)
         run.reopen()
+        if run.concurrency:
+            run.claims = [replace(run.concurrency, overflow="stay")]
+            run.admitted, run.status = False, "queued"
         return self._wake(state, [run])
 
     async def _replay(self, state: RunState, run: RunRecord, command: Replay) -> str:
@@ -89,6 +94,9 @@ class Commands:
             started_by="replay",
             no_cache=root.no_cache,
             secret_names=root.secret_names,
+            labels=run.labels,
+            scheduled_for=run.scheduled_for,
+            backfill=run.backfill,
         )
         new = await self._new_runs.prepare(request)
         # A partly delivered email is undecided too, but its outcome is known.

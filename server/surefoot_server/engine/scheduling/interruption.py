@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from surefoot_server.engine.kinds import reconciliation
+from surefoot_server.engine.kinds import action_limits, reconciliation
 from surefoot_server.engine.ports import NewerData, Ports, RunState
 from surefoot_server.engine.state import StepRecord, Wait
 from surefoot_server.secrets import MissingKey
@@ -38,6 +38,7 @@ def _list_if_lost(ports: Ports, state: RunState, step: StepRecord) -> None:
         "reconcile", step.path, message=f"executor_lost: {_MESSAGE}", needs_person=True
     )
     reconciliation.list_as_undecided(state, step)
+    action_limits.release_limits(state, step)
     state.root.status = "outcome_unknown"
     state.root.waits = [*state.root.waits, step.wait]
     state.save_run(state.root)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from surefoot_server import data
-from surefoot_server.engine.kinds import reconciliation
+from surefoot_server.engine.kinds import action_limits, reconciliation
 from surefoot_server.engine.ports import (
     Damaged,
     LogLine,
@@ -74,6 +74,8 @@ class LateResults:
             attempt.late_result_json = data.sketch({"error": error.as_data()})
         state.save_step(step)
 
+        if step.undecided and attempt is step.attempts[-1]:
+            action_limits.release_limits(state, step)
         is_awaited = step.undecided and reconciliation.is_suspended(step)
         if not (is_awaited and attempt is step.attempts[-1]):
             return

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from surefoot_server import data
 from surefoot_server.data import Json
 from surefoot_server.engine.ports import Ports
+from surefoot_server.engine.runs import label_text, labels_and_claim
 from surefoot_server.engine.scheduling.linker import Linker
 from surefoot_server.engine.state import Arguments, BreakerPolicy, Claim, Hold, NewRun, RunRecord
 from surefoot_server.engine.walk import new_run_id
 from surefoot_server.flows.inputs import bind_inputs
+from surefoot_server.flows.limits import MAX_LABEL_LENGTH, MAX_LABELS, check_label_name
 from surefoot_server.problems import refusal
 
 _RECOUNT_AFTER = 1.0
@@ -30,6 +32,11 @@ class RunRequest:
     secret_names: Collection[str] = ()
     claims: Sequence[Claim] = ()
     hold: Hold | None = None
+    # Beside those of the flow, over which they win.
+    labels: Mapping[str, str] = field(default_factory=dict)
+    scheduled_for: float | None = None
+    # It makes up for a past due time, and so is never a `run.last_success`.
+    backfill: bool = False
 
 
 class NewRuns:
@@ -59,7 +66,12 @@ class NewRuns:
         run.secret_names = sorted(linked.secret_names.union(request.secret_names))
         if setting := linked.circuit_breaker:
             run.breaker = BreakerPolicy(setting.failures, setting.cooldown)
-        run.claims = list(request.claims)
+        run.scheduled_for, run.backfill = request.scheduled_for, request.backfill
+        run.labels, run.concurrency = await labels_and_claim(
+            self._ports, linked.flow, inputs, {**self._server_vars, **request.vars}, now, run_id
+        )
+        run.labels |= self._checked_labels(request.labels, run.labels)
+        run.claims = [*request.claims, *filter(None, [run.concurrency])]
         run.permits = [claim.key for claim in run.claims]
         run.admitted = not (run.claims or run.breaker)
         run.hold, run.needs_person = request.hold, request.hold is not None
@@ -67,6 +79,17 @@ class NewRuns:
 
     def count_as_queued(self) -> None:
         self._queued += 1
+
+    def _checked_labels(self, labels: Mapping[str, str], known: Collection[str]) -> dict[str, str]:
+        for name, text in labels.items():
+            if fault := check_label_name(name):
+                raise refusal("invalid_request", fault)
+            if len(text) > MAX_LABEL_LENGTH:
+                message = f"the label '{name}' is longer than {MAX_LABEL_LENGTH} characters"
+                raise refusal("invalid_request", message)
+        if labels and len({*labels, *known}) > MAX_LABELS:
+            raise refusal("invalid_request", f"a run may have {MAX_LABELS} labels")
+        return {name: label_text(self._ports, text) for name, text in labels.items()}
 
     async def _check_backlog(self) -> None:
         now = self._ports.clock.now()

@@ -89,6 +89,7 @@ class Scheduler:
             run.wake_at = run.created_at
             return await self.ports.store.accept(new, keys)
         run.live, run.status = True, "running" if run.admitted else "queued"
+        run.started_at = run.created_at if run.admitted else None
         slot, answer = self._occupy(run), asyncio.get_running_loop().create_future()
         # The task outlives the caller, who may hang up while the run is being written.
         self.tasks.spawn(self._accept_and_walk(slot, new, keys, answer))

@@ -54,7 +54,13 @@ class ApprovalState(Record, tag="approval"):
     answer: ApprovalAnswer | None = None
 
 
-KindState: TypeAlias = ActionState | IfState | ParallelState | LoopState | ApprovalState
+class EventState(Record, tag="wait_for"):
+    deadline: float | None = None
+
+
+KindState: TypeAlias = (
+    ActionState | IfState | ParallelState | LoopState | ApprovalState | EventState
+)
 
 
 ITEM_SHOWN = 200

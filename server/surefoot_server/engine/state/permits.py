@@ -4,6 +4,7 @@ Each key has a queue. The first `limit` in it hold a permit, and the rest wait i
 place changes, its run gets a `PermitChanged` message, so a waiter need not stay in memory.
 """
 
+import hashlib
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,8 +15,11 @@ class Claim(Record):
     key: str
     # With 0 nobody is let through: all wait until the key's queue is dismissed.
     limit: int = 1
-    # With `latest`, this claim supersedes those that are still waiting.
-    overflow: Literal["queue", "skip", "latest"] = "queue"
+    # With `latest`, this claim supersedes those that are still waiting. `stay` is for work that has
+    # begun: it queues, and is never superseded.
+    overflow: Literal["queue", "skip", "latest", "stay"] = "queue"
+    # The key as a user wrote it, in quotes, to tell those who wait.
+    name: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +36,8 @@ class Standing:
     status: Literal["granted", "waiting", "superseded"]
     # For a waiter: the oldest permit that is granted.
     blocker: Permit | None = None
+    # For the first who waits for a rate limit: when to ask again.
+    until: float | None = None
 
 
 def executor_key(kind: str) -> str:
@@ -48,3 +54,24 @@ def cache_key(digest: str) -> str:
 
 def schedule_key(flow: str, lane: str) -> str:
     return f"schedule {flow} {lane}"
+
+
+def flow_key(flow: str, key: str) -> str:
+    return f"flow {flow} {_digest(key)}"
+
+
+def action_key(key: str) -> str:
+    return f"action {_digest(key)}"
+
+
+def rate_key(key: str) -> str:
+    return f"rate {_digest(key)}"
+
+
+def event_key(name: str, key: str) -> str:
+    return f"event {name} {_digest(key)}"
+
+
+def _digest(key: str) -> str:
+    """A user's key may be long, or hold a secret."""
+    return hashlib.sha256(key.encode()).hexdigest()[:32]

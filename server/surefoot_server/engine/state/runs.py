@@ -7,6 +7,7 @@ from surefoot_server.data import Json
 from surefoot_server.engine.state.errors import Error, Reach
 from surefoot_server.engine.state.permits import Claim
 from surefoot_server.engine.state.record import Record
+from surefoot_server.engine.state.values import StoredValue
 from surefoot_server.engine.state.waits import Wait
 
 RunStatus: TypeAlias = Literal[
@@ -75,9 +76,18 @@ class RunRecord(Record, weakref=True):
     # Of a top-level run: the replays of its subflows, and the secrets that it or they have read.
     subflow_replays: list[str] = []
     secret_names: list[str] = []
+    labels: dict[str, str] = {}
+    # The due time of its schedule, and whether that was made up for later on request.
+    scheduled_for: float | None = None
+    backfill: bool = False
+    # When it began to work, and `run.last_success` as of then, if its flow reads that.
+    started_at: float | None = None
+    last_success: StoredValue | None = None
 
     # What it has to pass before it starts, whether it has, and the keys of its permits.
     claims: list[Claim] = []
+    # The claim of its flow's `concurrency`, which a resume has to make again.
+    concurrency: Claim | None = None
     breaker: BreakerPolicy | None = None
     admitted: bool = True
     permits: list[str] = []

@@ -12,6 +12,7 @@ from surefoot_server.engine.state.errors import Error, Reach
 from surefoot_server.engine.state.kinds import (
     ActionState,
     ApprovalState,
+    EventState,
     KindState,
     LoopState,
     ParallelState,
@@ -191,5 +192,6 @@ class StepRecord(Record, weakref=True):
         self.status = "running"
         self.earlier_attempts = len(self.attempts)
         self.error = self.retry_ended = self.layers.deadline = None
-        if isinstance(self.kind_state, ParallelState | ApprovalState) and not self.succeeded:
+        is_spent = isinstance(self.kind_state, ParallelState | ApprovalState | EventState)
+        if is_spent and not self.succeeded:
             self.kind_state = None

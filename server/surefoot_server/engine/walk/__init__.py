@@ -6,8 +6,9 @@ from surefoot_server.engine.walk.context import Layer, StepContext, Work
 from surefoot_server.engine.walk.exits import FINAL_CODES, Exit, Failure, Interrupted, Stopped
 from surefoot_server.engine.walk.frame import Frame, LazyMapping, with_try
 from surefoot_server.engine.walk.ids import new_id, new_run_id
+from surefoot_server.engine.walk.keys import key_text, quoted, shown_key, step_key
 from surefoot_server.engine.walk.missing_inputs import missing_input
-from surefoot_server.engine.walk.permits import acquire, release, release_all
+from surefoot_server.engine.walk.permits import acquire, enqueue, release, release_all
 from surefoot_server.engine.walk.walk import Host, Walk
 
 __all__ = [
@@ -27,10 +28,15 @@ __all__ = [
     "Walk",
     "Work",
     "acquire",
+    "enqueue",
+    "key_text",
     "missing_input",
     "new_id",
     "new_run_id",
+    "quoted",
     "release",
     "release_all",
+    "shown_key",
+    "step_key",
     "with_try",
 ]

@@ -8,7 +8,10 @@ from surefoot_server.data import Json
 from surefoot_server.engine.state import Propagated, StepRecord
 from surefoot_server.engine.walk.active_run import ActiveRun
 from surefoot_server.engine.walk.cancellation import Cancellation
+from surefoot_server.flows.durations import format_time
 from surefoot_server.flows.model import Place, Step, Steps
+
+_ABOUT_RUN = ("id", "started_at", "scheduled_for", "last_success")
 
 
 @dataclass(slots=True)
@@ -90,7 +93,7 @@ class Frame:
             case "secrets":
                 return walk.state.secrets
             case "run":
-                return {"id": self.run.record.id}
+                return LazyMapping(self._about_run, lambda: list(_ABOUT_RUN))
         return walk.loaded(self.locals[name])
 
     def variables(self, written: Mapping[str, Json] | None = None) -> Mapping[str, Json]:
@@ -107,6 +110,17 @@ class Frame:
         if name in ("loops", "error"):
             return name in self.locals
         return name in ("nodes", "inputs", "vars", "secrets", "run")
+
+    def _about_run(self, name: str) -> Json:
+        record = self.run.record
+        match name:
+            case "id":
+                return record.id
+            case "started_at" | "scheduled_for":
+                return format_time(getattr(record, name))
+            case "last_success":
+                return self.run.walk.loaded(record.last_success)
+        raise KeyError(name)
 
     def _node(self, step_id: str) -> Json:
         frame: Frame | None = self

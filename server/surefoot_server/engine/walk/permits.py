@@ -12,20 +12,30 @@ async def acquire(
     claim: Claim,
     reason_to_wait: Callable[[Standing], Awaitable[Wait | None]],
     status: StepStatus = "waiting",
-) -> None:
+) -> bool:
     """Returns with the permit, or without it as soon as `reason_to_wait` gives none."""
-    record, changed = context.record, context.walk.permits_changed
+    record, state, changed = context.record, context.state, context.walk.permits_changed
     while True:
-        if claim.key not in record.permits:
-            record.permits.append(claim.key)
-            context.save()
-        changed.discard(record.holder)
-        standing = await context.state.acquire(claim, record.holder)
+        enqueue(context, claim.key)
+        if claim.key.startswith("rate "):
+            standing = await state.acquire_rate(claim, record.holder, context.ports.clock.now())
+        else:
+            standing = await state.acquire(claim, record.holder)
         if standing.status == "granted":
-            return None
+            return True
         if (wait := await reason_to_wait(standing)) is None:
-            return release(context.state, record, claim.key)
+            release(state, record, claim.key)
+            return False
         await context.wait(wait, lambda: record.holder in changed, status=status)
+
+
+def enqueue(context: StepContext, key: str) -> None:
+    """Notes that the step is about to ask for its place in the key's queue."""
+    record = context.record
+    if key not in record.permits:
+        record.permits.append(key)
+        context.save()
+    context.walk.permits_changed.discard(record.holder)
 
 
 def release(state: RunState, step: StepRecord, key: str) -> None:

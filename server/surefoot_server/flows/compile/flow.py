@@ -7,6 +7,7 @@ from surefoot_server import data as user_data
 from surefoot_server.data import Json
 from surefoot_server.flows import schema
 from surefoot_server.flows.checks.retry_safety import check_repeats
+from surefoot_server.flows.compile.sharing import read_concurrency, read_labels
 from surefoot_server.flows.compile.steps import StepCompiler
 from surefoot_server.flows.compile.triggers import read_triggers
 from surefoot_server.flows.durations import parse_duration
@@ -59,6 +60,9 @@ def _flow(node: Node, read_file: Callable[[str], bytes] | None) -> Flow:
     references = References(inputs)
     namespace, compiler = Namespace(references), StepCompiler(read_file)
     namespace.set_variables(variables)
+    at_start = replace(namespace, names=frozenset({"inputs", "vars"}))
+    labels = read_labels(fields.get("labels"), at_start)
+    concurrency = read_concurrency(fields.get("concurrency"), at_start, of_flow=True)
     steps = compiler.steps(fields.get("steps"), namespace)
     handler = _handler(fields["on_error"], namespace, compiler) if "on_error" in fields else None
     output = namespace.value(fields["output"]) if "output" in fields else None
@@ -76,6 +80,9 @@ def _flow(node: Node, read_file: Callable[[str], bytes] | None) -> Flow:
         schedules=schedules,
         webhooks=webhooks,
         circuit_breaker=_circuit_breaker(fields.get("circuit_breaker")),
+        labels=labels,
+        concurrency=concurrency,
+        reads_last_success=references.reads_last_success,
         description=_description(fields),
         secret_names=references.secret_names(),
         warnings=tuple(sorted(node.report.warnings, key=lambda warning: warning.line or 0)),

@@ -9,11 +9,11 @@ from surefoot_server.data import printable
 from surefoot_server.expressions import Constant, is_identifier
 from surefoot_server.flows import actions, schema
 from surefoot_server.flows.actions.script import Scripts
-from surefoot_server.flows.compile import settings
+from surefoot_server.flows.compile import settings, sharing
 from surefoot_server.flows.compile.control_flow import read_control
 from surefoot_server.flows.compile.settings import SETTING_CODE
 from surefoot_server.flows.durations import parse_duration
-from surefoot_server.flows.kinds import ACTIONS, DECLARATIONS, KINDS, RUN_SETTINGS
+from surefoot_server.flows.kinds import ACTIONS, DECLARATIONS, KINDS, LIMITS, RUN_SETTINGS
 from surefoot_server.flows.limits import MAX_LEVELS, MAX_STEPS
 from surefoot_server.flows.messages import listed, shortened, shown
 from surefoot_server.flows.model import (
@@ -32,7 +32,7 @@ from surefoot_server.flows.parsing.namespace import Namespace
 from surefoot_server.flows.parsing.nodes import Fields, Node, plain
 from surefoot_server.problems import Refused
 
-_CODES = dict.fromkeys((*RUN_SETTINGS, *DECLARATIONS), SETTING_CODE)
+_CODES = dict.fromkeys((*RUN_SETTINGS, *DECLARATIONS, *LIMITS), SETTING_CODE)
 # A placeholder for the body of a step that is refused.
 _NOTHING = Transform(Constant(None))
 
@@ -79,6 +79,8 @@ class StepCompiler:
         skip_if = own.optional_condition(fields.get("skip_if"))
         timeout = own.duration(fields.get("timeout"))
         total_timeout = own.duration(fields.get("total_timeout"))
+        concurrency = sharing.read_concurrency(fields.get("concurrency"), own)
+        rate_limit = sharing.read_rate_limit(fields.get("rate_limit"), own)
         body = self._body(kind, fields[kind], id, own, namespace) if kind in fields else _NOTHING
         if kind == "sql" and isinstance(body, Action):
             # Whether any other `:word` is a parameter depends on the dialect: the executor says.
@@ -115,6 +117,8 @@ class StepCompiler:
             wait_after=wait_after,
             declarations=declarations,
             ask=ask,
+            concurrency=concurrency,
+            rate_limit=rate_limit,
         )
 
     def _check_limits(self, node: Node) -> None:
@@ -149,6 +153,8 @@ class StepCompiler:
             return self._scripts.action(node)
         if kind in ACTIONS:
             return actions.READERS[kind](node, own)
+        if kind == "wait_for":
+            return sharing.read_wait_for(node, own, SETTING_CODE)
         if kind == "transform":
             return Transform(own.value(node))
         if kind == "flow":

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from surefoot.words import count
 from surefoot_server.flows import cron
 from surefoot_server.flows.describe.outline import Setting
-from surefoot_server.flows.describe.summaries import written
+from surefoot_server.flows.describe.summaries import with_key, written
 from surefoot_server.flows.durations import format_duration
 from surefoot_server.flows.model import Flow, Schedule, Webhook
 
@@ -18,6 +18,13 @@ _OVERLAPS = {
     "queue": "each due time queues a run",
     "skip": "a due time is skipped",
     "allow": "the next starts all the same",
+}
+
+
+_OVERFLOWS = {
+    "queue": "the rest are queued in order",
+    "skip": "any other is skipped",
+    "latest": "only the newest of the rest is kept queued",
 }
 
 
@@ -50,6 +57,12 @@ def _webhook(hook: Webhook) -> Setting:
 
 
 def _limits(flow: Flow) -> Iterator[Setting]:
+    for name, value in flow.labels.items():
+        yield Setting("labels", f"Label {name}: {written(value)}")
+    if limit := flow.concurrency:
+        runs = count(limit.limit, "run") + with_key(limit.key)
+        words = f"at most {runs} under way, and {_OVERFLOWS[limit.overflow]}"
+        yield Setting("concurrency", f"Concurrency: {words}")
     if breaker := flow.circuit_breaker:
         failures, cooldown = count(breaker.failures, "failed run"), breaker.cooldown
         words = f"after {failures} in a row, new runs are held for {format_duration(cooldown)}"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from surefoot.words import count
 from surefoot_server.data import printable
 from surefoot_server.flows.checks.retry_safety import declared
-from surefoot_server.flows.describe.summaries import length, summary, written
+from surefoot_server.flows.describe.summaries import length, summary, with_key, written
 from surefoot_server.flows.durations import format_duration
 from surefoot_server.flows.limits import MAX_RETRY_DELAY
 from surefoot_server.flows.messages import listed
@@ -78,6 +78,13 @@ def _before(step: Step) -> Iterator[Setting]:
         yield Setting("skip_if", f"Skipped if {written(step.skip_if, bare=True)}")
     if step.cache:
         yield Setting("cache", f"Cache: a success is reused for {format_duration(step.cache)}")
+    if limit := step.concurrency:
+        attempts = count(limit.limit, "attempt") + with_key(limit.key)
+        yield Setting("concurrency", f"Concurrency: at most {attempts} in flight, in all runs")
+    if rate := step.rate_limit:
+        attempts = count(rate.max, "attempt") + with_key(rate.key)
+        words = f"Rate limit: at most {attempts} in any {format_duration(rate.per)}, in all runs"
+        yield Setting("rate_limit", words)
 
 
 def _attempts(step: Step, plugins: Mapping[str, PluginKind]) -> Iterator[Setting]:

@@ -19,6 +19,7 @@ from surefoot_server.flows.model import (
     Step,
     Subflow,
     Transform,
+    WaitFor,
 )
 
 # A password that was not percent-encoded can hold anything, so it reaches to the last `@`.
@@ -48,6 +49,9 @@ def summary(step: Step) -> str:
         case Approval(message, timeout):
             limit = "" if timeout is None else f" (for up to {length(timeout)})"
             return f"{written(message) or 'waits for a person'}{limit}"
+        case WaitFor(event, key, timeout):
+            limit = "" if timeout is None else f" (for up to {length(timeout)})"
+            return f"the event {event}{with_key(key)}{limit}"
         case Fail(code, message):
             return f"{written(code)}: {written(message)}"
 
@@ -56,6 +60,10 @@ def written(value: Value, bare: bool = False) -> str:
     """The value much as the file has it, on one short line. `bare` suits a condition."""
     text = value.source if bare and isinstance(value, Expression) else _text(value)
     return shortened(_SECRET_PARAMETER.sub(r"\1***", _CREDENTIALS.sub("://***@", text)))
+
+
+def with_key(key: Value) -> str:
+    return f" with the key {text}" if (text := written(key)) else ""
 
 
 def length(duration: float | Value) -> str:

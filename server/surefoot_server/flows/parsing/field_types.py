@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchem
 
 from surefoot_server.data import Json
 from surefoot_server.flows.durations import DAY, HOUR, parse_duration
+from surefoot_server.flows.limits import MAX_NAME_LENGTH, NAME_PATTERN, NAME_WORDS
 from surefoot_server.flows.messages import shown
 
 T = TypeVar("T")
@@ -65,7 +66,11 @@ Object: TypeAlias = Annotated[dict[str, Any], Expects("an object, with `name: va
 Condition: TypeAlias = Annotated[str | bool, Expects("a JavaScript condition")]
 Name: TypeAlias = Annotated[
     str,
-    Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$", max_length=128),
-    Expects("up to 128 of A-Z, a-z, 0-9, `_`, `-` and `.`, not starting with `-` or `.`"),
+    Field(pattern=f"^{NAME_PATTERN}$", max_length=MAX_NAME_LENGTH),
+    Expects(NAME_WORDS),
+]
+Key: TypeAlias = Annotated[str | int | float, Expects("text, a number or an expression")]
+Limit: TypeAlias = Annotated[
+    int, Field(ge=1, le=1_000_000), Expects("a whole number from 1 to 1,000,000")
 ]
 OrExpression: TypeAlias = T | Annotated[str, Field(pattern=r"\$\{\{")]

@@ -27,7 +27,8 @@ V = TypeVar("V", bound=Value)
 _SYNTAX_HINT = "Expressions are JavaScript. In YAML, put quotes around one that holds ` #` or `,`."
 # The objects whose members are fixed. `*` stands for any step's id.
 MEMBERS: Mapping[tuple[str, ...], tuple[str, ...]] = {
-    ("run",): ("id",),
+    ("run",): ("id", "started_at", "scheduled_for", "last_success"),
+    ("run", "last_success"): ("id", "started_at", "scheduled_for", "output"),
     ("step",): ("key",),
     ("iter",): ("value", "index"),
     ("error",): ("code", "message", "stepId", "stepName", "attempt", "details"),
@@ -161,6 +162,8 @@ class Namespace:
         self.references.secrets.update(
             path[1] if path[1:] else None for path in paths if path[0] == "secrets"
         )
+        if any(path[:2] in (("run",), ("run", "last_success")) for path in paths):
+            self.references.reads_last_success = True
         if node.report.checking and isinstance(node.data, str):
             for path in sorted(paths):
                 self._check_read(node, path)
@@ -180,7 +183,8 @@ class Namespace:
             case ("loops", loop, *_) if self.loops and loop not in self.loops:
                 self.references.unknown_loop(node, loop, self.loops)
             case (name, *_) if name not in self.step_inputs:
-                owner = (name, "*") if (name, "*") in self.members else (name,)
+                owners = (path[:2], (name, "*"))
+                owner = next((each for each in owners if each in self.members), (name,))
                 members, read = self.members.get(owner), path[: len(owner) + 1]
                 if members and len(read) > len(owner) and read[-1] not in members:
                     self.references.unknown_member(node, read, members)

@@ -41,6 +41,7 @@ class References:
     private_variables: set[str] = field(default_factory=set)
     # The secrets that expressions name. None stands for a read of any or all of them.
     secrets: set[str | None] = field(default_factory=set)
+    reads_last_success: bool = False
     _unseen_steps: list[tuple[Node, str]] = field(default_factory=list)
     _unset_variables: list[tuple[Node, str]] = field(default_factory=list)
 

@@ -19,6 +19,8 @@ from surefoot_server.flows.parsing.field_types import (
     Expects,
     Filled,
     Flag,
+    Key,
+    Limit,
     Name,
     Object,
     RetryDelay,
@@ -85,6 +87,31 @@ class Approval(Schema):
     timeout: Timeout = optional("How long to wait. Default: without limit.")
 
 
+class WaitFor(Schema):
+    event: Name = required("The event's name.")
+    key: Key = optional("Only an event with this key will do. Default: the empty key.")
+    timeout: Timeout = optional("How long to wait. Default: without limit.")
+
+
+class Concurrency(Schema):
+    key: Key = required("Attempts with this key share the limit, in all flows.")
+    limit: Limit = optional("How many may be in flight. Default 1.")
+
+
+class FlowConcurrency(Schema):
+    key: Key = optional("Runs with this key share the limit. Sees `inputs` and `vars`.")
+    limit: Limit = optional("How many may be under way. Default 1.")
+    overflow: Literal["queue", "skip", "latest"] = optional(
+        "What a run does that finds the key taken. Default: queue."
+    )
+
+
+class RateLimit(Schema):
+    key: Key = required("Attempts with this key share the limit, in all flows.")
+    max: Limit = required("How many attempts may start in any span of `per`.")
+    per: Duration = required("The span, such as 1s.")
+
+
 class Fail(Schema):
     code: Filled = required("The error's code.")
     message: Text = optional("The error's message.")
@@ -109,6 +136,7 @@ class Step(Schema):
     parallel: SkipValidation[dict[str, Steps]] = optional("Branches that run together.")
     loop: SkipValidation[Loop] = optional("Repeats steps.")
     approval: SkipValidation[Approval] = optional("Waits for a person.")
+    wait_for: SkipValidation[WaitFor] = optional("Waits for an event.")
     fail: SkipValidation[Fail] = optional("Fails on purpose.")
 
     with_: Object = optional("The step's own inputs.", "with")
@@ -124,6 +152,8 @@ class Step(Schema):
     set: Object = optional("Variables to write after a success. Sees `result`.")
     stop_if: SkipValidation[Condition | StopIf] = optional("Ends the flow after a success.")
     wait_after: SkipValidation[Wait | Until] = optional("Waits after a success, 1s to 30d.")
+    concurrency: SkipValidation[Concurrency] = optional("Limits the attempts in flight.")
+    rate_limit: SkipValidation[RateLimit] = optional("Limits how often attempts start.")
     idempotent: Flag = optional("Running it twice has the effect of running it once.")
     safe_to_retry: Flag = optional("It may run again once the last outcome is known.")
     risk: Literal["none", "low", "medium", "high"] = optional("Shown to people.")
@@ -172,6 +202,8 @@ class Flow(Schema):
     description: Description = optional("Shown to people.")
     inputs: SkipValidation[dict[str, Input | None]] = optional("Without this, any are accepted.")
     vars: Object = optional("Default variables.")
+    labels: SkipValidation[dict[str, Key]] = optional("To find runs by. See `inputs` and `vars`.")
+    concurrency: SkipValidation[FlowConcurrency] = optional("Limits the runs under way.")
     steps: Steps = required("Run in order.")
     output: Any = optional("The run's output. Default: the last step's.")
     timeout: Duration = optional("Limits the run's working time. Default 30m.")

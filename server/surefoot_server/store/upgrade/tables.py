@@ -176,7 +176,7 @@ class Converter:
     def _add_permit(self, root: str, holder: str, key: str, status: str, capacity: int = 1) -> None:
         self._turns[key] += 1
         row = root, holder, key, status, self._turns[key], capacity
-        self._write(("INSERT INTO permits VALUES (?, ?, ?, ?, ?, ?)", row))
+        self._write(("INSERT INTO permits VALUES (?, ?, ?, ?, ?, ?, 0)", row))
 
     def _rows(self, root: str) -> Rows:
         return Rows(root, self._masker, self._sealer)
