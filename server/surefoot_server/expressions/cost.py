@@ -161,7 +161,7 @@ class _Estimate:
         if operator.type in ("**", "<<", ">>") and not text_of(second).isdigit():
             raise _Unbounded  # With two BigInts, the result can have any size.
         if operator.type in ("*", "/", "%"):
-            self._charge(left.size * right.size // NODE**2)
+            self._charge(((left.size + right.size) // NODE) ** 2)  # They may be BigInts.
         both = self._built(left.size + right.size)
         return _of_size(NODE) if operator.type in _FLAG_OPERATORS else both
 

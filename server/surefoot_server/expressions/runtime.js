@@ -5,6 +5,7 @@
   const { parse, stringify, rawJSON } = JSON;
   const { Array, BigInt, Date, Error, Math, Number, Object, Proxy, Reflect, Set, String } =
     globalThis;
+  const { isSafeInteger } = Number;
   const compile = eval;
   const EXACT = 2 ** 53;
 
@@ -233,6 +234,7 @@
 
   function write() {
     if (typeof result === "boolean") return result ? "vtrue" : "vfalse";
+    if (typeof result === "string" || (!digits && isSafeInteger(result))) return "v" + stringify(result);
     const text = stringify(result, asData);
     return text === undefined ? "u" : "v" + text;
   }

@@ -7,7 +7,7 @@
 """
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from surefoot.exact_json import text_of
@@ -25,7 +25,6 @@ from surefoot_server.expressions.values import (
     UNSET,
     Constant,
     Expression,
-    ListOf,
     ObjectOf,
     Text,
     Value,
@@ -65,29 +64,34 @@ class Sandbox:
             return await self._ask(found, now, seed) if type(found) is _ForWorker else found
         if isinstance(value, Constant):
             return value.value
-        results = []
-        for part in _parts(value):
-            if type(part) is str:
-                found = part
-            elif type(part) is Constant:
-                found = part.value
-            elif type(part) is Expression:
-                found = self._at_once(part, names, now, seed)
-                if type(found) is _ForWorker:
+        if isinstance(value, ObjectOf):
+            members = {}
+            for key, item in value.items.items():
+                if type(item) is Constant:
+                    found = item.value
+                elif type(item) is not Expression:
+                    found = await self.evaluate(item, names, now=now, seed=seed)
+                elif type(found := self._at_once(item, names, now, seed)) is _ForWorker:
                     found = await self._ask(found, now, seed)
-                if found is UNSET and type(value) is not ObjectOf:
-                    place = "written as text" if type(value) is Text else "an item of a list"
+                if found is not UNSET:
+                    members[key] = found
+            return members
+        results, is_text = [], isinstance(value, Text)
+        for part in value.parts if isinstance(value, Text) else value.items:
+            if isinstance(part, str):
+                found = part
+            elif isinstance(part, Expression):
+                if type(found := self._at_once(part, names, now, seed)) is _ForWorker:
+                    found = await self._ask(found, now, seed)
+                if found is UNSET:
+                    place = "written as text" if is_text else "an item of a list"
                     raise failed(part.source, f"is undefined, so it cannot be {place}")
-                if type(value) is Text and isinstance(found, float):
+                if is_text and isinstance(found, float):
                     found = text_of(found)
             else:
-                assert not isinstance(part, str)
                 found = await self.evaluate(part, names, now=now, seed=seed)
             results.append(found)
-        if type(value) is ObjectOf:
-            members = zip(value.items, results, strict=True)
-            return {key: found for key, found in members if found is not UNSET}
-        return text.write(value, results) if type(value) is Text else results
+        return text.write(value, results) if isinstance(value, Text) else results
 
     async def test(
         self, condition: Expression, names: Mapping[str, Json], *, now: float, seed: str
@@ -124,6 +128,8 @@ class Sandbox:
         reply = self._in_process.answer(source, selected, is_plain, now, seed)
         if reply in _FLAGS:
             return _FLAGS[reply]
+        if len(reply) < 20 and reply[1:].isdigit() and reply[0] == Reply.VALUE:
+            return int(reply[1:])
         if reply[0] == Reply.FAILED:
             return _ForWorker(expression, selected, faults, shared=False)
         return _read_reply(reply, source, faults)
@@ -146,12 +152,6 @@ class Sandbox:
             if not shared or reply[0] != Reply.FAILED:
                 return _read_reply(reply, source, faults)
         return await self._ask(question._replace(shared=False), now, seed)
-
-
-def _parts(value: Text | ListOf | ObjectOf) -> Iterable[str | Value]:
-    if isinstance(value, ObjectOf):
-        return value.items.values()
-    return value.parts if isinstance(value, Text) else value.items
 
 
 def _own_seed(expression: Expression, seed: str, shared: bool) -> str:

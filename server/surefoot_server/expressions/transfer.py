@@ -47,7 +47,7 @@ def measure(values: Iterable[Json], limit: int) -> tuple[int, bool]:
                 if key.isdigit():
                     is_plain = False
             pending += value.values()
-        elif not _is_exact(value):
+        elif not ((kind is int and -_LARGEST_EXACT <= value <= _LARGEST_EXACT) or _is_exact(value)):
             is_plain = False
             if kind is int:
                 size += value.bit_length()
@@ -62,7 +62,8 @@ def pack(values: list[Json], is_plain: bool = False) -> Packed:
     if is_plain:
         return Packed(_write_plain(values), "", False)
     stand_ins = _StandIns()
-    text = _write(stand_ins.make(values, ()))
+    made = stand_ins.make(values, ())
+    text = _write(made) if stand_ins.has_digits else _write_plain(made)
     patches = _write_plain(stand_ins.patches) if stand_ins.patches else ""
     return Packed(text, patches, stand_ins.has_digits)
 
