@@ -18,14 +18,15 @@ from surefoot_executors.kit import options, process
     metavar="KIND...",
     shell_complete=lambda _, __, start: [name for name in builtin.NAMES if name.startswith(start)],
 )
-def executor(kinds: tuple[str, ...], supervised: bool, **values: Any) -> int:
+@click.option("--linger", type=float, default=0, hidden=True)  # For local executors.
+def executor(kinds: tuple[str, ...], supervised: bool, linger: float, **values: Any) -> int:
     """Run steps for an orchestrator that presents the token in SUREFOOT_EXECUTOR_TOKEN.
 
     KIND is script, http, sql, email or scrape. Options can be set as SUREFOOT_LISTEN,
     SUREFOOT_TLS_CERT and so on.
     """
     settings = options.settings(**values)
-    process.run([builtin.load(name) for name in dict.fromkeys(kinds)], settings, supervised)
+    process.run([builtin.load(name) for name in dict.fromkeys(kinds)], settings, supervised, linger)
     return 0
 
 

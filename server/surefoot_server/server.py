@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Self, TypeAlias
 from grpc_health.v1 import health, health_pb2
 
 from surefoot import transport
+from surefoot.open_files import raise_open_file_limit
 from surefoot_server import context
 from surefoot_server.api import routes
 from surefoot_server.api.changing import Changing
@@ -22,14 +23,14 @@ from surefoot_server.api.operating import BACKUP_PREFIX, Operating
 from surefoot_server.api.reading import Reading
 from surefoot_server.clock import SystemClock
 from surefoot_server.cluster import Node
-from surefoot_server.dispatch import discovery, local
+from surefoot_server.dispatch import addresses, discovery, local
 from surefoot_server.dispatch.config import Access, DispatchConfig
 from surefoot_server.dispatch.pool import Pool
 from surefoot_server.engine import Engine
 from surefoot_server.engine.ports import Ports
 from surefoot_server.expressions import Sandbox
-from surefoot_server.flows.kinds import BUILT_IN_ACTIONS
 from surefoot_server.folder import Folder, Owner
+from surefoot_server.handover import Handover
 from surefoot_server.problems import refusal
 from surefoot_server.secrets import Secrets
 from surefoot_server.settings import Settings
@@ -58,6 +59,7 @@ _TRACING = (
 )
 
 _SHORTEST_LEASE = 0.5
+_MOST_HTTP_CONNECTIONS = 4096
 # How long a shutdown waits for a database that cannot be written.
 _LAST_COMMIT_WITHIN = 5.0
 
@@ -80,6 +82,7 @@ class Server:
         self._node: Node | None = None
         self._draining = False
         self._hurry = asyncio.Event()
+        self._handover = Handover(settings.data)
 
     async def __aenter__(self) -> Self:
         async with self._stack:
@@ -111,9 +114,10 @@ class Server:
         settings = self._settings
         if settings.lease < _SHORTEST_LEASE:
             raise ValueError("--lease must be at least 500ms, or it ends between two heartbeats")
+        open_files = raise_open_file_limit()
         if settings.database:
             _check_cluster_settings(settings)
-        folder = None if settings.database else self._open_folder()
+        folder = None if settings.database else await self._open_folder()
         self.token = (settings.token or (folder.token() if folder else "")).strip()
         if not (self.token and self.token.isascii() and self.token.isprintable()):
             raise ValueError("the token must be printable ASCII")
@@ -123,7 +127,7 @@ class Server:
         api = routes.new_server(self._parts, self.token, self._health, self._secrets)
         self.address = transport.listen(api, settings.listen, settings.tls, settings.insecure)
         if settings.http:
-            await self._serve_http()
+            await self._serve_http(min(open_files // 2, _MOST_HTTP_CONNECTIONS))
         await self._start_executors(folder)
         self._stack.push_async_callback(self._engine.close)
         self._stack.push_async_callback(self._tasks.close)
@@ -155,7 +159,10 @@ class Server:
             str(context.secrets_folder(settings).resolve()),
         )
 
-    def _open_folder(self) -> Folder:
+    async def _open_folder(self) -> Folder:
+        if not self._settings.solo:
+            await self._handover.take_over()
+        self._stack.callback(self._handover.close)
         folder = Folder(self._settings.data)
         self._stack.callback(folder.close)
         for left_by_a_crash in folder.path.glob(BACKUP_PREFIX + "*"):
@@ -177,7 +184,8 @@ class Server:
 
         tracer = self._open_tracer()
         traceparent = tracer.traceparent if tracer else None
-        config = DispatchConfig(clock, settings.lease, settings.grace, traceparent)
+        shared = bool(settings.database)
+        config = DispatchConfig(clock, settings.lease, settings.grace, traceparent, shared)
         executor_token = (settings.executor_token or "").strip()
         self._access = Access(executor_token, settings.executor_tls, settings.insecure)
         if settings.executors and executor_token == self.token:
@@ -186,7 +194,7 @@ class Server:
                 "or every executor's host could use the API"
             )
         for address in settings.executors:
-            discovery.check(address, self._access)
+            addresses.check(address, self._access)
         self._pool = Pool(config, self._access)
 
         self._folder_of_steps = str(Path.cwd()) if self._has_local_executors else ""
@@ -237,7 +245,7 @@ class Server:
             Operating(self._pool, store, folder.path if folder else None),
         ]
 
-    async def _serve_http(self) -> None:
+    async def _serve_http(self, most_connections: int) -> None:
         from aiohttp.web import Application  # These are slow to load, and `run` does without.
 
         from surefoot_server import web
@@ -257,22 +265,21 @@ class Server:
             app = self._console(address, token, self.token)
         webhooks = Webhooks(self._store, self._engine)
         web.Routes(webhooks, metrics, self.token, self._secrets, self._trouble).add_to(app)
-        self.http_address = await self._stack.enter_async_context(web.serving(app, self._settings))
+        serving = web.serving(app, self._settings, most_connections)
+        self.http_address = await self._stack.enter_async_context(serving)
 
     async def _start_executors(self, folder: Folder | None) -> None:
         settings, pool = self._settings, self._pool
         executors = local.LocalExecutors(
-            pool, self._executor_command, settings.deny, settings.proxy
+            pool, settings.data / "executors", self._executor_command, settings.deny, settings.proxy
         )
         self._stack.push_async_callback(executors.close)
         self._stack.push_async_callback(pool.close)
         if folder:
-            await executors.outlast_orphans(folder.path / "executors-lock")
+            executors.adopt_orphans()
         await discovery.join(pool, settings.executors)
         if self._has_local_executors:
-            pool.on_missing = executors.start
-            for kind in () if settings.solo else BUILT_IN_ACTIONS:
-                executors.start(kind)
+            executors.start_on_demand()
 
     def _start_background_work(self) -> None:
         store, engine, keep_for = self._store, self._engine, self._settings.retention
@@ -295,15 +302,19 @@ class Server:
         if self._node:
             await self._tasks.close()
             await self._node.hand_over()
-        waits = [asyncio.create_task(self._pool.drain()), asyncio.create_task(self._hurry.wait())]
+        ends = [self._pool.drain(), self._hurry.wait()]
+        if not self._node:
+            ends.append(self._handover.wait_for_successor())
+        waits = [asyncio.create_task(end) for end in ends]
         await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         for wait in waits:
             wait.cancel()
+        unfinished = self._pool.busy_peers()
         await self._tasks.close()
         await self._engine.close()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._store.commit(), _LAST_COMMIT_WITHIN)
-            await asyncio.gather(*(peer.say_goodbye() for peer in self._pool.peers.values()))
+            await self._pool.say_goodbye(unfinished)
 
 
 def _check_cluster_settings(settings: Settings) -> None:

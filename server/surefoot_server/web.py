@@ -13,6 +13,7 @@ from aiohttp.log import server_logger
 from surefoot import transport
 from surefoot_server import data
 from surefoot_server.engine.ports import StoreUnavailable
+from surefoot_server.http_listener import Listener
 from surefoot_server.problems import Refused, Unmet, refusal
 from surefoot_server.secrets import Secrets
 from surefoot_server.settings import Settings
@@ -79,21 +80,26 @@ class Routes:
 
 
 @asynccontextmanager
-async def serving(app: web.Application, settings: Settings) -> AsyncIterator[str]:
+async def serving(
+    app: web.Application, settings: Settings, most_connections: int
+) -> AsyncIterator[str]:
     """Yields HOST:PORT, with the real port in place of 0."""
     assert settings.http
     host, port = transport.check_listen_address(settings.http, settings.tls, settings.insecure)
     server_logger.addFilter(_is_our_fault)
+    listener = Listener(most_connections, _ssl_context(settings.tls))
+    app.middlewares.insert(0, listener.middleware)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5, handler_cancellation=False)
     await runner.setup()
     try:
-        site = web.TCPSite(runner, host.strip("[]"), port, ssl_context=_ssl_context(settings.tls))
+        assert runner.server
         try:
-            await site.start()
+            port = listener.listen(host.strip("[]"), port, runner.server)
         except OSError as error:
             raise ValueError(f"cannot listen on {settings.http}: {error.strerror}") from None
-        yield f"{host}:{runner.addresses[0][1]}"
+        yield f"{host}:{port}"
     finally:
+        await listener.close()
         await runner.cleanup()
 
 

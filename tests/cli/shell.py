@@ -84,6 +84,13 @@ class Shell:
         for process in self._processes:
             with process:
                 process.kill()
+        self.kill_all()
+
+    def kill_all(self):
+        """As a power cut would. Local executors outlive an orchestrator that is killed alone."""
+        for process in self.leftovers():
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
 
 
 def finish(process, status=0):

@@ -178,7 +178,7 @@ def test_a_reader_that_leaves_does_not_stop_the_run(shell):
 def test_a_killed_run_is_reconciled_with_the_command_shown(shell):
     process = shell.spawn("run", shell.flow("killed", shell.gated_step()))
     read_until(process.stdout, "at the gate")
-    process.kill()
+    shell.kill_all()
     run_id = shell.json("runs")[0]["id"]
     output = shell.run("watch", run_id, status=4).stdout
     assert [run["id"] for run in shell.json("runs", "--to-reconcile")] == [run_id]

@@ -20,6 +20,7 @@ def test_commands_reach_the_server_by_folder_or_by_address(shell):
     remote = {"SUREFOOT_SERVER": server.address, "SUREFOOT_TOKEN": token, "SUREFOOT_DATA": "none"}
     assert shell.json("start", "echo", "--wait", env=remote)["status"] == "success"
     assert not (shell.folder / "none").exists()
+    shell.run("run", shell.flow("script", {"id": "a", "script": "def main(): 1"}))
     assert "local:script" in shell.run("executors").stdout
 
     wrong = shell.refusal("runs", env=remote | {"SUREFOOT_TOKEN": "wrong"})

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import sys
 from contextlib import asynccontextmanager
 
 from surefoot import AsyncClient
@@ -13,22 +14,32 @@ TOKENS = {"SUREFOOT_TOKEN": TOKEN, "SUREFOOT_EXECUTOR_TOKEN": EXECUTOR_TOKEN}
 
 
 class Program:
-    def __init__(self, shell, link, name, arguments):
+    def __init__(self, shell, link, name, arguments, prelude=""):
+        """`prelude` is Python that runs in the process before Surefoot does."""
         self.link = link
         self.name = name
         self.log = shell.folder / f"{name}.log"
-        self.process = None
+        self.process = self.http_address = None
         self._shell = shell
-        self._arguments = [*arguments, "--listen", "127.0.0.1:0"]
+        code = f"{prelude}\nimport runpy; runpy.run_module('surefoot_cli', run_name='__main__')"
+        self._arguments = ["-P", "-c", code, *arguments, "--listen", "127.0.0.1:0"]
 
-    async def start(self):
+    @property
+    def address(self):
+        return self.link.address
+
+    async def start(self, **env):
         with self.log.open("a") as log:
-            self.process = self._shell.spawn(*self._arguments, env=TOKENS, stderr=log)
+            self.process = self._shell.spawn(
+                *self._arguments, program=sys.executable, env=TOKENS | env, stderr=log
+            )
         said = await asyncio.to_thread(self.process.stdout.readline)
         assert "127.0.0.1:" in said and "problems" not in said, said + self.log.read_text()
         self.link.target = json.loads(said)["address"] if "{" in said else said.split()[-1]
+        self.http_address = json.loads(said)["http"] if "{" in said else None
 
     async def kill(self):
+        self.http_address = None
         self.process.kill()
         await self.exited()
 
@@ -44,9 +55,9 @@ class Program:
 
 
 @asynccontextmanager
-async def running(shell, name, *arguments):
+async def running(shell, name, *arguments, prelude=""):
     async with open_link() as link:
-        program = Program(shell, link, name, arguments)
+        program = Program(shell, link, name, arguments, prelude)
         try:
             await program.start()
             yield program
@@ -58,12 +69,12 @@ async def running(shell, name, *arguments):
 
 
 @asynccontextmanager
-async def server_process(shell, *options, executors=()):
+async def server_process(shell, *options, executors=(), prelude=""):
     """`surefoot serve`, with a `client` that rides out its restarts."""
     named = [f"--executor={executor.link.address}" for executor in executors]
     arguments = ("serve", "--json", "--http", "127.0.0.1:0", *named, *options)
     async with (
-        running(shell, "serve", *arguments) as server,
+        running(shell, "serve", *arguments, prelude=prelude) as server,
         AsyncClient(server.link.address, TOKEN) as server.client,
     ):
         yield server

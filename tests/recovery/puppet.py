@@ -45,13 +45,13 @@ class Job:
 
 
 class Puppet:
-    def __init__(self, link, capacity, kind):
+    def __init__(self, link, capacity, kind, tags):
         self.link = link
         # The path of every attempt that began, in order.
         self.began = []
         self.server = None
         self._kind = Kind(kind, self._run)
-        self._settings = Settings(token=EXECUTOR_TOKEN, capacity=capacity)
+        self._settings = Settings(token=EXECUTOR_TOKEN, capacity=capacity, tags=tags)
         self._jobs = []
         self._untaken = asyncio.Queue()
 
@@ -82,9 +82,9 @@ class Puppet:
 
 
 @asynccontextmanager
-async def puppet_executor(capacity=64, kind="work"):
+async def puppet_executor(capacity=64, kind="work", tags=()):
     async with AsyncExitStack() as stack:
-        puppet = Puppet(await stack.enter_async_context(open_link()), capacity, kind)
+        puppet = Puppet(await stack.enter_async_context(open_link()), capacity, kind, tags)
         await puppet.start()
         stack.push_async_callback(puppet.die)
         yield puppet

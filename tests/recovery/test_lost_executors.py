@@ -103,7 +103,7 @@ async def test_a_step_waits_in_sight_until_an_executor_joins(tmp_path, puppet):
 
 
 async def test_cancelled_runs_give_back_their_places(tmp_path):
-    async with puppet_executor(capacity=2) as puppet, server_with(tmp_path, puppet) as server:
+    async with puppet_executor(capacity=3) as puppet, server_with(tmp_path, puppet) as server:
         client = server.client
         branches = {name: [step(name, idempotent=True)] for name in "abc"}
         runs = [await start(client, {"id": "all", "parallel": branches}) for _ in range(3)]

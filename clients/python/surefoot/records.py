@@ -287,6 +287,7 @@ class ExecutorInfo:
     instance_id: str | None = None
     status: str
     kinds: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
     capacity: int = 0
     running: int = 0
     last_heard: datetime | None = None

@@ -9,11 +9,12 @@ import grpc
 
 from surefoot import transport
 from surefoot.options import FILE, TRANSPORT, nonempty, program, run_program
-from surefoot_executors.conformance import samples
-from surefoot_executors.conformance.checks import CHECKS, Check
+from surefoot_executors.conformance import checks, samples, sharing
+from surefoot_executors.conformance.checks import Check
 from surefoot_executors.conformance.subject import Broken, Subject
 from surefoot_executors.kit import options
 
+CHECKS = [*checks.CHECKS, *sharing.CHECKS]
 CHECK_SECONDS = 60
 
 

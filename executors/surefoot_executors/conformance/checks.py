@@ -275,6 +275,24 @@ async def treats_batched_attempts_like_others_if_it_takes_them(it: Subject) -> N
 
 
 @check
+async def stops_a_batched_attempt_at_the_time_allowed_if_it_takes_them(it: Subject) -> None:
+    if not (it.description.takes_batches and it.description.batches_time_limits):
+        return
+    request = it.request(it.samples.slow, time_allowed=SETTLE_SECONDS)
+
+    async def outcome() -> pb.ExecuteResponse:
+        async for batch in it.call(
+            "ExecuteBatches", [pb.ExecuteBatchesRequest(attempts=[request])]
+        ):
+            if batch.outcomes:
+                response: pb.ExecuteResponse = batch.outcomes[request.attempt_id]
+                return response
+        raise Broken("the call ended with no outcome")
+
+    expect_failure(await it.within_grace(outcome()), "timeout")
+
+
+@check
 async def numbers_log_lines_the_same_everywhere(it: Subject) -> None:
     request = it.request(it.samples.succeeds)
     log = (await it.execute(request)).log

@@ -139,8 +139,8 @@ class Subject:
         except TimeoutError:
             raise Broken(f"the attempt did not stop within {GRACE_SECONDS:g} s") from None
 
-    async def heartbeat(self, *recorded: str) -> pb.HeartbeatResponse:
-        request = pb.HeartbeatRequest(recorded_attempt_ids=recorded)
+    async def heartbeat(self, *recorded: str, sender: str = "") -> pb.HeartbeatResponse:
+        request = pb.HeartbeatRequest(recorded_attempt_ids=recorded, orchestrator_id=sender)
         response: pb.HeartbeatResponse = await self.call("Heartbeat", request)
         return response
 

@@ -135,4 +135,4 @@ def _content(config: HttpConfig, headers: HeaderValues) -> bytes | None:
     return None
 
 
-KIND = Kind("http", run, config=HttpConfig, close=close_sessions)
+KIND = Kind("http", run, config=HttpConfig, close=close_sessions, capacity=1200)

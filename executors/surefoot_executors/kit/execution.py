@@ -16,6 +16,7 @@ from surefoot_executors.kit.attempt import Attempt
 from surefoot_executors.kit.descriptors import lacks_descriptors
 from surefoot_executors.kit.failure import Failure, NotStarted
 from surefoot_executors.kit.kind import Kind
+from surefoot_executors.kit.orchestrators import Orchestrator
 from surefoot_executors.kit.rows import Rows
 from surefoot_executors.kit.settings import Settings
 from surefoot_executors.kit.values import UnusableOutput, parse_json
@@ -47,7 +48,7 @@ class Execution:
         request: pb.ExecuteRequest,
         kind: Kind | None,
         settings: Settings,
-        last_heard: Callable[[], float],
+        owner: Orchestrator,
         on_end: Callable[[], None],
     ) -> None:
         allowed = seconds(request, "time_allowed")
@@ -63,24 +64,29 @@ class Execution:
         )
         self.log = attempt.lines
         self.response: pb.ExecuteResponse | None = None
+        # The bytes in the response.
+        self.size = 0
         self.pages: Rows | None = None
+        self.owner = owner
         self._attempt = attempt
         self._lease = DEFAULT_LEASE if lease is None else lease
-        self._last_heard = last_heard
         self._on_end = on_end
         self._stop: Stop | None = None
         self._began = False
-        self._answers: list[Answer] = []
+        self._answers: list[tuple[Answer, int]] = []
         self._timer: asyncio.TimerHandle | None = None
         self._task = asyncio.create_task(self._run(request, kind))
         self._watch_the_time()
 
-    def tell(self, answer: Answer) -> None:
+    def tell(self, answer: Answer, withhold_above: int) -> None:
         """Gives the outcome, now or when there is one."""
-        if self.response is None:
-            self._answers.append(answer)
+        response = self.response
+        if response is None:
+            self._answers.append((answer, withhold_above))
+        elif 0 < withhold_above < self.size and _can_withhold(response):
+            answer(pb.ExecuteResponse(success=pb.Success(withheld_bytes=self.size)))
         else:
-            answer(self.response)
+            answer(response)
 
     def stop(self, reason: Stop) -> None:
         """Only the first stop counts: a second would interrupt the clean-up after the first."""
@@ -92,7 +98,7 @@ class Execution:
 
     def _watch_the_time(self) -> None:
         time_left = self._attempt.time_left()
-        lease_left = self._last_heard() + self._lease - time.monotonic()
+        lease_left = self.owner.heard + self._lease - time.monotonic()
         if time_left == 0:
             self.stop(TIMEOUT)
         elif lease_left <= 0:
@@ -110,10 +116,10 @@ class Execution:
             self._timer.cancel()
         response.log.extend(self.log.close())
         self._attempt.inputs = {}  # The outcome may be kept for long.
-        self.response = response
+        self.response, self.size = response, response.ByteSize()
         self._on_end()
         while self._answers:
-            self._answers.pop()(response)
+            self.tell(*self._answers.pop())
 
     async def _respond(self, request: pb.ExecuteRequest, kind: Kind | None) -> pb.ExecuteResponse:
         try:
@@ -167,6 +173,10 @@ def seconds(request: pb.ExecuteRequest, field: Any) -> float | None:
         return None
     duration = getattr(request, field)
     return float(duration.seconds + duration.nanos / 1e9)
+
+
+def _can_withhold(response: pb.ExecuteResponse) -> bool:
+    return response.HasField("success") and not response.success.paged_key
 
 
 def _parse(text: str, code: str, field: str) -> object:

@@ -29,8 +29,12 @@ class Kind:
     recovery: Literal["suspend", "fail", "rerun"] | None = None
     # Awaited once, when the executor shuts down.
     close: Callable[[], Awaitable[None]] | None = None
+    # How many attempts a process can bear at once, unless `--capacity` says.
+    capacity: int = 64
 
     def __post_init__(self) -> None:
+        if self.capacity < 1:
+            raise ValueError(f"{self.name}: capacity must be at least 1")
         if self.risk not in ("unknown", "none", "low", "medium", "high"):
             raise ValueError(f"{self.name}: risk must be none, low, medium or high")
         if self.recovery not in (None, "suspend", "fail", "rerun"):

@@ -67,6 +67,19 @@ class Log:
         while self._size > MAX_BYTES - _ROOM_FOR_MARK:
             self._size -= self._end.popleft().size
 
+    def when_written(self, callback: Callable[[], object]) -> None:
+        """Calls back once, on the writer's thread, when there is a line to follow."""
+
+        def unless_empty() -> None:
+            if self._start:
+                callback()
+
+        with self._lock:
+            if self._start:
+                callback()
+            elif not self._closed:
+                self._followers.append(unless_empty)
+
     def _wake_followers(self) -> None:
         while self._followers:
             self._followers.pop()()

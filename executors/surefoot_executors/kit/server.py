@@ -35,10 +35,10 @@ class Server:
             raise ValueError("an executor needs a token")
         if len({kind.name for kind in self._kinds}) < len(self._kinds):
             raise ValueError("two kinds have the same name")
-        self._ledger = Ledger(self._kinds, settings)
+        self.ledger = Ledger(self._kinds, settings)
         self._health = health.aio.HealthServicer()
         self._grpc = grpc.aio.server(options=transport.SERVER_OPTIONS)
-        rpc.add_ExecutorServicer_to_server(Service(self._kinds, settings, self._ledger), self._grpc)
+        rpc.add_ExecutorServicer_to_server(Service(self._kinds, settings, self.ledger), self._grpc)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._grpc)
         reflection.enable_server_reflection(
             [_SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME], self._grpc
@@ -53,20 +53,20 @@ class Server:
 
     async def drain(self) -> None:
         """Declines new attempts, and returns once nothing would be lost by stopping."""
-        self._ledger.draining = True
+        self.ledger.draining = True
         await self._health.enter_graceful_shutdown()
-        await self._ledger.all_ended()
+        await self.ledger.all_ended()
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._ledger.released(), ACKNOWLEDGE_SECONDS)
+            await asyncio.wait_for(self.ledger.released(), ACKNOWLEDGE_SECONDS)
 
     async def stop(self) -> None:
         """Stops what is running, reports that to the calls still open, and closes the kinds."""
         # A graceful stop waits for every connected peer, so it is used only if a reply may be due.
-        replies_due = self._ledger.draining or self._ledger.busy
-        self._ledger.draining = True
-        self._ledger.stop_all(SHUTDOWN)
+        replies_due = self.ledger.draining or self.ledger.busy
+        self.ledger.draining = True
+        self.ledger.stop_all(SHUTDOWN)
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._ledger.all_ended(), GRACE_SECONDS)
+            await asyncio.wait_for(self.ledger.all_ended(), GRACE_SECONDS)
         await self._grpc.stop(grace=0.5 if replies_due else None)
         for kind in self._kinds:
             if kind.close is not None:

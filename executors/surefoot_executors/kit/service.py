@@ -2,9 +2,8 @@
 
 import asyncio
 import logging
-import uuid
 from collections.abc import AsyncIterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import grpc
 
@@ -12,7 +11,7 @@ from surefoot.transport import has_token
 from surefoot.v1 import executor_pb2 as pb
 from surefoot.v1 import executor_pb2_grpc as rpc
 from surefoot_executors.kit.batches import Outbox
-from surefoot_executors.kit.execution import Answer
+from surefoot_executors.kit.execution import Answer, Execution
 from surefoot_executors.kit.kind import Kind
 from surefoot_executors.kit.ledger import Ledger
 from surefoot_executors.kit.settings import Settings
@@ -26,12 +25,16 @@ class Service(rpc.ExecutorServicer):
     def __init__(self, kinds: Sequence[Kind], settings: Settings, ledger: Ledger) -> None:
         self._token = settings.token
         self._ledger = ledger
-        self._instance_id = uuid.uuid4().hex
+        self._instance_id = ledger.instance_id
         self._description = pb.DescribeResponse(
-            instance_id=self._instance_id,
-            capacity=settings.capacity,
+            instance_id=ledger.instance_id,
+            capacity=ledger.capacity,
             kinds=[kind.describe() for kind in kinds],
+            tags=settings.tags,
+            shareable=True,
             takes_batches=True,
+            batches_time_limits=True,
+            reports_logging=True,
         )
 
     async def Describe(self, request: pb.DescribeRequest, context: Context) -> pb.DescribeResponse:
@@ -41,18 +44,11 @@ class Service(rpc.ExecutorServicer):
     async def Heartbeat(
         self, request: pb.HeartbeatRequest, context: Context
     ) -> pb.HeartbeatResponse:
-        await self._admit(context)
-        self._ledger.expect_more(request.more_may_come)
-        for attempt_id in request.recorded_attempt_ids:
-            self._ledger.acknowledge(attempt_id)
-        response = pb.HeartbeatResponse(
-            instance_id=self._instance_id, draining=self._ledger.draining
-        )
-        response.uptime.FromNanoseconds(int(self._ledger.uptime() * 1e9))
-        return response
+        await self._admit(context, request.orchestrator_id)
+        return self._ledger.heartbeat(request)
 
     async def Execute(self, request: pb.ExecuteRequest, context: Context) -> pb.ExecuteResponse:
-        await self._admit(context)
+        await self._admit(context, request.orchestrator_id)
         outcomes: asyncio.Queue[pb.ExecuteResponse] = asyncio.Queue()
         await self._begin(request, outcomes.put_nowait, context)
         return await outcomes.get()
@@ -65,9 +61,11 @@ class Service(rpc.ExecutorServicer):
         sending = asyncio.create_task(outbox.send(context.write))
         try:
             async for batch in batches:
-                self._ledger.renew_lease()
                 for request in batch.attempts:
-                    await self._begin(request, outbox.expect(request.attempt_id), context)
+                    self._ledger.renew_lease(request.orchestrator_id)
+                    attempt_id = request.attempt_id
+                    if execution := await self._begin(request, outbox.expect(attempt_id), context):
+                        outbox.watch_log(attempt_id, execution)
             outbox.close()
             await sending
         finally:
@@ -101,27 +99,29 @@ class Service(rpc.ExecutorServicer):
         except OSError:
             await _fail(context)
 
-    async def _begin(self, request: pb.ExecuteRequest, answer: Answer, context: Context) -> None:
+    async def _begin(
+        self, request: pb.ExecuteRequest, answer: Answer, context: Context
+    ) -> Execution | None:
         if not request.attempt_id:
             await context.abort(grpc.StatusCode.INVALID_ARGUMENT, "attempt_id is empty")
         if request.instance_id != self._instance_id:
             answer(pb.ExecuteResponse(declined=pb.DECLINED_OTHER_INSTANCE))
-            return
+            return None
         try:
-            self._ledger.execute(request, answer)
+            return self._ledger.execute(request, answer)
         except Exception:
             await _fail(context)
 
-    async def _admit(self, context: Context) -> None:
+    async def _admit(self, context: Context, orchestrator_id: str = "") -> None:
         await self._check_token(context)
-        self._ledger.renew_lease()
+        self._ledger.renew_lease(orchestrator_id)
 
     async def _check_token(self, context: Context) -> None:
         if not has_token(context.invocation_metadata(), self._token):
             await context.abort(grpc.StatusCode.UNAUTHENTICATED, "the token is missing or wrong")
 
 
-async def _fail(context: Context) -> None:
+async def _fail(context: Context) -> NoReturn:
     """Left to itself, gRPC would send the exception's text to the caller."""
     logger.exception("a call failed")
     await context.abort(grpc.StatusCode.INTERNAL, "the executor failed; its own log says why")

@@ -10,8 +10,9 @@ from surefoot.transport import Tls
 class Settings:
     token: str = field(default="", repr=False)
     listen: str = "127.0.0.1:0"
-    # Advice to the orchestrator. No attempt is declined for exceeding it.
-    capacity: int = 64
+    # How many attempts orchestrators should send at once. None takes the least of the kinds'.
+    capacity: int | None = None
+    tags: tuple[str, ...] = ()
     # Networks that the operator put off limits, for kinds that connect to users' addresses.
     deny: tuple[IPv4Network | IPv6Network, ...] = ()
     # The URL of the HTTP proxy that such kinds go through. It may hold a password.

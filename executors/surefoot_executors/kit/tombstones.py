@@ -27,6 +27,10 @@ class Tombstones:
         """Records an attempt that ran, and whose outcome is no longer held."""
         self._add(attempt_id, pb.DECLINED_FORGOTTEN, start_before, now)
 
+    def refuse(self, attempt_id: str, start_before: float | None, now: float) -> None:
+        """Records an attempt that was declined, and so must never start."""
+        self._add(attempt_id, pb.DECLINED_NOT_STARTED, start_before, now)
+
     def decline(
         self, attempt_id: str, start_before: float | None, now: float, draining: bool
     ) -> pb.Declined.ValueType | None:
@@ -39,7 +43,7 @@ class Tombstones:
         if start_before is not None and start_before <= self._watermark:
             return pb.DECLINED_FORGOTTEN
         if blocked or draining or (start_before is not None and start_before < now):
-            self._add(attempt_id, pb.DECLINED_NOT_STARTED, start_before, now)
+            self.refuse(attempt_id, start_before, now)
             return pb.DECLINED_NOT_STARTED
         return None
 

@@ -70,4 +70,4 @@ def _read(reply: str, attempt: Attempt) -> Encoded:
     raise Failure(**fields)
 
 
-KIND = Kind("script", run, config=Config, close=_pools.close)
+KIND = Kind("script", run, config=Config, close=_pools.close, capacity=128)

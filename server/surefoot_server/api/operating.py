@@ -73,6 +73,7 @@ def _show(peer: Peer) -> pb.ExecutorInfo:
         instance_id=peer.instance,
         status="draining" if peer.retired and peer.status == "up" else peer.status,
         kinds=sorted(peer.kinds),
+        tags=sorted(peer.tags),
         capacity=peer.capacity,
         running=peer.running,
         last_heard=timestamp(peer.last_heard),

@@ -5,7 +5,8 @@
 
 import asyncio
 import time
-from typing import Protocol
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import grpc
 
@@ -13,6 +14,7 @@ from surefoot.v1 import executor_pb2 as pb
 from surefoot_server.dispatch import messages
 from surefoot_server.dispatch.config import DispatchConfig
 from surefoot_server.dispatch.connections import Broken, Connection
+from surefoot_server.dispatch.large_outputs import LARGE_BYTES, LargeOutputs
 from surefoot_server.dispatch.peers import Peer
 from surefoot_server.engine.ports import Assignment, Outcome, Recorder
 from surefoot_server.engine.state import Attempt, StepRecord, paged_list
@@ -33,72 +35,71 @@ _NO_REFUSALS = (
 )
 
 
-class Owner(Protocol):
-    """The pool, as a call sees it."""
+@dataclass(frozen=True, slots=True)
+class CallServices:
+    """What all calls share."""
 
     config: DispatchConfig
     tasks: Tasks
-
-    def release(self, peer: Peer) -> None: ...
+    large_outputs: LargeOutputs
 
 
 class Call:
     def __init__(
         self,
-        pool: Owner,
+        services: CallServices,
         peer: Peer,
         step: StepRecord,
         attempt: Attempt,
         assignment: Assignment | None,
         recorder: Recorder,
+        on_end: Callable[[], None],
     ) -> None:
-        """With no assignment, it only collects an attempt that was given up on."""
-        self._pool = pool
-        self._config = pool.config
+        self._services = services
+        self._config = services.config
         self._peer = peer
-        self._step = step
         self._attempt = attempt
-        self._request = _request(pool.config, step, attempt, assignment)
+        self._request = _request(services.config, step, attempt, assignment)
         self._recorder = recorder
+        self._on_end = on_end
+        self._began = time.monotonic()
+        self._log_timer: asyncio.TimerHandle | None = None
         self._loop = asyncio.get_running_loop()
         self._stopping = False
-        self._patience: asyncio.Timeout | None = None
+        self._grace_timeout: asyncio.Timeout | None = None
         self._helpers: list[asyncio.Task[None]] = []
+        peer.keep_lease_of(attempt)
 
     def stop(self) -> None:
         if not self._stopping:
             self._stopping = True
-            self._helpers.append(self._pool.tasks.spawn(self._ask_to_stop()))
+            self._helpers.append(self._services.tasks.spawn(self._ask_to_stop()))
 
     async def outcome(self) -> Outcome:
         peer, attempt_id = self._peer, self._attempt.id
-        following = self._loop.call_later(_FOLLOW_LOG_AFTER, self._follow_log)
         try:
             outcome = await self._outcome_in_time()
         finally:
-            following.cancel()
+            if self._log_timer:
+                self._log_timer.cancel()
             for helper in self._helpers:
                 helper.cancel()
-            self._pool.release(peer)
+            self._on_end()
         if outcome.may_report:
             peer.to_cancel.add(attempt_id)
-            peer.look_now()
+            peer.beat_now()
         return outcome
 
     def acknowledge(self) -> None:
         self._peer.acknowledge(self._attempt.id)
 
-    async def late_outcome(self) -> Outcome:
-        self._stopping = True
-        return await self._collect(gives_up=False)
-
     async def _outcome_in_time(self) -> Outcome:
         left = self._time_left()
         # Two timers in turn, so that a stall of our own does not use up the grace period.
         time_up = None if left is None else self._loop.call_later(left, self._begin_grace)
-        self._patience = asyncio.timeout(None)
+        self._grace_timeout = asyncio.timeout(None)
         try:
-            async with self._patience:
+            async with self._grace_timeout:
                 return await self._collect(gives_up=True)
         except TimeoutError:
             code = "timeout" if self._time_left() == 0 else "cancelled"
@@ -106,17 +107,19 @@ class Call:
             message = f"the attempt was abandoned, since it was not seen to stop within {grace}"
             return messages.abandoned(code, message)
         finally:
-            self._patience = None
+            self._grace_timeout = None
             if time_up:
                 time_up.cancel()
 
     def _begin_grace(self) -> None:
-        if self._patience and self._patience.when() is None:
-            self._patience.reschedule(self._loop.time() + self._config.grace)
+        if self._grace_timeout and self._grace_timeout.when() is None:
+            self._grace_timeout.reschedule(self._loop.time() + self._config.grace)
 
     async def _collect(self, gives_up: bool) -> Outcome:
         peer, refusals = self._peer, 0
         while True:
+            if self._attempt.instance in peer.ended_instances:
+                return messages.restarted()
             if connection := peer.connection:
                 if peer.instance != self._attempt.instance:
                     return messages.restarted()
@@ -124,7 +127,7 @@ class Call:
                     return await self._exchange(connection)
                 except Broken as broken:
                     if broken.code is grpc.StatusCode.DEADLINE_EXCEEDED:
-                        continue  # Our own patience decides what that means.
+                        continue  # `_outcome_in_time` decides what that means.
                     if not _is_refusal(broken, connection):
                         peer.fail(connection, str(broken))
                         continue
@@ -145,27 +148,52 @@ class Call:
         left = self._time_left()
         if left is not None:  # With none left, work that has not begun never does.
             request.time_allowed.FromMicroseconds(int((left + _CLOCK_SLACK) * 1e6) if left else 0)
-        response = await connection.execute(
-            request, None if left is None else left + self._config.grace
-        )
-        if response.log:
-            self._recorder.log(messages.log_lines(response.log))
+        timeout = None if left is None else left + self._config.grace
+        response = await connection.execute(request, timeout, self._follow_log_soon)
+        self._record_log(response)
+        success = response.success
+        if success.withheld_bytes or (success.ByteSize() > LARGE_BYTES and not success.paged_key):
+            return await self._large_output(connection, response)
 
         outcome = messages.outcome(response)
         if outcome.kind == "success" and (key := response.success.paged_key):
             return await self._with_pages(connection, outcome, key)
-        if outcome.kind == "not_started" and not self._stopping:
+        if response.declined == pb.DECLINED_FULL:
+            peer.found_full()
+        elif outcome.kind == "not_started" and not self._stopping:
             # It is draining, or the request took too long to get there.
             peer.allow_longer_than(self._attempt.start_within)
             await asyncio.sleep(0.05)
         return outcome
 
-    async def _with_pages(self, connection: Connection, outcome: Outcome, key: str) -> Outcome:
+    def _record_log(self, response: pb.ExecuteResponse) -> None:
+        if response.log:
+            self._recorder.log(messages.log_lines(response.log))
+
+    def _lift_time_limit(self) -> None:
         """The work is done, so no time limit applies to fetching its result."""
+        if self._grace_timeout and not self._grace_timeout.expired():
+            self._grace_timeout.reschedule(None)
+        self._grace_timeout = None
+
+    async def _large_output(self, connection: Connection, first: pb.ExecuteResponse) -> Outcome:
+        async def fetch() -> pb.ExecuteResponse:
+            if not first.success.withheld_bytes:
+                return first
+            request = pb.ExecuteRequest()
+            request.CopyFrom(self._request)
+            request.withhold_above = 0
+            response: pb.ExecuteResponse = await connection.call("Execute", request, None)
+            self._record_log(response)
+            return response
+
+        self._lift_time_limit()
+        await self._recorder.wait_for_room(first.success.withheld_bytes)
+        return await self._services.large_outputs.receive(fetch, self._recorder)
+
+    async def _with_pages(self, connection: Connection, outcome: Outcome, key: str) -> Outcome:
         attempt_id, length = self._attempt.id, 0
-        if self._patience and not self._patience.expired():
-            self._patience.reschedule(None)
-        self._patience = None
+        self._lift_time_limit()
         try:
             async for page in connection.stream(
                 "ReadPages", pb.ReadPagesRequest(attempt_id=attempt_id)
@@ -193,6 +221,10 @@ class Call:
         await self._recorder.commit()  # Why it is stopped goes on record first.
         await connection.call("Cancel", pb.CancelRequest(attempt_id=self._attempt.id), None)
 
+    def _follow_log_soon(self) -> None:
+        if self._log_timer is None:
+            self._log_timer = self._loop.call_later(_FOLLOW_LOG_AFTER, self._follow_log)
+
     def _follow_log(self) -> None:
         async def follow() -> None:
             request = pb.ReadLogRequest(attempt_id=self._attempt.id)
@@ -210,7 +242,7 @@ class Call:
                         return  # The outcome brings the whole log anyway.
                 await asyncio.sleep(_FOLLOW_LOG_AFTER)
 
-        self._helpers.append(self._pool.tasks.spawn(follow()))
+        self._helpers.append(self._services.tasks.spawn(follow()))
 
     def _time_left(self) -> float | None:
         deadline = self._attempt.deadline
@@ -221,7 +253,27 @@ class Call:
         attempt, peer = self._attempt, self._peer
         may_arrive_for = attempt.started_at + attempt.start_within - self._config.clock.now()
         last_heard_us = max(peer.down_since, time.monotonic() + may_arrive_for)
+        if self._config.shared:  # Its last owner may have reached the executor while we could not.
+            last_heard_us = max(last_heard_us, self._began)
         return peer.last_tried >= last_heard_us + attempt.lease + self._config.grace
+
+
+class LateCall(Call):
+    """Collects an attempt that was given up on, for however long that takes. Never starts it."""
+
+    def stop(self) -> None:
+        pass
+
+    async def outcome(self) -> Outcome:
+        self._stopping = True
+        self._peer.late_calls += 1
+        try:
+            return await self._collect(gives_up=False)
+        finally:
+            self._peer.late_calls -= 1
+
+    def _follow_log_soon(self) -> None:
+        pass
 
 
 def _is_refusal(broken: Broken, connection: Connection) -> bool:
@@ -235,6 +287,8 @@ def _request(
     request = pb.ExecuteRequest(
         attempt_id=attempt.id,
         instance_id=attempt.instance,
+        orchestrator_id=config.orchestrator_id,
+        withhold_above=LARGE_BYTES,
         run_id=step.run,
         step_path=step.path,
         attempt_number=attempt.number,

@@ -1,7 +1,8 @@
 """What every connection to an executor shares."""
 
+import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from surefoot.transport import Tls
 from surefoot_server.engine.ports import Clock
@@ -15,6 +16,10 @@ class DispatchConfig:
     grace: float
     # The W3C trace context to pass on with an attempt.
     traceparent: Callable[[StepRecord, Attempt], str] | None = None
+    # Other orchestrators use the same executors, so one that cannot be shared is not used.
+    shared: bool = False
+    # Executors keep a lease for each id, so no two processes may ever have the same.
+    orchestrator_id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
 @dataclass(frozen=True, slots=True)

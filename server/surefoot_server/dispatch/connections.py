@@ -1,7 +1,7 @@
 """A channel to an executor, on which every way of failing is `Broken`."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from functools import partial
 from typing import Any
 
@@ -42,14 +42,19 @@ class Connection:
     async def describe(self, timeout: float) -> pb.DescribeResponse:
         described: pb.DescribeResponse = await self.call("Describe", pb.DescribeRequest(), timeout)
         if described.takes_batches:
-            self._batches = Batches(partial(self._stub.ExecuteBatches, metadata=self._metadata))
+            open_call = partial(self._stub.ExecuteBatches, metadata=self._metadata)
+            self._batches = Batches(open_call, described)
         return described
 
-    async def execute(self, request: pb.ExecuteRequest, timeout: float | None) -> Any:
-        if not (self._batches and timeout is None and self._batches.takes(request)):
+    async def execute(
+        self, request: pb.ExecuteRequest, timeout: float | None, on_log: Callable[[], None]
+    ) -> Any:
+        """Calls `on_log` once the attempt may have a log. In a batch, `timeout` is the caller's."""
+        if not (self._batches and self._batches.takes(request, timeout is not None)):
+            on_log()
             return await self.call("Execute", request, timeout)
         try:
-            return await self._batches.execute(request)
+            return await self._batches.execute(request, on_log)
         except _FAILURES as error:
             raise _broken(error) from None
 

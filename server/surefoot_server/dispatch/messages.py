@@ -1,4 +1,4 @@
-"""What an executor says, in the engine's config. An executor may be anyone's, so all is checked."""
+"""What an executor says, in the engine's terms. An executor may be anyone's, so all is checked."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from surefoot.v1 import executor_pb2 as pb
 from surefoot_server import data
 from surefoot_server.data import Json
+from surefoot_server.dispatch import output_check
 from surefoot_server.engine.ports import LogLine, Outcome
 from surefoot_server.engine.state import INLINE_BYTES, Effect
 from surefoot_server.flows.model import Declarations, PluginKind
@@ -33,7 +34,7 @@ def outcome(response: pb.ExecuteResponse) -> Outcome:
             return _success(response.success)
         case "failure":
             return _failure(response.failure)
-    if response.declined == pb.DECLINED_NOT_STARTED:
+    if response.declined in (pb.DECLINED_NOT_STARTED, pb.DECLINED_FULL):
         return Outcome("not_started", code="not_started", message="it never began", effect="none")
     if response.declined == pb.DECLINED_OTHER_INSTANCE:
         return restarted()
@@ -72,15 +73,14 @@ def _success(success: pb.Success) -> Outcome:
     if success.HasField("unusable_output"):
         why = success.unusable_output
         return unusable(why.code or "invalid_output", why.message)
+    text = success.output_json
     try:
-        output = data.parse(success.output_json or "null")
-    except data.TooLarge as error:
-        return unusable("result_too_large", f"the output is too large: {error}")
-    except data.InvalidData as error:
-        return unusable("invalid_output", f"the executor's output is {error}")
+        output = output_check.parse(text)
+    except output_check.Unusable as error:
+        return unusable(*error.args)
     if success.paged_key and not isinstance(output, dict):
         return unusable("invalid_output", "an output with a paged list must be an object")
-    if len(success.output_json) > INLINE_BYTES and not success.paged_key:
+    if len(text) > INLINE_BYTES and not success.paged_key:
         return Outcome("success", output_json=data.dump(output))
     return Outcome("success", output)
 

@@ -13,9 +13,11 @@ RUN_SETTINGS = (
     "wait_after",
 )
 DECLARATIONS = ("idempotent", "safe_to_retry", "risk", "recovery")
-LIMITS = ("concurrency", "rate_limit")
-SETTINGS = frozenset({"with", *RUN_SETTINGS, *DECLARATIONS, *LIMITS})
-ASK_SETTINGS = frozenset({"with", "timeout", "retry", "total_timeout", *DECLARATIONS, *LIMITS})
+FOR_ACTIONS_ONLY = ("concurrency", "rate_limit", "runs_on")
+SETTINGS = frozenset({"with", *RUN_SETTINGS, *DECLARATIONS, *FOR_ACTIONS_ONLY})
+ASK_SETTINGS = frozenset(
+    {"with", "timeout", "retry", "total_timeout", *DECLARATIONS, *FOR_ACTIONS_ONLY}
+)
 
 BUILT_IN_ACTIONS = ("script", "sql", "http", "email", "scrape")
 ACTIONS = (*BUILT_IN_ACTIONS, "plugin")
@@ -24,8 +26,8 @@ FOLDER_DEPENDENT = frozenset({"sql", "script", "flow"})
 
 KINDS: dict[str, frozenset[str]] = {
     **dict.fromkeys(ACTIONS, SETTINGS),
-    **dict.fromkeys(("transform", "flow"), SETTINGS - {*LIMITS}),
-    "scope": SETTINGS - {"cache", *DECLARATIONS, *LIMITS},
+    **dict.fromkeys(("transform", "flow"), SETTINGS - {*FOR_ACTIONS_ONLY}),
+    "scope": SETTINGS - {"cache", *DECLARATIONS, *FOR_ACTIONS_ONLY},
     "if": frozenset(),
     "parallel": frozenset(),
     "loop": frozenset(),

@@ -194,6 +194,8 @@ class Step:
     ask: Ask | None = None
     concurrency: Concurrency | None = None
     rate_limit: RateLimit | None = None
+    # The tag that an action's executor must have.
+    runs_on: str = ""
     # The settings that have an effect on this step, by their names in the file. So `retry` is
     # there for an action with the default policy, and is not there for `retry: false`.
     settings: frozenset[str] = field(init=False)

@@ -99,7 +99,7 @@ class Mocks:
         self._answers = answers
         self._works: dict[str, _Work] = {}
 
-    def serves(self, kind: str) -> bool:
+    def serves(self, route: str) -> bool:
         return True
 
     async def newly_served(self) -> AsyncIterator[str]:
@@ -110,7 +110,7 @@ class Mocks:
     def kinds(self) -> Mapping[str, PluginKind]:
         return {}
 
-    def queue(self, kind: str, flow: str, root: str, on_change: Callable[[], None]) -> _Ticket:
+    def queue(self, route: str, flow: str, root: str, on_change: Callable[[], None]) -> _Ticket:
         return _Ticket()
 
     def call(

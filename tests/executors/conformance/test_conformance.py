@@ -6,10 +6,19 @@ from pathlib import Path
 import pytest
 
 from surefoot import transport
-from surefoot_executors.conformance import checks, main, run_check, samples, subject
+from surefoot_executors.conformance import (
+    CHECKS,
+    checks,
+    main,
+    run_check,
+    samples,
+    sharing,
+    subject,
+)
 from surefoot_executors.kit import Failure, Kind, execution, service
 from surefoot_executors.kit.execution import Execution
 from surefoot_executors.kit.ledger import Ledger
+from surefoot_executors.kit.orchestrators import Orchestrators
 from surefoot_executors.kit.service import Service
 from surefoot_executors.kit.tombstones import Tombstones
 from tests.executors.kit.caller import TOKEN
@@ -30,7 +39,7 @@ def token(monkeypatch):
 def assert_conforms(address, cases, capsys):
     status = main([address, "--cases", str(cases)])
     report = capsys.readouterr().out
-    assert status == 0 and report.endswith(f"\n{len(checks.CHECKS)} passed, 0 failed\n"), report
+    assert status == 0 and report.endswith(f"\n{len(CHECKS)} passed, 0 failed\n"), report
 
 
 def test_the_example_conforms(start_executor, capsys):
@@ -60,6 +69,7 @@ async def countdown(config, attempt):
 
 
 EXECUTE, STOP = Service.Execute, Execution.stop
+BEGIN, FIND = Ledger.execute, Orchestrators.__getitem__
 
 
 async def runs_every_call(self, request, context):
@@ -87,7 +97,20 @@ def nothing(*arguments):
     return None
 
 
+def keeps_one_lease(self, orchestrator_id):
+    return FIND(self, "")
+
+
+def keeps_its_first_owner(self, request, answer):
+    if execution := self.find(request.attempt_id):
+        return execution.tell(answer, 0)
+    return BEGIN(self, request, answer)
+
+
 FAULTS = [
+    (Orchestrators, "__getitem__", keeps_one_lease, sharing.keeps_a_lease_for_each_orchestrator),
+    (Ledger, "execute", keeps_its_first_owner, sharing.passes_an_attempt_to_whoever_sends_it_again),
+    (Ledger, "_reason_to_decline", nothing, sharing.shares_its_capacity),
     (Service, "Execute", runs_every_call, checks.a_repeated_call_gets_the_kept_outcome),
     (Service, "Execute", runs_every_call, checks.a_repeated_call_joins_the_running_attempt),
     (
@@ -114,7 +137,7 @@ FAULTS = [
 )
 async def test_a_broken_executor_fails(serve_kinds, monkeypatch, owner, name, fault, check):
     monkeypatch.setattr(owner, name, fault)
-    monkeypatch.setattr(subject, "GRACE_SECONDS", 0.5)
+    monkeypatch.setattr(subject, "GRACE_SECONDS", 1.5 if check in sharing.CHECKS else 0.5)
     caller = await serve_kinds(Kind("countdown", countdown))
     connect = partial(transport.open_channel, caller.address, None, False)
     it = subject.Subject(connect, TOKEN, samples.read(EXAMPLE / "cases.json"))

@@ -86,7 +86,7 @@ def test_variables_give_defaults_and_denied_networks_add_up(monkeypatch):
         monkeypatch.setenv(f"SUREFOOT_{name}", value)
     argv = ["--listen", "[::1]:2", "--deny", "127.1.0.0/16"]
     values = executor.make_context("executor", ["http", *argv]).params
-    del values["kinds"], values["supervised"]
+    del values["kinds"], values["supervised"], values["linger"]
     settings = options.settings(**values)
     assert (settings.token, settings.capacity, settings.listen) == ("t", 7, "[::1]:2")
     assert settings.deny == tuple(map(ip_network, ["127.0.0.2", "127.0.0.3", "127.1.0.0/16"]))

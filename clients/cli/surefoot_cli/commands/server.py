@@ -54,7 +54,7 @@ async def executors(settings: Settings) -> None:
     if listed:
         print_table(("EXECUTOR", "KINDS", "BUSY", "STATUS"), list(map(_row, listed)))
     else:
-        notice("No executors are running.")
+        notice("No executors are running. Local ones start when a step needs them.")
     for kind, count in sorted(queued.items()):
         if count:
             print(line(f"{words.count(count, 'step')} queued for {kind}"))
@@ -132,4 +132,5 @@ def _announce(server: "Server", settings: Settings) -> None:
 def _row(executor: "ExecutorInfo") -> tuple[str, ...]:
     status = executor.status + (f": {executor.problem}" if executor.problem else "")
     busy = f"{executor.running} of {executor.capacity}"
-    return executor.address, ", ".join(executor.kinds), busy, status
+    tags = f" (tags: {', '.join(executor.tags)})" if executor.tags else ""
+    return executor.address, ", ".join(executor.kinds) + tags, busy, status

@@ -30,6 +30,7 @@ export class Failure extends Error {
 type Work = (config: Json, attempt: Attempt) => Promise<Json>;
 type Response = MessageInitShape<typeof pb.ExecuteResponseSchema>;
 type Held = { response: Promise<Response>; stop: AbortController; startBefore: number };
+type Orchestrator = { lastHeard: number; moreMayCome: boolean };
 
 const LOOK_EVERY_MS = 100;
 const REMEMBERED_IDS = 100_000;
@@ -38,20 +39,37 @@ const REMEMBERED_IDS = 100_000;
 export class Attempts {
   readonly instanceId = randomUUID();
   draining = false;
-  lastHeard = 0;
-  /** The orchestrator may yet send an attempt, which is better declined than lost. */
-  moreMayCome = false;
+  readonly #orchestrators = new Map<string, Orchestrator>();
+  // The owner of each attempt that is running: whoever sent it last.
+  readonly #running = new Map<string, Orchestrator>();
   readonly #held = new Map<string, Held>();
   // The attempts that must not run, oldest first.
   readonly #declined = new Map<string, { reason: pb.Declined; startBefore: number }>();
   // The latest `start_before` of an id that was dropped from there. Any up to it may have run.
   #droppedUpTo = -Infinity;
 
-  constructor(private readonly kinds: ReadonlyMap<string, Work>) {}
+  constructor(
+    private readonly kinds: ReadonlyMap<string, Work>,
+    private readonly capacity: number,
+  ) {}
+
+  /** Renews the lease of this orchestrator's attempts, and of no others. */
+  heardFrom(orchestratorId: string): Orchestrator {
+    const sender = this.#orchestrators.get(orchestratorId) ?? { lastHeard: 0, moreMayCome: false };
+    this.#orchestrators.set(orchestratorId, sender);
+    sender.lastHeard = performance.now();
+    return sender;
+  }
+
+  usedByOthers(caller: Orchestrator): number {
+    return [...this.#running.values()].filter((owner) => owner !== caller).length;
+  }
 
   async execute(request: pb.ExecuteRequest): Promise<Response> {
     const id = request.attemptId;
     if (request.instanceId !== this.instanceId) return declined(pb.Declined.OTHER_INSTANCE);
+    const sender = this.heardFrom(request.orchestratorId);
+    if (this.#running.has(id)) this.#running.set(id, sender);
     const held = this.#held.get(id);
     if (held) return held.response;
 
@@ -63,6 +81,15 @@ export class Attempts {
       this.#remember(id, reason, startBefore);
       return declined(reason);
     }
+    if (
+      request.orchestratorId &&
+      this.#running.size >= this.capacity &&
+      this.usedByOthers(sender)
+    ) {
+      this.#remember(id, pb.Declined.NOT_STARTED, startBefore);
+      return declined(pb.Declined.FULL);
+    }
+    this.#running.set(id, sender);
     const stop = new AbortController();
     const response = this.#run(request, stop); // Not tied to the call, which may break.
     this.#held.set(id, { response, stop, startBefore });
@@ -89,7 +116,9 @@ export class Attempts {
     this.draining = true;
     await Promise.all([...this.#held.values()].map((held) => held.response));
     const giveUpAt = performance.now() + 15_000;
-    while ((this.#held.size || this.moreMayCome) && performance.now() < giveUpAt) {
+    // An attempt that is still on its way is better declined than lost.
+    const moreMayCome = () => [...this.#orchestrators.values()].some((one) => one.moreMayCome);
+    while ((this.#held.size || moreMayCome()) && performance.now() < giveUpAt) {
       await new Promise((resolve) => setTimeout(resolve, LOOK_EVERY_MS));
     }
   }
@@ -119,16 +148,19 @@ export class Attempts {
       return { outcome: { case: "failure", value }, log };
     } finally {
       clearInterval(timer);
+      this.#running.delete(request.attemptId);
     }
   }
 
   /** It looks again and again, since the lease moves and a timer cannot wait above 24 days. */
-  #stopWhenDue({ timeAllowed, lease }: pb.ExecuteRequest, stop: AbortController): NodeJS.Timeout {
+  #stopWhenDue(request: pb.ExecuteRequest, stop: AbortController): NodeJS.Timeout {
+    const { attemptId, timeAllowed, lease } = request;
     const deadline = timeAllowed ? performance.now() + durationMs(timeAllowed) : Infinity;
     return setInterval(() => {
+      const lastHeard = this.#running.get(attemptId)?.lastHeard ?? 0;
       if (performance.now() >= deadline) {
         stop.abort(new Failure("timeout", "the time allowed ran out", true));
-      } else if (performance.now() - this.lastHeard >= (lease ? durationMs(lease) : 60_000)) {
+      } else if (performance.now() - lastHeard >= (lease ? durationMs(lease) : 60_000)) {
         stop.abort(new Failure("lease_expired", "the orchestrator has been silent", true));
       }
     }, LOOK_EVERY_MS);

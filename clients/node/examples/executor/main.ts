@@ -39,7 +39,7 @@ if (!(cert || options.insecure || /^(127(\.\d+){3}|localhost|\[::1\])$/.test(hos
   refuse(`refusing to listen on ${options.listen} without TLS, or --insecure`);
 }
 
-const attempts = new Attempts(new Map([[countdown.kind.name, countdown.run]]));
+const attempts = new Attempts(new Map([[countdown.kind.name, countdown.run]]), CAPACITY);
 const { instanceId } = attempts;
 
 const admit: Interceptor = (next) => (request) => {
@@ -48,7 +48,6 @@ const admit: Interceptor = (next) => (request) => {
   if (!timingSafeEqual(digest(given), digest(`Bearer ${token}`))) {
     throw new ConnectError("the token is missing or wrong", Code.Unauthenticated);
   }
-  if (request.method !== Executor.method.describe) attempts.lastHeard = performance.now();
   return next(request);
 };
 
@@ -59,18 +58,26 @@ function routes(router: ConnectRouter): void {
   router.service(
     Executor,
     {
-      describe: () => ({ instanceId, capacity: CAPACITY, kinds: [countdown.kind] }),
-      heartbeat({ recordedAttemptIds, moreMayCome }) {
-        attempts.moreMayCome = moreMayCome;
+      describe: () => ({
+        instanceId,
+        capacity: CAPACITY,
+        kinds: [countdown.kind],
+        shareable: true,
+      }),
+      heartbeat({ orchestratorId, recordedAttemptIds, moreMayCome }) {
+        const caller = attempts.heardFrom(orchestratorId);
+        caller.moreMayCome = moreMayCome;
         for (const id of recordedAttemptIds) void attempts.forget(id);
         const uptime = durationFromMs(Math.floor(performance.now()));
-        return { instanceId, uptime, draining: attempts.draining };
+        const usedByOthers = attempts.usedByOthers(caller);
+        return { instanceId, uptime, draining: attempts.draining, usedByOthers };
       },
       execute(request) {
         if (!request.attemptId) throw new ConnectError("attempt_id is empty", Code.InvalidArgument);
         return attempts.execute(request);
       },
       cancel({ attemptId }) {
+        attempts.heardFrom("");
         attempts.cancel(attemptId);
         return {};
       },

@@ -64,6 +64,10 @@ class _DeclinedEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Declined.Val
     """This instance has not run the attempt and never will: the id was blocked by Cancel,
     `start_before` has passed, or the executor is draining.
     """
+    DECLINED_FULL: _Declined.ValueType  # 4
+    """The same, because `capacity` attempts are running and some belong to other orchestrators.
+    Only for a request with an `orchestrator_id`. A repeat of it gets DECLINED_NOT_STARTED.
+    """
 
 class Declined(_Declined, metaclass=_DeclinedEnumTypeWrapper):
     """Why an executor has no outcome for an attempt."""
@@ -76,6 +80,10 @@ DECLINED_FORGOTTEN: Declined.ValueType  # 2
 DECLINED_NOT_STARTED: Declined.ValueType  # 3
 """This instance has not run the attempt and never will: the id was blocked by Cancel,
 `start_before` has passed, or the executor is draining.
+"""
+DECLINED_FULL: Declined.ValueType  # 4
+"""The same, because `capacity` attempts are running and some belong to other orchestrators.
+Only for a request with an `orchestrator_id`. A repeat of it gets DECLINED_NOT_STARTED.
 """
 Global___Declined: _TypeAlias = Declined  # noqa: Y015
 
@@ -106,14 +114,35 @@ class DescribeResponse(_message.Message):
     CAPACITY_FIELD_NUMBER: _builtins.int
     KINDS_FIELD_NUMBER: _builtins.int
     TAKES_BATCHES_FIELD_NUMBER: _builtins.int
+    SHAREABLE_FIELD_NUMBER: _builtins.int
+    TAGS_FIELD_NUMBER: _builtins.int
+    BATCHES_TIME_LIMITS_FIELD_NUMBER: _builtins.int
+    REPORTS_LOGGING_FIELD_NUMBER: _builtins.int
     instance_id: _builtins.str
     """New at every start of the process."""
     capacity: _builtins.int
     """How many attempts the orchestrator should have in flight here at once."""
     takes_batches: _builtins.bool
     """It serves ExecuteBatches."""
+    shareable: _builtins.bool
+    """Several orchestrators can use it at once, which a cluster requires. That means:
+
+    - An attempt belongs to the `orchestrator_id` of the last request for it.
+    - A call renews the lease only for the attempts of the orchestrator that it names. A call that
+      names none counts as from the empty id.
+    - Heartbeats give `used_by_others`, and a full executor answers with DECLINED_FULL.
+    - A drain lasts while any orchestrator says that more may come.
+    """
+    batches_time_limits: _builtins.bool
+    """It honours `time_allowed` on ExecuteBatches too."""
+    reports_logging: _builtins.bool
+    """It fills in `ExecuteBatchesResponse.began_logging`, which saves a ReadLog for silent attempts."""
     @_builtins.property
     def kinds(self) -> _containers.RepeatedCompositeFieldContainer[Global___Kind]: ...
+    @_builtins.property
+    def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Steps with `runs_on` go only to an executor that has their tag."""
+
     def __init__(
         self,
         *,
@@ -121,10 +150,14 @@ class DescribeResponse(_message.Message):
         capacity: _builtins.int = ...,
         kinds: _abc.Iterable[Global___Kind] | None = ...,
         takes_batches: _builtins.bool = ...,
+        shareable: _builtins.bool = ...,
+        tags: _abc.Iterable[_builtins.str] | None = ...,
+        batches_time_limits: _builtins.bool = ...,
+        reports_logging: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["capacity", b"capacity", "instance_id", b"instance_id", "kinds", b"kinds", "takes_batches", b"takes_batches"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batches_time_limits", b"batches_time_limits", "capacity", b"capacity", "instance_id", b"instance_id", "kinds", b"kinds", "reports_logging", b"reports_logging", "shareable", b"shareable", "tags", b"tags", "takes_batches", b"takes_batches"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -205,10 +238,16 @@ class HeartbeatRequest(_message.Message):
 
     RECORDED_ATTEMPT_IDS_FIELD_NUMBER: _builtins.int
     MORE_MAY_COME_FIELD_NUMBER: _builtins.int
+    ORCHESTRATOR_ID_FIELD_NUMBER: _builtins.int
+    PLACES_WANTED_FIELD_NUMBER: _builtins.int
     more_may_come: _builtins.bool
     """An attempt may be committed to this instance and still on its way. A draining executor should
     stay until a heartbeat says no, since its exit would leave that attempt's outcome unknown.
     """
+    orchestrator_id: _builtins.str
+    """New at every start of the orchestrator."""
+    places_wanted: _builtins.int
+    """How many attempts it has in flight here, plus those that it would send if there were room."""
     @_builtins.property
     def recorded_attempt_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Attempts whose outcomes are on the orchestrator's disk. The executor may drop the outcomes,
@@ -220,10 +259,12 @@ class HeartbeatRequest(_message.Message):
         *,
         recorded_attempt_ids: _abc.Iterable[_builtins.str] | None = ...,
         more_may_come: _builtins.bool = ...,
+        orchestrator_id: _builtins.str = ...,
+        places_wanted: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["more_may_come", b"more_may_come", "recorded_attempt_ids", b"recorded_attempt_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["more_may_come", b"more_may_come", "orchestrator_id", b"orchestrator_id", "places_wanted", b"places_wanted", "recorded_attempt_ids", b"recorded_attempt_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -238,9 +279,15 @@ class HeartbeatResponse(_message.Message):
     INSTANCE_ID_FIELD_NUMBER: _builtins.int
     UPTIME_FIELD_NUMBER: _builtins.int
     DRAINING_FIELD_NUMBER: _builtins.int
+    USED_BY_OTHERS_FIELD_NUMBER: _builtins.int
     instance_id: _builtins.str
     draining: _builtins.bool
     """The executor is shutting down: it finishes its attempts and declines new ones."""
+    used_by_others: _builtins.int
+    """How much of the capacity the caller must leave to other orchestrators: their running attempts.
+    So that none is starved, an executor may count each one's `places_wanted` instead, up to an
+    equal share.
+    """
     @_builtins.property
     def uptime(self) -> _duration_pb2.Duration:
         """Time since this instance started, on a clock that never goes back."""
@@ -251,10 +298,11 @@ class HeartbeatResponse(_message.Message):
         instance_id: _builtins.str = ...,
         uptime: _duration_pb2.Duration | None = ...,
         draining: _builtins.bool = ...,
+        used_by_others: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["uptime", b"uptime"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["draining", b"draining", "instance_id", b"instance_id", "uptime", b"uptime"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["draining", b"draining", "instance_id", b"instance_id", "uptime", b"uptime", "used_by_others", b"used_by_others"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -279,6 +327,8 @@ class ExecuteRequest(_message.Message):
     STEP_PATH_FIELD_NUMBER: _builtins.int
     ATTEMPT_NUMBER_FIELD_NUMBER: _builtins.int
     TRACEPARENT_FIELD_NUMBER: _builtins.int
+    ORCHESTRATOR_ID_FIELD_NUMBER: _builtins.int
+    WITHHOLD_ABOVE_FIELD_NUMBER: _builtins.int
     attempt_id: _builtins.str
     """Unique to this attempt."""
     instance_id: _builtins.str
@@ -296,6 +346,12 @@ class ExecuteRequest(_message.Message):
     """Counts from 1."""
     traceparent: _builtins.str
     """The W3C trace context of the attempt's span. Empty unless tracing is on."""
+    orchestrator_id: _builtins.str
+    """Who sends it, as in the heartbeat."""
+    withhold_above: _builtins.int
+    """The executor may hold back an output of more bytes than this: see `Success.withheld_bytes`.
+    0 means no limit.
+    """
     @_builtins.property
     def time_allowed(self) -> _duration_pb2.Duration:
         """After this long the executor stops the work and reports a failure with the code `timeout`.
@@ -331,10 +387,12 @@ class ExecuteRequest(_message.Message):
         step_path: _builtins.str = ...,
         attempt_number: _builtins.int = ...,
         traceparent: _builtins.str = ...,
+        orchestrator_id: _builtins.str = ...,
+        withhold_above: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["lease", b"lease", "start_before", b"start_before", "time_allowed", b"time_allowed"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt_id", b"attempt_id", "attempt_number", b"attempt_number", "config_json", b"config_json", "inputs_json", b"inputs_json", "instance_id", b"instance_id", "kind", b"kind", "lease", b"lease", "run_id", b"run_id", "start_before", b"start_before", "step_key", b"step_key", "step_path", b"step_path", "time_allowed", b"time_allowed", "traceparent", b"traceparent"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt_id", b"attempt_id", "attempt_number", b"attempt_number", "config_json", b"config_json", "inputs_json", b"inputs_json", "instance_id", b"instance_id", "kind", b"kind", "lease", b"lease", "orchestrator_id", b"orchestrator_id", "run_id", b"run_id", "start_before", b"start_before", "step_key", b"step_key", "step_path", b"step_path", "time_allowed", b"time_allowed", "traceparent", b"traceparent", "withhold_above", b"withhold_above"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -427,18 +485,24 @@ class ExecuteBatchesResponse(_message.Message):
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     OUTCOMES_FIELD_NUMBER: _builtins.int
+    BEGAN_LOGGING_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def outcomes(self) -> _containers.MessageMap[_builtins.str, Global___ExecuteResponse]:
         """By attempt id."""
+
+    @_builtins.property
+    def began_logging(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Attempts that are still running and have a log to read. Each is listed once."""
 
     def __init__(
         self,
         *,
         outcomes: _abc.Mapping[_builtins.str, Global___ExecuteResponse] | None = ...,
+        began_logging: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["outcomes", b"outcomes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["began_logging", b"began_logging", "outcomes", b"outcomes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -453,11 +517,16 @@ class Success(_message.Message):
     OUTPUT_JSON_FIELD_NUMBER: _builtins.int
     PAGED_KEY_FIELD_NUMBER: _builtins.int
     UNUSABLE_OUTPUT_FIELD_NUMBER: _builtins.int
+    WITHHELD_BYTES_FIELD_NUMBER: _builtins.int
     output_json: _builtins.str
     """The step's output: at most 32 MiB and 200 levels deep."""
     paged_key: _builtins.str
     """If set, the output is an object that lacks this key, whose value is a list too large to send
     at once. ReadPages gives it.
+    """
+    withheld_bytes: _builtins.int
+    """Set, in place of `output_json`, to about the size of an output above `withhold_above`. When the
+    orchestrator has the memory for it, it sends the request again with no limit.
     """
     @_builtins.property
     def unusable_output(self) -> Global___Failure:
@@ -471,10 +540,11 @@ class Success(_message.Message):
         output_json: _builtins.str = ...,
         paged_key: _builtins.str = ...,
         unusable_output: Global___Failure | None = ...,
+        withheld_bytes: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["unusable_output", b"unusable_output"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["output_json", b"output_json", "paged_key", b"paged_key", "unusable_output", b"unusable_output"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["output_json", b"output_json", "paged_key", b"paged_key", "unusable_output", b"unusable_output", "withheld_bytes", b"withheld_bytes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

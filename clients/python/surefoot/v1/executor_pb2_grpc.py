@@ -30,7 +30,8 @@ class ExecutorStub(object):
     repeats a request by itself.
 
     Every call needs the metadata `authorization: Bearer TOKEN`, with the executor token, and
-    fails with UNAUTHENTICATED without it. Every such call but Describe also renews the lease.
+    fails with UNAUTHENTICATED without it. Every such call but Describe also renews the lease. An
+    executor that is `shareable` keeps a lease for each orchestrator.
     """
 
     def __init__(self, channel):
@@ -81,7 +82,8 @@ class ExecutorServicer(object):
     repeats a request by itself.
 
     Every call needs the metadata `authorization: Bearer TOKEN`, with the executor token, and
-    fails with UNAUTHENTICATED without it. Every such call but Describe also renews the lease.
+    fails with UNAUTHENTICATED without it. Every such call but Describe also renews the lease. An
+    executor that is `shareable` keeps a lease for each orchestrator.
     """
 
     def Describe(self, request, context):
@@ -118,8 +120,8 @@ class ExecutorServicer(object):
         Optional: see `DescribeResponse.takes_batches`.
 
         Each attempt is treated just as Execute treats it, and is answered once, whenever it ends.
-        Each message renews the lease. An attempt with a `time_allowed` never comes this way, since it
-        needs a call with a deadline of its own.
+        Each attempt renews the lease. One with a `time_allowed` comes this way only if
+        `DescribeResponse.batches_time_limits` is set.
 
         INVALID_ARGUMENT: an `attempt_id` is empty.
         """
@@ -207,7 +209,8 @@ class Executor(object):
     repeats a request by itself.
 
     Every call needs the metadata `authorization: Bearer TOKEN`, with the executor token, and
-    fails with UNAUTHENTICATED without it. Every such call but Describe also renews the lease.
+    fails with UNAUTHENTICATED without it. Every such call but Describe also renews the lease. An
+    executor that is `shareable` keeps a lease for each orchestrator.
     """
 
     @staticmethod

@@ -31,7 +31,8 @@ class ExecutorStub:
     repeats a request by itself.
 
     Every call needs the metadata `authorization: Bearer TOKEN`, with the executor token, and
-    fails with UNAUTHENTICATED without it. Every such call but Describe also renews the lease.
+    fails with UNAUTHENTICATED without it. Every such call but Describe also renews the lease. An
+    executor that is `shareable` keeps a lease for each orchestrator.
     """
 
     @_typing.overload
@@ -59,8 +60,8 @@ class ExecutorStub:
     Optional: see `DescribeResponse.takes_batches`.
 
     Each attempt is treated just as Execute treats it, and is answered once, whenever it ends.
-    Each message renews the lease. An attempt with a `time_allowed` never comes this way, since it
-    needs a call with a deadline of its own.
+    Each attempt renews the lease. One with a `time_allowed` comes this way only if
+    `DescribeResponse.batches_time_limits` is set.
 
     INVALID_ARGUMENT: an `attempt_id` is empty.
     """
@@ -88,7 +89,8 @@ class ExecutorAsyncStub(ExecutorStub):
     repeats a request by itself.
 
     Every call needs the metadata `authorization: Bearer TOKEN`, with the executor token, and
-    fails with UNAUTHENTICATED without it. Every such call but Describe also renews the lease.
+    fails with UNAUTHENTICATED without it. Every such call but Describe also renews the lease. An
+    executor that is `shareable` keeps a lease for each orchestrator.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -113,8 +115,8 @@ class ExecutorAsyncStub(ExecutorStub):
     Optional: see `DescribeResponse.takes_batches`.
 
     Each attempt is treated just as Execute treats it, and is answered once, whenever it ends.
-    Each message renews the lease. An attempt with a `time_allowed` never comes this way, since it
-    needs a call with a deadline of its own.
+    Each attempt renews the lease. One with a `time_allowed` comes this way only if
+    `DescribeResponse.batches_time_limits` is set.
 
     INVALID_ARGUMENT: an `attempt_id` is empty.
     """
@@ -141,7 +143,8 @@ class ExecutorServicer(metaclass=_abc_1.ABCMeta):
     repeats a request by itself.
 
     Every call needs the metadata `authorization: Bearer TOKEN`, with the executor token, and
-    fails with UNAUTHENTICATED without it. Every such call but Describe also renews the lease.
+    fails with UNAUTHENTICATED without it. Every such call but Describe also renews the lease. An
+    executor that is `shareable` keeps a lease for each orchestrator.
     """
 
     @_abc_1.abstractmethod
@@ -188,8 +191,8 @@ class ExecutorServicer(metaclass=_abc_1.ABCMeta):
         Optional: see `DescribeResponse.takes_batches`.
 
         Each attempt is treated just as Execute treats it, and is answered once, whenever it ends.
-        Each message renews the lease. An attempt with a `time_allowed` never comes this way, since it
-        needs a call with a deadline of its own.
+        Each attempt renews the lease. One with a `time_allowed` comes this way only if
+        `DescribeResponse.batches_time_limits` is set.
 
         INVALID_ARGUMENT: an `attempt_id` is empty.
         """

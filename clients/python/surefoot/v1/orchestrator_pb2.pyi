@@ -1241,9 +1241,10 @@ class ExecutorInfo(_message.Message):
     RUNNING_FIELD_NUMBER: _builtins.int
     LAST_HEARD_FIELD_NUMBER: _builtins.int
     PROBLEM_FIELD_NUMBER: _builtins.int
+    TAGS_FIELD_NUMBER: _builtins.int
     address: _builtins.str
     """`HOST:PORT`; `NAME:PORT@IP` for one address of a DNS name; or `local:KIND` for one that the
-    orchestrator started.
+    orchestrator started. One that the last orchestrator left behind is `local:KIND#ID`.
     """
     instance_id: _builtins.str
     status: _builtins.str
@@ -1257,6 +1258,10 @@ class ExecutorInfo(_message.Message):
     def kinds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def last_heard(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What steps can ask for with `runs_on`."""
+
     def __init__(
         self,
         *,
@@ -1268,10 +1273,11 @@ class ExecutorInfo(_message.Message):
         running: _builtins.int = ...,
         last_heard: _timestamp_pb2.Timestamp | None = ...,
         problem: _builtins.str = ...,
+        tags: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["last_heard", b"last_heard"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "capacity", b"capacity", "instance_id", b"instance_id", "kinds", b"kinds", "last_heard", b"last_heard", "problem", b"problem", "running", b"running", "status", b"status"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "capacity", b"capacity", "instance_id", b"instance_id", "kinds", b"kinds", "last_heard", b"last_heard", "problem", b"problem", "running", b"running", "status", b"status", "tags", b"tags"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

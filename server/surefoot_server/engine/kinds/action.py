@@ -212,9 +212,12 @@ class _Recorder:
         context.save()
 
     async def save_page(self, start: int, count: int, items_json: str) -> None:
-        await self.context.wait_for_room(len(items_json))
+        await self.wait_for_room(len(items_json))
         self.context.state.save_page(self.attempt.id, start, count, items_json)
         await self.commit()
+
+    async def wait_for_room(self, size: int) -> None:
+        await self.context.wait_for_room(size)
 
     async def commit(self) -> None:
         await self.context.state.commit()

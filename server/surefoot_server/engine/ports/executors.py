@@ -59,6 +59,9 @@ class Recorder(Protocol):
     async def save_page(self, start: int, count: int, items_json: str) -> None:
         """The pages make up the `paged_list` that is named by the attempt's id."""
 
+    async def wait_for_room(self, size: int) -> None:
+        """Waits until the disk can take an output of this size."""
+
     async def commit(self) -> None:
         """Waits until the run's records are on disk."""
 
@@ -102,12 +105,14 @@ class Executors(Protocol):
     def draining(self) -> bool:
         """The server is shutting down, and so serves no kind."""
 
-    def serves(self, kind: str) -> bool: ...
+    def serves(self, route: str) -> bool:
+        """`state.route_of` gives a step's route."""
+
     def newly_served(self) -> AsyncIterator[str]:
-        """Each kind that is served now, and from then on each that comes to be."""
+        """Each route that is served now, and from then on each that comes to be."""
 
     def kinds(self) -> Mapping[str, PluginKind]: ...
-    def queue(self, kind: str, flow: str, root: str, on_change: Callable[[], None]) -> Ticket: ...
+    def queue(self, route: str, flow: str, root: str, on_change: Callable[[], None]) -> Ticket: ...
     def call(
         self,
         flow: str,

@@ -16,6 +16,7 @@ from surefoot_server.engine.ports import (
     Outcome,
     Ports,
     RunState,
+    sleep,
 )
 from surefoot_server.engine.state import INLINE_BYTES, ActionState, Attempt, Decision, StepRecord
 from surefoot_server.secrets import MissingKey
@@ -23,6 +24,7 @@ from surefoot_server.tasks import Tasks
 
 _PATIENCE = 24 * 3600
 _LEAST_PATIENCE = 60
+_LOOK_FOR_ROOM_EVERY = 2.0
 
 
 class LateResults:
@@ -107,6 +109,13 @@ class _Recorder:
             if state:
                 state.save_page(self.attempt_id, start, count, items_json)
                 await state.commit()
+
+    async def wait_for_room(self, size: int) -> None:
+        while True:
+            async with self.ports.store.open(self.root) as state:
+                if not state or state.has_room_for(size):
+                    return
+            await sleep(self.ports.clock, _LOOK_FOR_ROOM_EVERY)
 
     async def commit(self) -> None:
         await self.ports.store.commit()

@@ -39,6 +39,7 @@ from surefoot_server.engine.state.permits import (
     executor_key,
     flow_key,
     rate_key,
+    route_of,
     schedule_key,
 )
 from surefoot_server.engine.state.record import Record
@@ -115,5 +116,6 @@ __all__ = [
     "loop_output",
     "paged_list",
     "rate_key",
+    "route_of",
     "schedule_key",
 ]

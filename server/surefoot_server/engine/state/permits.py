@@ -40,8 +40,13 @@ class Standing:
     until: float | None = None
 
 
-def executor_key(kind: str) -> str:
-    return f"executor {kind}"
+def route_of(kind: str, tag: str) -> str:
+    """Names the executors that can take a step: those of its kind, with its tag if it has one."""
+    return f"{kind}@{tag}" if tag else kind
+
+
+def executor_key(route: str) -> str:
+    return f"executor {route}"
 
 
 def breaker_key(flow: str) -> str:

@@ -5,7 +5,7 @@ from typing import Literal
 from surefoot_server.expressions import Expression, Value
 from surefoot_server.flows import schema
 from surefoot_server.flows.durations import parse_duration, parse_time
-from surefoot_server.flows.kinds import ASK_SETTINGS, KINDS, LIMITS, SETTINGS
+from surefoot_server.flows.kinds import ASK_SETTINGS, FOR_ACTIONS_ONLY, KINDS, SETTINGS
 from surefoot_server.flows.limits import check_wait
 from surefoot_server.flows.messages import listed
 from surefoot_server.flows.model import Retry, StopIf, Until
@@ -37,7 +37,7 @@ def _misplaced(
             return message, "Write it inside `wait_for`, beside `event`."
         if (kind, key) == ("loop", "concurrency"):
             return message, "For iterations at the same time, use `mode: parallel` and `at_once`."
-        if key in LIMITS:
+        if key in FOR_ACTIONS_ONLY:
             return message, f"`{key}` belongs on the action that needs it."
         if kind != "scope":
             message += "; to give it settings, wrap it in a `scope`"

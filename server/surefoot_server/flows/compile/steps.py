@@ -13,7 +13,7 @@ from surefoot_server.flows.compile import settings, sharing
 from surefoot_server.flows.compile.control_flow import read_control
 from surefoot_server.flows.compile.settings import SETTING_CODE
 from surefoot_server.flows.durations import parse_duration
-from surefoot_server.flows.kinds import ACTIONS, DECLARATIONS, KINDS, LIMITS, RUN_SETTINGS
+from surefoot_server.flows.kinds import ACTIONS, DECLARATIONS, FOR_ACTIONS_ONLY, KINDS, RUN_SETTINGS
 from surefoot_server.flows.limits import MAX_LEVELS, MAX_STEPS
 from surefoot_server.flows.messages import listed, shortened, shown
 from surefoot_server.flows.model import (
@@ -32,7 +32,7 @@ from surefoot_server.flows.parsing.namespace import Namespace
 from surefoot_server.flows.parsing.nodes import Fields, Node, plain
 from surefoot_server.problems import Refused
 
-_CODES = dict.fromkeys((*RUN_SETTINGS, *DECLARATIONS, *LIMITS), SETTING_CODE)
+_CODES = dict.fromkeys((*RUN_SETTINGS, *DECLARATIONS, *FOR_ACTIONS_ONLY), SETTING_CODE)
 # A placeholder for the body of a step that is refused.
 _NOTHING = Transform(Constant(None))
 
@@ -119,6 +119,7 @@ class StepCompiler:
             ask=ask,
             concurrency=concurrency,
             rate_limit=rate_limit,
+            runs_on=fields["runs_on"].data if "runs_on" in fields else "",
         )
 
     def _check_limits(self, node: Node) -> None:

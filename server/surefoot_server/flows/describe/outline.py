@@ -92,6 +92,8 @@ def _attempts(step: Step, plugins: Mapping[str, PluginKind]) -> Iterator[Setting
     action = step.body if isinstance(step.body, Action) else None
     # Until a plugin's executor is connected, nobody knows what it declares.
     undeclared = bool(action and action.defaults is None and action.kind not in plugins)
+    if step.runs_on:
+        yield Setting("runs_on", f"Runs only on an executor with the tag {step.runs_on}")
     if step.timeout is not None:
         yield Setting("timeout", f"Timeout: {length(step.timeout)} for each attempt")
     if step.retry:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema
 
+from surefoot.tags import TAG_PATTERN, TAG_RULE
 from surefoot_server.data import Json
 from surefoot_server.flows.durations import DAY, HOUR, parse_duration
 from surefoot_server.flows.limits import MAX_NAME_LENGTH, NAME_PATTERN, NAME_WORDS
@@ -64,6 +65,7 @@ Flag: TypeAlias = Annotated[bool, Expects("true or false")]
 Count: TypeAlias = Annotated[int, Field(ge=1), Expects("a whole number, 1 or more")]
 Object: TypeAlias = Annotated[dict[str, Any], Expects("an object, with `name: value` pairs")]
 Condition: TypeAlias = Annotated[str | bool, Expects("a JavaScript condition")]
+Tag: TypeAlias = Annotated[str, Field(pattern=TAG_PATTERN), Expects(TAG_RULE)]
 Name: TypeAlias = Annotated[
     str,
     Field(pattern=f"^{NAME_PATTERN}$", max_length=MAX_NAME_LENGTH),

@@ -25,6 +25,7 @@ from surefoot_server.flows.parsing.field_types import (
     Object,
     RetryDelay,
     Schema,
+    Tag,
     Text,
     Timeout,
     Wait,
@@ -140,6 +141,7 @@ class Step(Schema):
     fail: SkipValidation[Fail] = optional("Fails on purpose.")
 
     with_: Object = optional("The step's own inputs.", "with")
+    runs_on: Tag = optional("Only an executor that was started with this `--tag` takes it.")
     skip_if: Condition = optional("Skips the step if true.")
     cache: CacheTime = optional("Reuses a success for this long, 1m to 7d.")
     timeout: Timeout = optional("Limits each attempt.")
