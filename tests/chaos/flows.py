@@ -40,8 +40,12 @@ def honest(counters):
 
 
 def wrongly_declared(counters):
+    return posts(counters, idempotent=True)
+
+
+def posts(counters, **settings):
     post = {"method": "POST", "url": counters.post_url, "json": {"key": "${{ key }}"}}
-    return {"careless": [effect(id, http=post, idempotent=True) for id in "abc"]}
+    return {"posts": [effect(id, http=post, **settings) for id in "abc"]}
 
 
 def effect(id, label=None, **settings):

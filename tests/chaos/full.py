@@ -2,20 +2,25 @@
 
 import pytest
 
-from tests.chaos import faults, flows
+from tests.chaos import deployments, faults, flows
 from tests.chaos.trial import run_trial
 from tests.chaos.verdict import report, struck, violations
 
 # A frozen executor's connections stay open, so it takes three timeouts to find that it is lost.
 LONGEST_FREEZE = 18
 
+TRIALS = {
+    "separate executors": (deployments.separate, faults.mixed(16, LONGEST_FREEZE)),
+    "default set-up, orchestrator alone": (deployments.default, faults.bad_day(8)),
+    "default set-up, executors too": (deployments.default, faults.bad_day(4, kills_executors=True)),
+}
+
 
 @pytest.mark.timeout(900)
-async def test_a_thousand_runs_through_a_hundred_signals(shell, counters, random):
-    plan = faults.mixed(rounds=26, longest=LONGEST_FREEZE)
-    trial = await run_trial(
-        shell, counters, random, flows=flows.honest(counters), plan=plan, runs_per_fault=10
-    )
-    print(f"\n{report(trial)}")
+@pytest.mark.parametrize("name", TRIALS)
+async def test_many_runs_through_many_faults(shell, counters, random, name):
+    deploy, plan = TRIALS[name]
+    trial = await run_trial(shell, deploy, counters, random, flows.honest(counters), plan)
+    print(f"\n{name}\n\n{report(trial)}\n")
     assert violations(trial) == []
     assert sum(bool(attempts) for _, attempts in struck(trial)) > len(trial.faults) / 2

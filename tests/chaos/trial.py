@@ -2,18 +2,22 @@
 
 import asyncio
 import time
-from collections import defaultdict
-from contextlib import AsyncExitStack, suppress
+from collections import Counter, defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 
+import aiohttp
+
 from surefoot import Conflict, NotFound
-from tests.chaos.faults import GRACE, LEASE
-from tests.recovery.processes import executor_process, server_process
-from tests.recovery.runs import executors_are
+from tests.chaos.faults import GRACE
+from tests.chaos.senders import SECRET, Senders
 from tests.services.orchestrator import publish
+from tests.services.polling import eventually
 
 # A run that has not come to rest this long after the last fault is reported as stuck.
 _PATIENCE = 90
+# Ten runs start before each fault, and five as it strikes.
+_RUNS_BEFORE, _RUNS_DURING = 10, 5
 
 
 @dataclass
@@ -30,52 +34,60 @@ class Snapshot:
 @dataclass
 class Trial:
     faults: list
+    # How many requests were refused, and how many webhooks went unanswered.
+    tries: Counter
     calm: Snapshot
     reconciled: Snapshot
 
 
-async def run_trial(shell, counters, random, *, flows, plan, runs_per_fault, executors=2):
-    async with AsyncExitStack() as stack:
-        kinds = ("http", "sql", "email")
-        workers = [
-            await stack.enter_async_context(executor_process(shell, *kinds, name=f"executor{n}"))
-            for n in range(executors)
-        ]
-        terms = (f"--lease={LEASE}", f"--grace={GRACE}")
-        server = await stack.enter_async_context(server_process(shell, *terms, executors=workers))
-        client = server.client
+async def run_trial(shell, deploy, counters, random, flows, plan, webhook_share=0.5):
+    """`deploy` is one of `deployments`, and `plan(random, deployment)` gives the faults."""
+    shell.env["SUREFOOT_SECRET_HOOK"] = SECRET
+    async with deploy(shell) as deployment, aiohttp.ClientSession() as http:
+        client, senders = deployment.client, Senders(deployment, http, random)
         for name, steps in flows.items():
-            await publish(client, name, *steps)
-
-        faults = plan(random, server, workers)
+            await publish(client, name, *steps, triggers=[{"webhook": name, "secret": "HOOK"}])
+        faults = plan(random, deployment)
         names = [name for name in flows if name != "notice"]
-        accepted = await _storm(client, counters, random, faults, names, runs_per_fault)
-        await executors_are(client, *["up"] * executors)
+
+        def new_sender():
+            send = senders.by_webhook if random.random() < webhook_share else senders.by_api
+            return send, random.choice(names)
+
+        async def none_is_down():
+            return all([one.status != "down" async for one in client.executors()])
+
+        accepted = await _storm(counters, random, faults, new_sender)
+        await eventually(none_is_down)
         calm = await _at_rest(client, counters, accepted)
         await _reconcile(client, calm)
-        return Trial(faults, calm, await _at_rest(client, counters, accepted))
+        return Trial(faults, senders.tries, calm, await _at_rest(client, counters, accepted))
 
 
-async def _storm(client, counters, random, faults, names, runs_per_fault):
+async def _storm(counters, random, faults, new_sender):
     """Each fault has a wave of runs before it, and waits for a side effect to begin."""
     starts, recovering = [], {}
 
-    async def start(name, number, after):
+    async def start(send, name, number, after):
         await asyncio.sleep(after)
-        return (await client.start(name, {"n": number})).id
+        return await send(name, {"n": number})
+
+    def wave(count, within):
+        for _ in range(count):
+            one = start(*new_sender(), len(starts), random.uniform(0, within))
+            starts.append(tasks.create_task(one))
 
     async with asyncio.TaskGroup() as tasks:
         for fault in faults:
             if fault.victim in recovering:
                 await recovering[fault.victim]
-            for _ in range(runs_per_fault):
-                wave = start(random.choice(names), len(starts), random.uniform(0, 1))
-                starts.append(tasks.create_task(wave))
+            wave(_RUNS_BEFORE, within=1)
             await asyncio.sleep(random.uniform(0.2, 0.8))
             counters.arrived.clear()
             with suppress(TimeoutError):  # Everything may be down, and then it strikes anyway.
                 await asyncio.wait_for(counters.arrived.wait(), 3)
             recovering[fault.victim] = tasks.create_task(fault.happen())
+            wave(_RUNS_DURING, within=0.3)
     return [start.result() for start in starts]
 
 

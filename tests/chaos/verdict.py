@@ -5,6 +5,9 @@ from collections import Counter, defaultdict
 
 from tests.chaos.flows import EFFECTS_PER_RUN
 
+# An attempt may be given to an executor for this long after its death, before that is noticed.
+_NOTICED_WITHIN = 0.5
+
 
 def violations(trial):
     unended = [run.id for run in trial.reconciled.runs.values() if not run.ended]
@@ -19,7 +22,7 @@ def violations(trial):
 def _violations(snapshot):
     accepted, runs, seen = set(snapshot.accepted), snapshot.runs, snapshot.seen
     yield from (f"lost: run {run_id}" for run_id in accepted - runs.keys())
-    yield from (f"twice: nobody was given run {run_id}" for run_id in runs.keys() - accepted)
+    yield from (f"refused: nobody was given run {run_id}" for run_id in runs.keys() - accepted)
     yield from (f"twice: {key} took effect {len(at)} times" for key, at in seen.items() if at[1:])
 
     for run in runs.values():
@@ -40,6 +43,8 @@ def _violations(snapshot):
 
 def _needless_questions(trial):
     """An outcome that a living executor knows is collected, so no person is asked for it."""
+    if all(fault.hits_orchestrator for fault in trial.faults):
+        yield from (f"needless: run {it} waits for a person" for it in trial.calm.to_reconcile)
     kills = [fault for fault in trial.faults if fault.kind == "SIGKILL"]
     for steps in trial.calm.steps.values():
         for key, step in steps.items():
@@ -50,9 +55,9 @@ def _needless_questions(trial):
             if "cannot be reached" in last.error.message:
                 ended = math.inf  # It may have died before it could give a late result.
             if not any(
-                kill.victim.link.address == last.executor
+                kill.victim.address == last.executor
                 and kill.struck_at <= ended
-                and began <= kill.over_at
+                and began <= kill.over_at + _NOTICED_WITHIN
                 for kill in kills
             ):
                 yield f"needless: {key} waits for a person, though its executor lived"
@@ -77,7 +82,7 @@ def struck(trial):
                 for attempt, (began, ended) in served
                 if began <= at <= ended
                 and attempt.started_at.timestamp() <= at <= attempt.ended_at.timestamp()
-                and (victim.name == "serve" or attempt.executor == victim.link.address)
+                and (fault.hits_orchestrator or attempt.executor == victim.address)
             ],
         )
 
@@ -95,11 +100,13 @@ def report(trial):
     attempts = [attempt for step in steps.values() for attempt in step.attempts]
     undecided = [key for key, step in steps.items() if step.undecided]
     sources = Counter(map(_source, attempts))
-    lines = [f"{'':22}{'faults':>8}{'in mid-effect':>15}{'attempts hit':>14}{'collected':>11}"]
+    lines = [f"{'':30}{'faults':>8}{'in mid-effect':>15}{'attempts hit':>14}{'collected':>11}"]
     for label, row in sorted(rows.items()):
         counts = f"{row['faults']:8}{row['landed']:15}{row['attempts']:14}{row['collected']:11}"
-        lines.append(f"{label:22}{counts}")
+        lines.append(f"{label:30}{counts}")
     figures = {
+        "requests refused": trial.tries["refused"],
+        "webhooks unanswered": trial.tries["unanswered"],
         "runs accepted": len(calm.accepted),
         "runs ended with no person": sum(run.ended for run in calm.runs.values()),
         "runs listed for reconciliation": len(calm.to_reconcile),
