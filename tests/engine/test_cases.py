@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from surefoot_server.testing.cases import read_cases
-from surefoot_server.testing.playing import play
+from surefoot_server.testing.checking import check
 
 HERE = Path(__file__).parent
 FILES = sorted([*HERE.glob("*.test.yaml"), *(HERE.parents[1] / "examples").glob("*/*.test.yaml")])
@@ -20,7 +20,7 @@ FILES = sorted([*HERE.glob("*.test.yaml"), *(HERE.parents[1] / "examples").glob(
     ],
 )
 def test_case(case, sandbox):
-    result = play(case, sandbox)
+    result, _ = check(case, sandbox)
     if result.failures:
         lines = [f"{case.file}:{case.line}", *result.failures, *result.timeline]
         pytest.fail("\n".join(lines), pytrace=False)

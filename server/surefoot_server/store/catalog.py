@@ -46,6 +46,10 @@ class Catalog:
             self._versions[name, number] = version
         return version
 
+    def remember(self, version: Version) -> None:
+        """Spares compiling a stored version that the caller has at hand."""
+        self._versions[version.flow.name, version.number] = version
+
     async def all_latest(self, after: str = "") -> AsyncIterator[tuple[str, int]]:
         """By name."""
         query = """

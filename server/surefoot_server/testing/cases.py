@@ -1,13 +1,19 @@
 """Reading a test file."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
 from surefoot_server.data import Json
 from surefoot_server.engine.ports import Outcome
-from surefoot_server.expressions import ExpressionSyntaxError, parse_value
+from surefoot_server.expressions import (
+    JS_GLOBALS,
+    Expression,
+    ExpressionSyntaxError,
+    parse_condition,
+    parse_value,
+)
 from surefoot_server.flows import MAX_FLOW_BYTES, flow_from_data, read_document, read_with_subflows
 from surefoot_server.flows.durations import parse_duration
 from surefoot_server.flows.model import Flow
@@ -18,6 +24,16 @@ from surefoot_server.testing.mocks import Answer
 
 _CODE = "invalid_test"
 _ACTS = ("approve", "reject", "reconcile", "send", "cancel", "resume")
+
+
+_CONDITIONS_SEE = ("status", "output", "error", "calls", "effects")
+
+
+@dataclass(frozen=True, slots=True)
+class Explore:
+    faults: int = 1
+    only: Sequence[str] = ("fail", "lost", "timeout", "cancel")
+    always: Sequence[Expression] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +50,9 @@ class Case:
     # These two are as the file has them.
     events: list[dict[str, Json]]
     expect: dict[str, Json]
+    explore: Explore | None
+    # The whole case, as the file has it.
+    written: dict[str, Json]
 
 
 def read_cases(path: Path) -> list[Case]:
@@ -88,7 +107,27 @@ def _case(
         mocks=mocks,
         events=given.get("events", []),
         expect=expect.data if expect and expect.data and expect.fields(schema.Expect) else {},
+        explore=_explore(own["explore"]) if "explore" in own else None,
+        written=node.data,
     )
+
+
+def _explore(node: Node) -> Explore:
+    fields, always = node.fields(schema.Explore) if node.data not in (None, True) else {}, []
+    for condition in fields["always"].items("", "") if "always" in fields else ():
+        if not isinstance(condition.data, str):
+            condition.expected("a JavaScript condition", "Such as `effects.charge <= 1`.")
+            continue
+        try:
+            always.append(parse_condition(condition.data))
+        except ExpressionSyntaxError as error:
+            condition.refuse(str(error), "Mend the expression.")
+            continue
+        for name in sorted(always[-1].names - {*_CONDITIONS_SEE, *JS_GLOBALS}):
+            condition.refuse(
+                f"a condition cannot read `{name}`", f"It sees {', '.join(_CONDITIONS_SEE)}."
+            )
+    return Explore(always=always, **plain(fields, "faults", "only"))
 
 
 def _flows(sources: list[Node], path: Path, read_file: Callable[[Path], list[Flow]]) -> list[Flow]:
@@ -120,7 +159,17 @@ def _answers(mock: Node) -> list[Answer]:
     return list(map(_answer, mock.items("", "") if isinstance(mock.data, list) else [mock]))
 
 
+def read_answer(written: dict[str, Json]) -> Answer:
+    """For one that is known to be valid."""
+    return _answer(Node(written, Report(None, lambda _: None), code=_CODE))
+
+
 def _answer(node: Node) -> Answer:
+    took_effect = node.has("took_effect") and node.data["took_effect"] is True
+    return replace(_plain_answer(node), took_effect=took_effect, written=node.data)
+
+
+def _plain_answer(node: Node) -> Answer:
     fields = node.fields(schema.Answer)
     node.one_of("output", "error", "lost", needed=False)
     takes = parse_duration(fields["takes"].data) if "takes" in fields else 0

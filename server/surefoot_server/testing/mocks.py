@@ -1,8 +1,9 @@
 """Executors that answer as a test says. Like real ones, they go on if the engine stops."""
 
 import asyncio
-from collections import Counter
+from collections import Counter, UserDict
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from surefoot_server import data
@@ -29,6 +30,10 @@ class Answer:
     outcome: Outcome
     output: Value | None = None
     takes: float = 0
+    # It takes effect even if it is lost, fails or is cut short.
+    took_effect: bool = False
+    # As the test file has it.
+    written: dict[str, data.Json] = field(default_factory=dict)
 
 
 class _Ticket:
@@ -45,21 +50,32 @@ class _Ticket:
 class _Work:
     mocks: "Mocks"
     path: str
+    step_id: str
+    attempt: Attempt
+    # The other system ignores a repeat: the step is idempotent, and sends its key.
+    is_keyed: bool
     assignment: Assignment
     answer: Answer
     result: Outcome | None = None
     ended: asyncio.Event = field(default_factory=asyncio.Event)
     timer: Timer | None = None
+    took_effect: bool = False
+    # `effects`, as its output sees them.
+    effects: dict[str, int] = field(default_factory=dict)
 
     def end(self, result: Outcome) -> None:
         if self.result is None:
             self.result = result
+            self.took_effect = result.kind == "success" or self.answer.took_effect
+            self.mocks.count_effect(self)
             self.ended.set()
             if self.timer:
                 self.timer.cancel()
 
     def stop(self, code: str = "cancelled") -> None:
         unknown, timed_out = self.assignment.kind in _UNKNOWN_IF_STOPPED, code == "timeout"
+        # A database that has committed does not say that it has not.
+        unknown |= self.assignment.kind == "sql" and self.answer.took_effect
         message = "the attempt ran out of time" if timed_out else "the attempt was cancelled"
         stopped = Outcome("failure", code=code, message=message, retryable=timed_out)
         self.end(replace(stopped, effect="unknown" if unknown else "possible"))
@@ -67,14 +83,17 @@ class _Work:
     def acknowledge(self) -> None:
         pass
 
+    async def evaluate(self, output: Value) -> data.Json:
+        value = await self.assignment.evaluate(output, {"effects": _Counts(self.effects)})
+        return None if value is UNSET else value
+
     async def outcome(self) -> Outcome:
         await self.ended.wait()
         assert self.result
         if self.result.kind != "success" or self.answer.output is None:
             return self.result
         try:
-            output = await self.assignment.evaluate(self.answer.output)
-            output = None if output is UNSET else output
+            output = await self.evaluate(self.answer.output)
             text = data.dump_checked(output)
         except data.TooLarge as error:
             return Outcome("unusable", code="result_too_large", message=str(error))
@@ -83,6 +102,11 @@ class _Work:
         if len(text) > INLINE_BYTES:
             return Outcome("success", output_json=text)
         return Outcome("success", output)
+
+
+class _Counts(UserDict[str, int]):
+    def __missing__(self, key: str) -> int:
+        return 0
 
 
 class Mocks:
@@ -96,6 +120,11 @@ class Mocks:
         self.faults: list[str] = []
         # How many attempts began at each path.
         self.calls: Counter[str] = Counter()
+        # How many attempts have taken effect, by step id and by path.
+        self.effects: Counter[str] = Counter()
+        # The paths at which a step took effect again with the same `step.key`.
+        self.doubled: dict[str, None] = {}
+        self._effective_keys: set[str] = set()
         self._answers = answers
         self._works: dict[str, _Work] = {}
 
@@ -125,7 +154,10 @@ class Mocks:
             work.assignment = assignment
             return work
         answer = self._next_answer(step)
-        work = self._works[attempt.id] = _Work(self, step.path, assignment, answer)
+        sends_key = assignment.step_key in assignment.config_json + assignment.inputs_json
+        is_keyed = sends_key and bool(step.declarations and step.declarations.idempotent)
+        work = _Work(self, step.path, step.id, attempt, is_keyed, assignment, answer)
+        self._works[attempt.id] = work
         ends_at = round(self.clock.now() + answer.takes, 3)
         if attempt.deadline is not None and attempt.deadline < ends_at:
             work.timer = self.clock.call_at(attempt.deadline, lambda: work.stop("timeout"))
@@ -138,6 +170,30 @@ class Mocks:
 
     def has_ended(self, attempt: Attempt) -> bool:
         return False
+
+    @property
+    def attempts(self) -> list[_Work]:
+        """In the order in which they began."""
+        return list(self._works.values())
+
+    def count_effect(self, work: _Work) -> None:
+        is_repeat = work.assignment.step_key in self._effective_keys
+        if work.took_effect and not (is_repeat and work.is_keyed):
+            self.effects.update({work.step_id, work.path})
+            self._effective_keys.add(work.assignment.step_key)
+            if is_repeat:
+                self.doubled[work.path] = None
+        work.effects = dict(self.effects)
+
+    async def truth_of(self, attempt: Attempt) -> tuple[bool, data.Json]:
+        """Whether the attempt took effect and, if so, the output that its mock gives a success."""
+        work = self._works[attempt.id]
+        answers = self._answers.get(work.path) or self._answers.get(work.step_id, ())
+        output = next((it.output for it in (work.answer, *answers) if it.output), None)
+        with suppress(ExpressionError, MissingSecret):
+            if work.took_effect and output:
+                return True, await work.evaluate(output)
+        return work.took_effect, None
 
     def fault(self, message: str) -> Outcome:
         self.faults.append(message)

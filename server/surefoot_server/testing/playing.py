@@ -35,7 +35,8 @@ class Result:
 
 def play(case: Case, sandbox: Sandbox) -> Result:
     """The sandbox must be a blocking one, or time would pass while it works."""
-    if not any(wanted or key not in ("calls", "steps") for key, wanted in case.expect.items()):
+    expects = any(wanted or key not in ("calls", "steps") for key, wanted in case.expect.items())
+    if not (expects or case.explore):
         return Result(["the case expects nothing, so it could never fail"])
     try:
         flows = case.read_flows()

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import PlainValidator
+from pydantic import Field, PlainValidator
 
 from surefoot_server.data import Json
 from surefoot_server.engine.state import Effect, RunStatus, Verdict
@@ -49,6 +49,19 @@ class Case(Setting):
     vars: Object = optional("The run's variables.")
     events: List = optional("What people do while the run goes on.")
     expect: Any = optional("What must be so at the end.")
+    explore: Any = optional("Plays the case again for every way in which it can go wrong.")
+
+
+class Explore(Schema):
+    faults: Annotated[int, Field(ge=0, le=3), Expects("0, 1, 2 or 3")] = optional(
+        "How many may meet in one play. Default 1."
+    )
+    only: Annotated[
+        list[Literal["fail", "lost", "timeout", "cancel"]],
+        Field(min_length=1),
+        Expects("a list of fail, lost, timeout and cancel"),
+    ] = optional("The kinds of fault to try. Default: all.")
+    always: List = optional("Conditions that must hold at the end of each play.")
 
 
 class Answer(Schema):
@@ -56,6 +69,7 @@ class Answer(Schema):
     error: Any = optional("The action fails.")
     lost: Literal[True] = optional("The executor is lost with the attempt in flight.")
     takes: Span = optional("How long the attempt takes. Default 0.")
+    took_effect: Flag = optional("It takes effect even if it is lost, fails or is cut short.")
 
 
 class Error(Schema):

@@ -15,10 +15,17 @@ def check(case: Case, flows: Sequence[Flow]) -> list[str]:
     by_name = {flow.name: flow for flow in flows}
     everywhere = [step for flow in flows for step in flow.all_steps()]
     mistakes = []
+    reads = sorted(
+        (path for it in (case.explore.always if case.explore else ()) for path in it.reads), key=str
+    )
     for section, names in (
         ("mocks", case.mocks),
         ("calls", case.expect.get("calls", ())),
         ("steps", case.expect.get("steps", ())),
+        (
+            "always",
+            [str(path[1]) for path in reads if path[0] in ("calls", "effects") and path[1:]],
+        ),
     ):
         for name in names:
             by_id = [step for step in everywhere if step.id == name and section != "steps"]
@@ -32,6 +39,8 @@ def check(case: Case, flows: Sequence[Flow]) -> list[str]:
 def _check_kind(section: str, steps: list[Step]) -> None:
     if section == "mocks" and not any(isinstance(step.body, Action) for step in steps):
         raise ValueError(f"only actions are mocked, and that is a `{steps[0].kind}` step")
+    if section == "always" and not any(isinstance(step.body, Action) for step in steps):
+        raise ValueError(f"only actions are counted, and that is a `{steps[0].kind}` step")
     if section == "calls" and all(step.kind in _WITHOUT_ATTEMPTS for step in steps):
         raise ValueError(f"a `{steps[0].kind}` step makes no attempts")
 

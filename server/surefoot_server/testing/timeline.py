@@ -14,7 +14,9 @@ def timeline(run: RunRecord, steps: list[StepRecord]) -> list[str]:
     events.sort(key=lambda event: event[0])
     last = run.ended_at or (events[-1][0] if events else run.created_at)
     events.append((last, f"the run: {run.status}{_cause(run.error)}"))
-    lines = [f"{format_duration(time - run.created_at):>10}  {text}" for time, text in events]
+    lines = [
+        f"{format_duration(round(time - run.created_at, 3)):>10}  {text}" for time, text in events
+    ]
     if len(lines) > _MOST_LINES:
         half = _MOST_LINES // 2
         lines[half:-half] = [f"{'…':>10}  {len(lines) - _MOST_LINES:,} more"]

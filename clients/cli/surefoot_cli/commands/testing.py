@@ -1,10 +1,17 @@
 """`surefoot test`."""
 
-import json
+import sys
+import textwrap
+import time
+from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import click
+
+from surefoot.words import count
 from surefoot_cli import parameters
 from surefoot_cli.app import command
 from surefoot_cli.display.text import line
@@ -12,17 +19,22 @@ from surefoot_cli.settings import OFFLINE, Settings
 
 if TYPE_CHECKING:
     from surefoot_server.testing.cases import Case
+    from surefoot_server.testing.exploring import Exploration
     from surefoot_server.testing.playing import Result
+
+_PROGRESS_EVERY = 2.0
 
 
 @command(OFFLINE)
 @parameters.files
-def test(settings: Settings, files: tuple[Path, ...]) -> int:
+@click.option("--explore", "explore_all", is_flag=True, help="Try every fault in every case.")
+def test(settings: Settings, files: tuple[Path, ...], explore_all: bool) -> int:
     """Run flow tests in virtual time."""
+    from surefoot_server import data
     from surefoot_server.expressions import Sandbox
     from surefoot_server.problems import Problem, Refused
-    from surefoot_server.testing.cases import read_cases
-    from surefoot_server.testing.playing import play
+    from surefoot_server.testing.cases import Explore, read_cases
+    from surefoot_server.testing.checking import check
 
     cases: list[Case] = []
     problems: list[Problem] = []
@@ -37,30 +49,61 @@ def test(settings: Settings, files: tuple[Path, ...]) -> int:
     results = []
     with closing(Sandbox(blocking=True)) as sandbox:
         for case in cases:
-            results.append(play(case, sandbox))
+            explore = case.explore or (Explore() if explore_all else None)
+            results.append(check(replace(case, explore=explore), sandbox, _progress(case)))
             if not settings.json:
-                _print(case, results[-1])
-    failed = sum(bool(result.failures) for result in results)
+                _print(case, *results[-1])
+    failed = sum(bool(result.failures) for result, _ in results)
     passed = len(results) - failed
     if settings.json:
-        reports = list(map(_describe, cases, results))
-        print(json.dumps({"passed": passed, "failed": failed, "cases": reports}))
+        reports = [_describe(case, *found) for case, found in zip(cases, results, strict=True)]
+        print(data.dump({"passed": passed, "failed": failed, "cases": reports}))
     else:
         print(f"{passed} passed, {failed} failed")
     return 1 if failed else 0
 
 
-def _print(case: "Case", result: "Result") -> None:
-    if not result.failures:
-        print(line(f"ok      {case.name}"), flush=True)
-        return
-    lines = [f"FAILED  {case.name} ({case.file}:{case.line})"]
-    lines += [f"        {failure}" for failure in result.failures]
-    lines += [f"        {event}" for event in ["Timeline:", *result.timeline] if result.timeline]
-    print("\n".join(map(line, lines)), flush=True)
+def _progress(case: "Case") -> Callable[[int, int], None]:
+    told_at = time.monotonic()
+
+    def tell(played: int, known: int) -> None:
+        nonlocal told_at
+        if time.monotonic() - told_at >= _PROGRESS_EVERY:
+            told_at = time.monotonic()
+            print(line(f"{case.name}: {played:,} of {known:,} plays so far"), file=sys.stderr)
+
+    return tell
 
 
-def _describe(case: "Case", result: "Result") -> dict[str, object]:
+def _print(case: "Case", result: "Result", explored: "Exploration | None") -> None:
+    name = case.name + (f": {count(explored.plays, 'play')}" if explored else "")
+    heading = f"FAILED  {name} ({case.file}:{case.line})" if result.failures else f"ok      {name}"
+    details = [*result.failures, *(explored.lines() if explored else ())]
+    if result.timeline and not explored:
+        details += ["Timeline:", *result.timeline]
+    print("\n".join(map(line, [heading, *(f"        {it}" for it in details)])), flush=True)
+    if explored and explored.counterexample:
+        print(f"\n{textwrap.indent(explored.counterexample.text, '  ')}\n", flush=True)
+
+
+def _exploration(explored: "Exploration") -> dict[str, object]:
+    endings = {
+        step: {
+            kind: [{"status": it, "person": person} for it, person in sorted(cell)]
+            for kind, cell in row.items()
+        }
+        for step, row in explored.endings.items()
+    }
+    report = {
+        "plays": explored.plays,
+        "left_out": explored.left_out,
+        "endings": endings,
+        "twice": list(explored.doubled),
+    }
+    return report | ({"counterexample": found.case} if (found := explored.counterexample) else {})
+
+
+def _describe(case: "Case", result: "Result", explored: "Exploration | None") -> dict[str, object]:
     return {
         "name": case.name,
         "file": case.file,
@@ -68,4 +111,5 @@ def _describe(case: "Case", result: "Result") -> dict[str, object]:
         "passed": not result.failures,
         "failures": result.failures,
         "timeline": [event.strip() for event in result.timeline],
+        **(_exploration(explored) if explored else {}),
     }

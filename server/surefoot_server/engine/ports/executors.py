@@ -19,7 +19,7 @@ class Assignment:
     inputs_json: str
     step_key: str
     # Works out a value as the step would, for a mock that answers with an expression.
-    evaluate: Callable[[Value], Awaitable[Json]]
+    evaluate: Callable[[Value, Mapping[str, Json]], Awaitable[Json]]
 
 
 @dataclass(slots=True)

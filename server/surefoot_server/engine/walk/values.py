@@ -101,9 +101,9 @@ class StepValues:
             partial(ports.sandbox.test, condition, names, now=now, seed=seed), setting
         )
 
-    async def evaluate_for_mock(self, value: Value) -> Json:
+    async def evaluate_for_mock(self, value: Value, extra: Mapping[str, Json]) -> Json:
         """Raises ExpressionError or MissingSecret, since a fault here is not the step's."""
-        ports, names = self._walk.ports, self._names(self._outer)
+        ports, names = self._walk.ports, self._names(self._outer, extra)
         now, seed = ports.clock.now(), self._record.path
         return await self._walk.with_stored_values(
             partial(ports.sandbox.evaluate, value, names, now=now, seed=seed)
