@@ -68,6 +68,9 @@ async def test_finding_the_failed_iteration(page, client):
     await expect(panel).to_contain_text('"n": 100')
     await page.go_back()
     await expect(panel).to_contain_text("one[37]")
+    await expect(page.get_by_role("spinbutton")).to_have_value("37")
+    await page.get_by_label("Close the step").press("Enter")
+    await expect(page.locator("#node-one .cover")).to_be_focused()
 
     await page.get_by_role("link", name="each", exact=True).click()
     rows = page.locator(".iterations tr[data-index]")
@@ -131,6 +134,14 @@ async def test_starting_approving_and_cancelling(page, client):
     await page.get_by_role("button", name="Cancel", exact=True).click()
     await page.get_by_role("button", name="Cancel the run").click()
     await expect(page.locator("#run-status")).to_have_text("Cancelled")
+
+
+async def test_a_shared_address_brings_its_step_into_sight(page, client):
+    run = await run_of(client, *({"id": f"s{n}", "transform": n} for n in range(20)))
+    for width, part in ((1280, ".node.selected"), (360, "#state")):
+        await page.set_viewport_size({"width": width, "height": 700})
+        await page.goto(f"/runs/{run.id}?step=s19&width={width}")
+        await expect(page.locator(part)).to_be_in_viewport()
 
 
 async def test_a_page_says_when_it_is_out_of_date_and_fits_a_phone(page, client):

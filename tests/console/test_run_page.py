@@ -110,7 +110,8 @@ async def test_a_subflows_step_opens_in_its_own_run(visitor, client):
     assert (await visitor.get(f"/runs/{run.id}")).text(".decision code") == "call/boss"
     page = await visitor.get(f"/runs/{run.id}?step=call/echo")
     assert (page.text("h1"), page.text("#panel .json")) == ("child", '{ "n": 5 }')
-    assert page.link("The calling run") == f"/runs/{run.id}"
+    caller = await visitor.get(page.link("The calling run"))
+    assert (caller.text(".crumbs code"), caller.text("#panel header code")) == (run.id, "call")
 
 
 async def test_data_stays_text_exact_and_masked(visitor, client):

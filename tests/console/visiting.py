@@ -1,6 +1,7 @@
 """Reads the console's pages as a browser without scripts would, and the flows that tests share."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from multidict import CIMultiDictProxy
 from selectolax.lexbor import LexborHTMLParser
@@ -19,8 +20,12 @@ class Answer:
     headers: CIMultiDictProxy
     body: str
 
+    @cached_property
+    def tree(self):
+        return LexborHTMLParser(self.body)
+
     def all(self, selector):
-        return LexborHTMLParser(self.body).css(selector)
+        return self.tree.css(selector)
 
     def texts(self, selector):
         return [" ".join(node.text().split()) for node in self.all(selector)]

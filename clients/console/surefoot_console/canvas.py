@@ -5,65 +5,17 @@ The work follows the size of the flow, not of the run.
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
-from surefoot.records import Block, Flow, Iteration, Outline, Step
+from surefoot.records import Flow, Iteration, Outline, Step
+from surefoot_console import tries
 from surefoot_console.api import Api
+from surefoot_console.nodes import Node
 from surefoot_console.urls import Url
 
 STEPS_DRAWN = 200
 
 _INDEX = re.compile(r"\[([0-9]{1,9})\]")
-
-
-@dataclass(eq=False)
-class Node:
-    outline: Outline
-    parent: "Node | None"
-    # The role of the block that holds it.
-    role: str
-    blocks: list[tuple[Block, list["Node"]]] = field(default_factory=list)
-    is_selected: bool = False
-
-    indexes: str = ""
-    # Every record at its path, and the one of the try that is drawn.
-    records: Sequence[Step] = ()
-    step: Step | None = None
-    # The iteration of a loop, or the try of a scope, that its body shows.
-    pick: int = 0
-    iteration: Iteration | None = None
-    next_failure: int | None = None
-
-    @property
-    def path(self) -> str:
-        return self.outline.id + self.indexes
-
-    @property
-    def children(self) -> list["Node"]:
-        return [child for _, nodes in self.blocks for child in nodes]
-
-    @property
-    def loops(self) -> list["Node"]:
-        """Those around it, outermost first."""
-        if self.parent is None:
-            return []
-        repeats = self.parent.outline.kind == "loop" and self.role == "body"
-        return self.parent.loops + [self.parent] * repeats
-
-    @property
-    def depth(self) -> int:
-        return self.parent.depth + 1 if self.parent else 0
-
-    @property
-    def lists_iterations(self) -> bool:
-        """The API has those of a loop's last try only."""
-        return bool(self.step and self.step.loop and self.step is self.records[-1])
-
-    @property
-    def tries(self) -> list[int]:
-        """Of a scope. An attempt made by a resume goes on with the try before it."""
-        attempts = self.step.attempts if self.step else ()
-        return [now.number for n, now in enumerate(attempts) if not n or attempts[n - 1].retry_at]
+_HANDLER_PICK = "try.on-error"  # No step can have this id.
 
 
 class Canvas:
@@ -83,16 +35,16 @@ class Canvas:
         self.steps = self._nodes(flow.steps, None, "steps")
         self.handler = self._nodes(flow.handler, None, "handler")
 
+        # What the address picks, by name or through the record that it selects.
+        self._picks: dict[str, int | None] = {}
+        self._wanted = tries.marks(url.get("tries")) if url.get("tries") else None
         self.selected = next((node for node in self if node.outline.id == selected), None)
-        self._picks: dict[str, int] = {}
         if self.selected:
             self.selected.is_selected = True
-            loops = (loop.outline.id for loop in self.selected.loops)
-            indexes = map(int, _INDEX.findall(url.get("step")))
-            self._picks = dict(zip(loops, indexes, strict=False))
-        picks = {f"i.{id}": str(pick) for id, pick in self._picks.items()}
-        picks |= {name: pick for name, pick in url.query.items() if name.startswith("i.")}
-        self.unselected = url.step(None).to(picks, part=self.part if self.parts > 1 else None)
+            loops = (loop.pick_name for loop in self.selected.loops)
+            self._picks |= zip(loops, _indexes(url.get("step")), strict=False)
+        names = (name for name in url.query if name.startswith(("i.", "try.")))
+        self._picks |= {name: url.number(name) for name in names}
 
     def __iter__(self) -> Iterator[Node]:
         stack = [*self.steps, *self.handler][::-1]
@@ -100,10 +52,25 @@ class Canvas:
             yield (node := stack.pop())
             stack += node.children[::-1]
 
-    def link(self, node: Node) -> Url:
-        """Selects a node. Its path holds the iterations around it."""
-        implied = {f"i.{loop.outline.id}": None for loop in node.loops}
-        return self.unselected.to(implied, step=node.path)
+    @property
+    def unselected(self) -> Url:
+        return self.url.unselected().to(self._picks, part=self.part if self.parts > 1 else None)
+
+    def link(self, node: Node, step: Step | None = None) -> Url:
+        """Selects a record of a node: unless one is given, the one that is drawn."""
+        step, pickers = step or node.step, node.pickers
+        url = self.unselected.to({one.pick_name: None for one in (pickers if step else node.loops)})
+        if step and (len(pickers) > len(node.loops) or node.top.role == "handler"):
+            url = url.to({_HANDLER_PICK: None}, tries=step.tries or tries.FIRST)
+        return url.to(step=node.path)
+
+    def with_pick(self, node: Node, pick: int | None) -> Url:
+        """Draws another iteration or try. The loops and scopes inside it choose theirs afresh."""
+        around = {one.pick_name: one.pick for one in node.pickers}
+        inside = {one.pick_name: None for one in node.descendants}
+        selected = self.selected.outline.id if self.selected else None
+        picks = {**around, **inside, node.pick_name: pick}
+        return self.unselected.to(picks, step=selected, failed=self.url.get("failed"))
 
     async def paint(self, api: Api, run_id: str) -> None:
         """Goes level by level, since a loop's record decides the paths inside it."""
@@ -111,35 +78,70 @@ class Canvas:
         while level:
             for node in level:
                 node.indexes = "".join(f"[{loop.pick}]" for loop in node.loops)
-            reachable = [node for node in level if node.parent is None or node.parent.step]
+            reachable = [node for node in level if node.parent is None or node.parent.records]
             found = await api.steps_at(run_id, [node.path for node in reachable])
             for node in reachable:
                 node.records = found.get(node.path, ())
-                node.step = _of_the_drawn_try(node)
-                if node.outline.kind == "scope" and node.tries:
-                    asked = self.url.number(f"try.{node.outline.id}")
-                    node.pick = asked if asked in node.tries else node.tries[-1]
-                elif node.outline.kind == "loop":
+            for node in reachable:
+                node.step = self._of_the_drawn_try(node)
+                if node.outline.kind == "loop":
                     await self._pick_iteration(api, run_id, node)
+                elif node.step and node.tries:
+                    self._pick_try(node, node.step)
             level = [child for node in level for child in node.children]
 
+    def _of_the_drawn_try(self, node: Node) -> Step | None:
+        """A step that only another try reached has not been reached in this one."""
+        if node.role == "steps":
+            return node.records[-1] if node.records else None
+        if node.parent is None:
+            marks = self._handler_marks()
+        elif node.parent.step is None:
+            return None
+        else:
+            number = node.parent.pick if node.parent.outline.kind != "loop" else 1
+            marks = tries.inside(node.parent.step, number if node.role in ("body", "ask") else 1)
+        return next((step for step in node.records if tries.marks(step.tries) == marks), None)
+
+    def _handler_marks(self) -> tries.Marks | None:
+        """The flow's handler runs once for each time that the run failed."""
+        records = [step for node in self.handler for step in node.records]
+        records.sort(key=lambda step: step.position)
+        rounds = list(dict.fromkeys(tries.marks(step.tries) for step in records))
+        if self._wanted is not None and self.selected and self.selected.top.role == "handler":
+            held_by = tries.enclosing(rounds, self._wanted)
+            self._picks[_HANDLER_PICK] = None if held_by is None else rounds.index(held_by) + 1
+        return next(reversed(rounds[: self._picks.get(_HANDLER_PICK)]), None)
+
+    def _pick_try(self, node: Node, step: Step) -> None:
+        if self._wanted is not None and self.selected and node in self.selected.pickers:
+            self._picks.setdefault(node.pick_name, tries.number_in(step, self._wanted))
+        if node.is_selected and (attempt := self.url.number("attempt")):
+            begun = (number for number in node.tries if number <= attempt)
+            self._picks[node.pick_name] = max(begun, default=None)
+        pick = self._picks.get(node.pick_name)
+        node.pick = pick if pick in node.tries else node.tries[-1]
+
     async def _pick_iteration(self, api: Api, run_id: str, node: Node) -> None:
-        """Unless told, it shows an iteration that is going, or else the first that failed."""
-        pick = self.url.number(f"i.{node.outline.id}")
-        pick = self._picks.get(node.outline.id) if pick is None else pick
-        if not (node.step and node.step.loop and node.lists_iterations):
+        """Unless told, it shows the one that failed the loop, is going, or was first to fail."""
+        pick, step = self._picks.get(node.pick_name), node.step
+        if not (step and step.loop):
             node.pick = pick or 0
             return
-        loop = node.step.loop
+        loop = step.loop
+        if pick is None and step.error and step.error.path != step.path:
+            pick = next(iter(_indexes(step.error.path or "")[len(node.loops) :]), None)
 
         async def listed(start: int, size: int = 1, failed: bool = False) -> list[Iteration]:
-            listing = api.calls.iterations(run_id, node.path, from_index=start, failed_only=failed)
+            listing = api.calls.iterations(
+                run_id, step.path, tries=step.tries or "", from_index=start, failed_only=failed
+            )
             return (await api.page(listing, size=size)).items
 
         failures = await listed(0, failed=True) if loop.failed else []
         if pick is not None:
             shown = await listed(pick)
-        elif node.step.ended:
+        elif step.ended:
             shown = failures or await listed(0)
         else:
             latest = await listed(max(loop.done - loop.at_once, 0), 2 * loop.at_once)
@@ -147,7 +149,8 @@ class Canvas:
         node.iteration = shown[0] if shown else None
         node.pick = shown[0].index if shown else pick or 0
         if failures:
-            node.next_failure = (await listed(node.pick + 1, failed=True) or failures)[0].index
+            following = (await listed(node.pick + 1, failed=True) or failures)[0].index
+            node.next_failure = None if following == node.pick else following
 
     def _nodes(self, steps: Sequence[Outline], parent: Node | None, role: str) -> list[Node]:
         nodes = []
@@ -166,14 +169,6 @@ def _in_order(steps: Sequence[Outline]) -> Iterator[Outline]:
             yield from _in_order(block.steps)
 
 
-def _of_the_drawn_try(node: Node) -> Step | None:
-    """A step that only an earlier try reached has not been reached in this one."""
-    if node.parent is None or node.parent.step is None:
-        return node.records[-1] if node.records else None
-    tries = (node.parent.step.tries or "").split()
-    number = node.parent.pick if node.parent.outline.kind == "scope" and node.role == "body" else 1
-    if node.role == "ask":
-        asked = [attempt for attempt in node.parent.step.attempts if attempt.effect == "unknown"]
-        number = asked[-1].number if asked else 1
-    tries += [f"{node.parent.outline.id}:{number}"] * (number > 1)
-    return next((step for step in node.records if (step.tries or "").split() == tries), None)
+def _indexes(path: str) -> list[int]:
+    """Those of this run's own loops."""
+    return [int(index) for index in _INDEX.findall(path.partition("/")[0])]

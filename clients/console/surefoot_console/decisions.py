@@ -10,13 +10,12 @@ from typing import Any, Literal
 from urllib.parse import quote, unquote
 
 from surefoot.records import LogEntry, Run, Step
-from surefoot_console import ancestry, verdicts
+from surefoot_console import ancestry, logs, verdicts
 from surefoot_console.api import Api, Values
 
 _OPEN_CARDS = 3
 _KEPT_CARDS = 20
 _LINKED = 20
-_LOG_LINES = 200
 
 
 @dataclass(frozen=True)
@@ -101,13 +100,12 @@ async def _card(api: Api, run: Run, question: Question, step: Step, is_open: boo
         return Card("approve", question, step, is_open)
     root = await api.get_run(run.root_run_id, brief=True) if run.root_run_id else run
     path = f"{run.root_path}/{step.path}" if run.root_path else step.path
-    listing = api.calls.logs(run.id, step.path, tries=question.tries, newest_first=True)
     return Card(
         "reconcile",
         question,
         step,
         is_open,
         values=await api.step_values(run.id, step),
-        log=(await api.page(listing, size=_LOG_LINES)).items[::-1],
+        log=await logs.last_lines(api, run.id, step),
         verdicts=verdicts.of_step(root, step, await ancestry.of_step(api, root, path)),
     )

@@ -11,7 +11,7 @@ from aiohttp import web
 from markupsafe import Markup, escape
 
 from surefoot import errors, values, words
-from surefoot_console import auth, forms, inputs, json_highlight, timeline
+from surefoot_console import auth, forms, inputs, json_highlight
 from surefoot_console.urls import Url
 
 _STATUSES: dict[type[errors.SurefootError], int] = {
@@ -38,7 +38,6 @@ _TEMPLATES.globals.update(
     words=words,
     highlight=json_highlight.highlight,
     to_json=partial(values.dump, what="the value"),
-    attempt_status=timeline.attempt_status,
     default_text=inputs.default_text,
     field_name=inputs.field_name,
     new_nonce=partial(secrets.token_hex, 16),
@@ -65,6 +64,9 @@ class Clock:
 
     def moment(self, time: datetime) -> str:
         return words.moment(time, self.now)
+
+    def moment_in(self, time: datetime, zone: str) -> str:
+        return words.moment(time, self.now.astimezone(ZoneInfo(zone)))
 
     def exact(self, time: datetime) -> str:
         return f"{time.astimezone(self.now.tzinfo):%F %T.%f}"[:-3]

@@ -6,13 +6,18 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from surefoot import words
-from surefoot.records import Attempt, Run, Step
+from surefoot.records import Run, Step
+from surefoot_console import tries
 from surefoot_console.api import Api
-from surefoot_console.canvas import Canvas, Node
+from surefoot_console.canvas import Canvas
+from surefoot_console.nodes import Node
+from surefoot_console.urls import Url
 
 _LOOPS_CHARTED = 4
 _ITERATIONS_CHARTED = 120
 _STEPS_CHARTED = 600
+# The statuses that a step has in its `wait_after`, or after it.
+_AFTER_A_WAIT = ("waiting", "success", "cancelled")
 # In percent of the axis, so that the briefest attempt can be seen.
 _NARROWEST = 0.35
 _TICK_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 43_200)
@@ -26,8 +31,7 @@ class Bar:
     start: datetime
     end: datetime
     label: str
-    path: str = ""
-    iteration: int | None = None
+    link: Url
 
     @property
     def title(self) -> str:
@@ -79,83 +83,89 @@ class LoopChart:
 
 
 def of_run(run: Run, canvas: Canvas, now: datetime) -> Chart:
-    rows = [
-        Row([bar for step in node.records for bar in _bars(step, run.ended_at or now)], node)
-        for node in canvas
-        if node.records
-    ]
+    rows = []
+    for node in (node for node in canvas if node.records):
+        bars = (
+            _bars(node, one, canvas.link(node, one), run.ended_at or now) for one in node.records
+        )
+        rows.append(Row([bar for some in bars for bar in some], node))
     return Chart(rows, run.created_at)
 
 
 async def of_loops(api: Api, run: Run, canvas: Canvas, now: datetime) -> list[LoopChart]:
-    loops = [node for node in canvas if node.lists_iterations and node.iteration]
+    loops = [node for node in canvas if node.iteration]
     loops.sort(key=lambda node: not node.is_selected)
-    charts = [await _of_loop(api, run, node, now) for node in loops[:_LOOPS_CHARTED]]
+    charts = [await _of_loop(api, run, canvas, node, now) for node in loops[:_LOOPS_CHARTED]]
     return [chart for chart in charts if not chart.chart.is_empty]
 
 
-async def _of_loop(api: Api, run: Run, node: Node, now: datetime) -> LoopChart:
+async def _of_loop(api: Api, run: Run, canvas: Canvas, node: Node, now: datetime) -> LoopChart:
     assert node.step and node.step.loop
     at_once, now = node.step.loop.at_once, run.ended_at or now
-    ids = list(_working_ids([child for child in node.children if child.role == "body"]))
-    size = min(_ITERATIONS_CHARTED, _STEPS_CHARTED // max(len(ids), 1))
+    inner = list(_working([child for child in node.children if child.role == "body"]))
+    size = min(_ITERATIONS_CHARTED, _STEPS_CHARTED // max(len(inner), 1))
     size = max(size // at_once, 1) * at_once
     first = node.pick // size * size
-    page = await api.page(api.calls.iterations(run.id, node.path, from_index=first), size=size)
-    ids = ids[: _STEPS_CHARTED // size]
-    paths = {one.index: [f"{id}{node.indexes}[{one.index}]" for id in ids] for one in page.items}
+    listing = api.calls.iterations(run.id, node.path, tries=node.step.tries or "", from_index=first)
+    page = await api.page(listing, size=size)
+    inner = inner[: _STEPS_CHARTED // size]
+    paths = {
+        one.index: {f"{child.outline.id}{node.indexes}[{one.index}]": child for child in inner}
+        for one in page.items
+    }
     found = await api.steps_at(run.id, [path for some in paths.values() for path in some])
+    loop_tries = [tries.marks(step.tries) for step in node.records]
+
+    def is_of_this_try(step: Step) -> bool:
+        assert node.step
+        return tries.enclosing(loop_tries, tries.marks(step.tries)) == tries.marks(node.step.tries)
 
     lanes = [Row([]) for _ in range(min(at_once, len(page.items)))]
     for one in page.items:
         # A wave starts when the last has ended, so no two iterations of a lane overlap.
         bars, start = lanes[one.index % at_once].bars, one.started_at or now
         label = f"Iteration {one.index}: {words.status(one.status)}"
-        bars.append(Bar("span", one.status, start, one.ended_at or now, label, iteration=one.index))
-        steps = (step for path in paths[one.index] for step in found.get(path, ()))
-        bars += (bar for step in steps for bar in _bars(step, now) if bar.start >= start)
+        link = canvas.link(node).to({node.pick_name: one.index})
+        bars.append(Bar("span", one.status, start, one.ended_at or now, label, link))
+        for path, child in paths[one.index].items():
+            for step in filter(is_of_this_try, found.get(path, ())):
+                link = canvas.url.record(step.path, step.tries)
+                bars += (bar for bar in _bars(child, step, link, now) if bar.start >= start)
     return LoopChart(node, Chart(lanes), first, first + len(page.items) - 1, bool(page.next_token))
 
 
-def attempt_status(step: Step, attempt: Attempt) -> str:
-    if attempt.error:
-        # To an idempotent step, an unknown outcome is an ordinary failure.
-        matters = not (step.declarations and step.declarations.idempotent)
-        return "outcome_unknown" if attempt.effect == "unknown" and matters else "failed"
-    if attempt is step.attempts[-1] and step.status == "cancelled":
-        return "cancelled"
-    return "success" if attempt.ended_at else step.status
-
-
-def _working_ids(nodes: Sequence[Node]) -> Iterator[str]:
+def _working(nodes: Sequence[Node]) -> Iterator[Node]:
     """The steps of one iteration that take time. A loop inside it stands for its body."""
     for node in nodes:
         if node.outline.kind not in ("if", "parallel", "scope"):
-            yield node.outline.id
-        yield from _working_ids([child for child in node.children if child.loops == node.loops])
+            yield node
+        yield from _working([child for child in node.children if child.loops == node.loops])
 
 
-def _bars(step: Step, now: datetime) -> Iterator[Bar]:
+def _bars(node: Node, step: Step, link: Url, now: datetime) -> Iterator[Bar]:
     start, end, noun = step.started_at or now, step.ended_at or now, words.attempt_word(step)
+    waits_after = any(setting.name == "wait_after" for setting in node.outline.settings)
 
     def bar(shape: str, status: str, since: datetime, until: datetime, label: str) -> Bar:
-        return Bar(shape, status, since, max(since, until), f"{step.path}: {label}", step.path)
+        return Bar(shape, status, since, max(since, until), f"{step.path}: {label}", link)
 
     if not step.attempts:
-        waits = step.kind == "approval" or step.wait
+        waits = step.kind == "approval" or step.wait or (waits_after and step.status == "cached")
         shape = "span" if step.kind in ("if", "parallel", "loop") else "attempt"
         yield bar("wait" if waits else shape, step.status, start, end, words.status(step.status))
         return
     for attempt in step.attempts:
         began, ended = attempt.started_at or start, attempt.ended_at or end
-        status = attempt_status(step, attempt)
-        said = attempt.error.message[:200] if attempt.error else words.status(status)
+        link = link.to(attempt=attempt.number)
+        said = words.status(attempt.status)
+        said += f": {attempt.error.message[:200]}" if attempt.error else ""
         shape = "span" if step.kind == "scope" else "attempt"
-        yield bar(shape, status, began, ended, f"{noun} {attempt.number}: {said}")
-        if attempt.retry_at:
+        yield bar(shape, attempt.status, began, ended, f"{noun} {attempt.number}: {said}")
+        if attempt.decision or attempt.status == "outcome_unknown":
+            until = (attempt.decision and attempt.decision.time) or end
+            yield bar("wait", "outcome_unknown", ended, until, "waiting for a decision")
+            ended = until
+        if attempt.retry_at and attempt.retry_at > ended:
             yield bar("wait", "waiting", ended, min(attempt.retry_at, end), "retry wait")
-        elif attempt.effect == "unknown" and (attempt.decision or step.undecided):
-            until = attempt.decision.time if attempt.decision else None
-            yield bar("wait", "outcome_unknown", ended, until or end, "waiting for a decision")
-    if step.wait and step.wait.reason == "wait_after":
+    if waits_after and attempt.status == "success" and step.status in _AFTER_A_WAIT and end > ended:
         yield bar("wait", "waiting", ended, end, "wait_after")

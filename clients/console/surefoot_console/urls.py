@@ -5,12 +5,21 @@ from dataclasses import dataclass
 from urllib.parse import urlencode
 
 from surefoot_console import forms
+from surefoot_console.tries import FIRST
 
+# What goes with the selected record. `i.LOOP` is the iteration that is drawn, `try.SCOPE` the try.
+_SELECTION = {"step", "tries", "attempt", "i", "try", "part", "failed", "from", "lines"}
 _NAMES = {
-    *("flow", "status", "needs", "page", "version", "versions"),
-    # `i.LOOP` is the iteration that is drawn, and `try.SCOPE` the try.
-    *("view", "part", "step", "i", "try", "failed", "from", "lines"),
-    *("tries", "of", "download"),
+    *_SELECTION,
+    "flow",
+    "status",
+    "page",
+    "version",
+    "versions",
+    "view",
+    "of",
+    "download",
+    "needs",
 }
 
 
@@ -38,7 +47,9 @@ class Url:
         merged = {**self.query, **changes, **more}
         return Url(self.path, {k: str(v) for k, v in merged.items() if v not in (None, "")})
 
-    def step(self, path: str | None) -> "Url":
-        """Selects a step. Its path decides which part and which iterations are drawn."""
-        stale = ("i", "part", "failed", "from", "lines")
-        return self.to({k: None for k in self.query if k.partition(".")[0] in stale}, step=path)
+    def unselected(self) -> "Url":
+        return self.to({k: None for k in self.query if k.partition(".")[0] in _SELECTION})
+
+    def record(self, path: str, tries: str | None, attempt: int | None = None) -> "Url":
+        """Selects one record of a step, which decides the part, iterations and tries drawn."""
+        return self.unselected().to(step=path, tries=tries or FIRST, attempt=attempt)

@@ -3,7 +3,7 @@
 import math
 from datetime import datetime
 
-from surefoot.records import Run, Step, Wait
+from surefoot.records import Attempt, Run, Step, Wait
 
 # A wait up to this long shows a countdown, and a longer one shows when it ends.
 _COUNTDOWN_SECONDS = 600
@@ -58,7 +58,11 @@ _WAITS = {
     "cache": ("Waiting for the same work elsewhere", "Waiting for the same work elsewhere"),
     "circuit_breaker": ("Held by the circuit breaker", "Held by the circuit breaker until {}"),
     "previous_run": ("Waiting for the previous run", "Waiting for the previous run"),
-    "backup": ("Held: restored from a backup", "Held: restored from a backup"),
+    "shutdown": ("Waiting for the server to restart",) * 2,
+    "disk": ("Waiting for room on the disk",) * 2,
+    "backup": ("Held: restored from a backup",) * 2,
+    "missing_key": ("Held: the key to its secrets is missing",) * 2,
+    "newer_data": ("Held: a newer release wrote it",) * 2,
 }
 
 
@@ -97,6 +101,22 @@ def _step_wait(step: Step, wait: Wait, now: datetime) -> str:
 
 def attempt_word(step: Step) -> str:
     return "try" if step.kind in ("scope", "flow") else "attempt"
+
+
+def attempt_status(step: Step, attempt: Attempt) -> str:
+    """Such as `Attempt 2: Failed`."""
+    return f"{attempt_word(step).capitalize()} {attempt.number}: {status(attempt.status)}"
+
+
+def why_it_ended(step: Step) -> list[str]:
+    """What a step's error does not say: the setting that failed, and why no retry followed."""
+    error, notes = step.error, []
+    setting = error.setting if error and error.path == step.path else None
+    if setting in ("set", "stop_if", "wait_after"):
+        return [f"Its work succeeded, and then `{setting}` failed", "Not retried: the work is done"]
+    if setting:
+        notes.append(f"`{setting}` could not be worked out")
+    return [*notes, retry_ended(step.retry_ended)] if step.retry_ended else notes
 
 
 def answer(step: Step) -> str:

@@ -61,7 +61,7 @@ def ending(step: Step) -> list[str]:
         return []
     told = any(each.error and each.error.message == step.error.message for each in step.attempts)
     notes = [error(step.error)] if step.error.step_id in (None, step.id) and not told else []
-    return [*notes, words.retry_ended(step.retry_ended)] if step.retry_ended else notes
+    return [*notes, *words.why_it_ended(step)]
 
 
 def log_lines(entry: LogEntry) -> list[str]:

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from aiohttp import web
 
 from surefoot import Page
-from surefoot.errors import NotFound, SurefootError
-from surefoot.records import Iteration, Problem, Run
-from surefoot_console import decisions, timeline
+from surefoot.errors import SurefootError
+from surefoot.records import Iteration, Run
+from surefoot_console import decisions, logs, timeline, tries
 from surefoot_console.api import API, Api
 from surefoot_console.canvas import Canvas
 from surefoot_console.decisions import Question
@@ -15,19 +15,18 @@ from surefoot_console.templating import Clock, kept, redirect, render, shown, ur
 from surefoot_console.urls import Url
 
 ITERATIONS_AT_ONCE = 100
-_LOG_LINES = 200
 
 
 async def page(request: web.Request) -> web.Response:
-    caller, slash, inner = request.query.get("step", "").partition("/")
-    if not slash:
+    url = url_of(request)
+    if "/" not in url.get("step"):
         return await show(request, {})
     # A subflow's steps are drawn on the page of its own run.
-    records = (await request.app[API].steps_at(request.match_info["id"], [caller])).get(caller, [])
-    children = [one.child_run_id for step in records for one in step.attempts if one.child_run_id]
-    if not children:
-        raise NotFound(Problem(code="unknown_step", message=f"'{caller}' has started no subflow"))
-    return redirect(Url(f"/runs/{children[-1]}", {"step": inner}))
+    run_id, path, marks = await tries.follow(
+        request.app[API], request.match_info["id"], url.get("step"), url.get("tries")
+    )
+    there = Url(f"/runs/{run_id}", {})
+    return redirect(there.to(step=path, tries=marks, attempt=url.get("attempt")))
 
 
 async def show(
@@ -38,9 +37,8 @@ async def show(
     flow, url = await api.outline(run), url_of(request, f"/runs/{run.id}")
     canvas = Canvas(flow, url)
     await canvas.paint(api, run.id)
-    answering = Question.read(
-        "|".join(typed.get(name, "") for name in ("path", "tries", "attempt"))
-    )
+    named = "|".join(typed.get(name, "") for name in ("path", "tries", "attempt"))
+    answering = Question.read(named)
     cards = [one for one in (*map(Question.read, shown(request)), answering) if one]
     return render(
         request,
@@ -52,7 +50,9 @@ async def show(
         canvas=canvas,
         typed=typed,
         answering=answering,
-        decisions=await decisions.of_run(api, run, cards, url.get("step")),
+        decisions=await decisions.of_run(
+            api, run, cards, canvas.selected.path if canvas.selected else ""
+        ),
         replay_version=await _replay_version(api, run),
         **await _view(api, run, canvas, Clock(request)),
         **await _panel(api, run, canvas, kept(request)),
@@ -64,8 +64,11 @@ async def more_iterations(request: web.Request) -> web.Response:
     api = request.app[API]
     run = await api.get_run(request.match_info["id"], brief=True)
     url = url_of(request, f"/runs/{run.id}")
-    iterations = await _iterations(api, run, url.get("step"), url)
-    return render(request, "iterations.html", url=url, path=url.get("step"), iterations=iterations)
+    path, marks = url.get("step"), " ".join(tries.marks(url.get("tries")))
+    iterations = await _iterations(api, run, path, marks, url)
+    return render(
+        request, "iterations.html", url=url, path=path, tries=marks, iterations=iterations
+    )
 
 
 async def _replay_version(api: Api, run: Run) -> int:
@@ -84,8 +87,7 @@ async def _view(api: Api, run: Run, canvas: Canvas, clock: Clock) -> dict[str, o
                 "loop_charts": await timeline.of_loops(api, run, canvas, clock.now),
             }
         case "log":
-            token = canvas.url.get("page")
-            log = await api.page(api.calls.logs(run.id), size=_LOG_LINES, token=token)
+            log = await logs.read(api, run.id, None, canvas.url.get("page"))
             return {"view": "log", "run_log": log}
     return {"view": "canvas"}
 
@@ -101,15 +103,14 @@ async def _panel(api: Api, run: Run, canvas: Canvas, kept: list[str]) -> dict[st
     return {
         "values_key": key,
         "values": None if key in kept else await api.step_values(run.id, step),
-        "step_log": await api.page(
-            api.calls.logs(run.id, step.path), size=_LOG_LINES, token=url.get("lines")
-        ),
-        "iterations": node.lists_iterations and await _iterations(api, run, step.path, url),
+        "step_log": await logs.read(api, run.id, step, url.get("lines")),
+        "iterations": step.loop and await _iterations(api, run, step.path, step.tries or "", url),
     }
 
 
-async def _iterations(api: Api, run: Run, path: str, url: Url) -> Page[Iteration]:
+async def _iterations(api: Api, run: Run, path: str, marks: str, url: Url) -> Page[Iteration]:
+    failed_only, start = bool(url.get("failed")), url.number("from") or 0
     listing = api.calls.iterations(
-        run.id, path, failed_only=bool(url.get("failed")), from_index=url.number("from") or 0
+        run.id, path, tries=marks, failed_only=failed_only, from_index=start
     )
     return await api.page(listing, size=ITERATIONS_AT_ONCE)

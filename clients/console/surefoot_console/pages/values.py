@@ -5,6 +5,7 @@ from aiohttp import web
 from surefoot.errors import NotFound
 from surefoot.records import Problem
 from surefoot.v1 import orchestrator_pb2 as pb
+from surefoot_console import tries
 from surefoot_console.api import API
 from surefoot_console.templating import render, url_of
 
@@ -14,7 +15,8 @@ async def whole(request: web.Request) -> web.Response:
     api, run_id, url = request.app[API], request.match_info["id"], url_of(request)
     if path := url.get("step"):
         records = (await api.steps_at(run_id, [path])).get(path, [])
-        step = next((one for one in records if (one.tries or "") == url.get("tries")), None)
+        wanted = tries.marks(url.get("tries"))
+        step = next((one for one in records if tries.marks(one.tries) == wanted), None)
         if step is None:
             raise NotFound(Problem(code="unknown_step", message=f"the run has no step '{path}'"))
         values = await api.step_values(run_id, step)

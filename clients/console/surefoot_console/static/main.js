@@ -8,20 +8,29 @@ import { load, page, repaint, schedule } from "./page.js";
 const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 document.cookie = `surefoot_zone=${zone}; path=/; max-age=31536000; samesite=lax`;
 
-async function go(url, showPanel) {
+// `aim` is `panel` for a link that selects a step, and `close` for one that ends the selection.
+async function go(url, aim) {
   const hadCanvas = document.getElementById("canvas");
+  const selected = page.querySelector(".node.selected .cover, .track-row.selected > a");
   const outcome = await load(url, "link");
   if (outcome === "elsewhere") location.assign(url);
   if (outcome !== "shown") return;
   history.pushState(null, "", url);
   if (!hadCanvas) centreCanvas();
-  if (showPanel) {
-    const panel = document.getElementById("panel");
-    panel.scrollTop = 0;
-    // On a narrow screen it is below the canvas, out of sight.
-    if (getComputedStyle(panel).position !== "sticky") panel.scrollIntoView();
-    panel.focus({ preventScroll: true });
+  if (aim === "panel") {
+    showSelection();
+    document.getElementById("panel").focus({ preventScroll: true });
+  } else if (aim === "close") {
+    (selected?.isConnected ? selected : document.getElementById("panel")).focus();
   }
+}
+
+function showSelection() {
+  const panel = document.getElementById("panel");
+  panel.scrollTop = 0;
+  page.querySelector(".node.selected, .track-row.selected")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  // On a narrow screen it is below the canvas, out of sight.
+  if (getComputedStyle(panel).position !== "sticky") panel.scrollIntoView();
 }
 
 if (page) {
@@ -31,7 +40,7 @@ if (page) {
     const link = event.target.closest("a[data-soft]");
     if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
     event.preventDefault();
-    go(link.getAttribute("href"), link.dataset.soft === "panel");
+    go(link.getAttribute("href"), link.dataset.soft);
   });
   page.addEventListener("submit", (event) => {
     const form = event.target;
@@ -50,6 +59,10 @@ if (page) {
   addEventListener("resize", fitCanvas);
   fitCanvas();
   centreCanvas();
+  // A card that asks about the selected step is what the person came for.
+  const card = page.querySelector(".decision.selected");
+  if (card) card.scrollIntoView({ block: "nearest" });
+  else if (page.querySelector("#panel [data-soft=close]")) showSelection();
   watchRows();
   schedule();
 }

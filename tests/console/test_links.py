@@ -1,0 +1,177 @@
+"""Every link and bar of a generated run leads to the record that it came from.
+
+SEEDS=200 in the environment tries more runs.
+"""
+
+import asyncio
+import os
+import random
+from collections import Counter
+from contextlib import closing
+
+import aiohttp
+import pytest
+
+from surefoot import words
+from surefoot_console import create_app
+from surefoot_server.expressions import Sandbox
+from tests.console.visiting import Visitor
+from tests.engine.generating import Fates, Generator
+from tests.engine.rig import Rig
+from tests.engine.test_properties import Story
+from tests.services.orchestrator import orchestrator
+
+# Between them, these have loops, handlers that resume, and scopes and subflows that are retried.
+CHOSEN = (9, 15, 19, 26)
+SEEDS = range(int(os.environ["SEEDS"])) if "SEEDS" in os.environ else CHOSEN
+MOST_DRAWINGS = 6
+
+
+class SavedStory(Story):
+    def _result(self):
+        return self.id, self.rig.sql.serialize()
+
+
+def played(seed):
+    """A run's id and its database, made in virtual time."""
+    flows = Generator(seed).flows(timeout=random.Random(seed).choice([20, 1800, 1800]))
+    with closing(Sandbox(blocking=True)) as sandbox:
+        return SavedStory(Rig(sandbox, Fates(seed)), flows, seed, resumes=seed % 3).play()
+
+
+def status_of(element):
+    return next(name[3:] for name in element.attrs["class"].split() if name.startswith("is-"))
+
+
+def href(element):
+    return element.attrs["href"]
+
+
+class Reader:
+    """Holds pages to the API's records. A record's `position` names it across subflows."""
+
+    def __init__(self, visitor, client):
+        self.visitor, self.client = visitor, client
+        self.pages, self.records, self.followed = {}, {}, Counter()
+
+    async def open(self, address):
+        if address not in self.pages:
+            self.pages[address] = page = await self.visitor.get(address)
+            assert page.status == 200, address
+        return self.pages[address]
+
+    async def record(self, run_id, path, tries):
+        if run_id not in self.records:
+            steps = self.client.steps(run_id, brief=True)
+            self.records[run_id] = {(step.path, step.tries): step async for step in steps}
+        return self.records[run_id][path, tries]
+
+    async def follow(self, kind, link):
+        """The page, and the record that its panel says it shows."""
+        self.followed[kind] += 1
+        page = await self.open(href(link))
+        assert page.all("#state"), href(link)
+        path, tries = page.text("#panel header code"), page.texts("#state .tries code") or [None]
+        step = await self.record(page.text(".crumbs code"), path, tries[0])
+        assert status_of(page.all("#state .status")[0]) == step.status
+        for marked in page.all(".node.selected, .track-row.selected > a .status"):
+            assert status_of(marked) == step.status
+        assert bool(page.all(".failure")) == bool(step.error)
+        assert not step.error or step.error.code in page.text(".failure")
+        return page, step
+
+    async def check_run(self, run_id):
+        run = await self.client.get_run(run_id)
+        here = f"/runs/{run_id}"
+        page = await self.open(here)
+        if run.error and run.error.path:
+            await self.check_error(run_id, run.error, page.all("#run-error a")[0])
+        if run.parent_run_id:
+            caller, _ = await self.follow("caller", page.all(".crumbs a")[1])
+            assert here in map(href, caller.all("#attempts a"))
+        await self.check_log(run_id)
+        drawings = [here]
+        for address in drawings:
+            await self.check_drawing(run_id, address)
+            await self.check_timeline(await self.open((await self.open(address)).link("Timeline")))
+            others = (await self.open(address)).all(".frame .picker a[href]:not([aria-current])")
+            drawings += [href(one) for one in others if href(one) not in drawings]
+            del drawings[MOST_DRAWINGS:]
+
+    async def check_error(self, run_id, error, link):
+        page, step = await self.follow("error", link)
+        assert step.position == (await self.record(run_id, error.path, error.tries)).position
+        if error.code not in ("run_timeout", "stopped_by_condition"):
+            assert error.code in page.text("#panel")
+
+    async def check_log(self, run_id):
+        entries = [entry async for entry in self.client.logs(run_id) if entry.path]
+        links = (await self.open(f"/runs/{run_id}?view=log")).all("#run-log li a")
+        assert len(links) == len(entries)
+        for link, entry in zip(links, entries, strict=True):
+            _, step = await self.follow("log line", link)
+            assert step.position == (await self.record(run_id, entry.path, entry.tries)).position
+
+    async def check_drawing(self, run_id, address):
+        drawing = await self.open(address)
+        for card in drawing.all(".node:not(.unreached)"):
+            page, step = await self.follow("card", card.css_first(".cover"))
+            assert (step.name, step.status) == (card.css_first(".cover").text(), status_of(card))
+            assert page.texts(".node-state") == drawing.texts(".node-state")
+            own = self.client.logs(run_id, step.path, tries=step.tries or "")
+            assert len(page.all("#step-log li")) == len([line async for line in own])
+            for link in page.all(".failure .origin a"):
+                await self.check_error(run_id, step.error, link)
+            for row in page.all(".iterations tr[data-index]"):
+                await self.check_iteration(row.css_first("a"), row.css_first(".status"), step.id)
+        for picker in drawing.all(".frame form.picker"):
+            for link in (one for one in picker.css("a") if one.text() == "Next failure"):
+                self.followed["next failure"] += 1
+                shown = (await self.open(href(link))).all(f"#{picker.id} .item .status")
+                assert status_of(shown[0]) == "failed"
+
+    async def check_iteration(self, link, mark, loop_id):
+        self.followed["iteration"] += 1
+        page = await self.open(href(link).replace("view=timeline", ""))
+        assert status_of(page.all(f"#picker-{loop_id} .item .status")[0]) == status_of(mark)
+
+    async def check_timeline(self, timeline):
+        for row in timeline.all(".track-row > a"):
+            _, step = await self.follow("row", row)
+            assert step.status == status_of(row.css_first(".status"))
+        for section in timeline.all("#timeline > section"):
+            for link in section.css("svg.track a"):
+                bar = link.css_first("rect")
+                if bar.text().startswith("Iteration"):
+                    await self.check_iteration(link, bar, section.id.removeprefix("lanes-"))
+                else:
+                    await self.check_bar(link, bar)
+
+    async def check_bar(self, link, bar):
+        page, step = await self.follow("bar", link)
+        path, _, said = bar.text().partition(": ")
+        assert path == step.path
+        meant = step
+        if said.startswith(("attempt ", "try ")):
+            meant = step.attempts[int(said.split()[1].rstrip(":")) - 1]
+            assert status_of(page.all("#attempts .selected .status")[0]) == meant.status
+            assert not meant.error or meant.error.message[:200] in said
+        elif step.attempts or "wait_after" in said:
+            return  # A wait between or after attempts.
+        assert status_of(bar) == meant.status
+        assert said.endswith(words.elapsed(meant.started_at, meant.ended_at, None))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+async def test_every_link_and_bar_leads_to_its_record(seed, tmp_path):
+    run_id, database = await asyncio.to_thread(played, seed)
+    (tmp_path / "surefoot.db").write_bytes(database)
+    async with orchestrator(tmp_path, create_app, http="127.0.0.1:0") as server:
+        headers = {"Authorization": f"Bearer {server.token}"}
+        async with aiohttp.ClientSession(f"http://{server.http_address}", headers=headers) as http:
+            reader = Reader(Visitor(http), server.client)
+            steps = [step async for step in server.client.steps(run_id)]
+            children = {one.child_run_id for step in steps for one in step.attempts} - {None}
+            for each in (run_id, *sorted(children)):
+                await reader.check_run(each)
+    assert reader.followed["card"] and reader.followed["bar"]

@@ -1,0 +1,101 @@
+"""A page shows the record that was meant: its run, path and try, and its true end."""
+
+from aiohttp import web
+
+from surefoot_console import logs
+from tests.console.visiting import ECHO, loop_of, run_of
+from tests.services.orchestrator import publish
+from tests.services.web import stall
+
+BROKEN = "${{ inputs.no.such }}"
+
+
+def failing_at(id, condition, **settings):
+    return {"id": id, "transform": f"${{{{ {condition} ? item.no.such : item }}}}", **settings}
+
+
+def loop(id, items, *steps, **keys):
+    return {"id": id, "loop": {"items": items, "steps": steps, **keys}}
+
+
+async def follow(visitor, page, selector, place=0):
+    return await visitor.get(page.all(selector)[place].attrs["href"])
+
+
+async def test_a_failed_loop_opens_at_the_iteration_that_failed_it(visitor, client):
+    body = (
+        failing_at("enrich", "item === 1", continue_on_error=True),
+        failing_at("post", "item === 7"),
+    )
+    run = await run_of(client, loop("each", list(range(12)), *body))
+    page = await visitor.get(f"/runs/{run.id}")
+    assert page.state("post") == "Failed"
+    assert (await follow(visitor, page, "#run-error a")).text("#panel header code") == "post[7]"
+
+
+async def test_next_failure_of_an_outer_loop_finds_the_inner_one(visitor, client):
+    cell = failing_at(
+        "cell", "loops.rows.index && index === loops.rows.index + 1", continue_on_error=True
+    )
+    run = await run_of(client, loop("rows", [0, 1, 2], loop("cols", list("abcd"), cell)))
+    page = await visitor.get(f"/runs/{run.id}?step=cell[1][2]&lines=-")
+    assert "lines" not in page.link("Next failure")
+    page = await visitor.get(page.link("Next failure"))
+    assert page.text("#panel header code") == "cell[2][3]"
+
+
+async def test_an_earlier_try_has_its_own_iterations_bars_and_log(visitor, client, site):
+    async def third_fails(request):
+        return web.Response(status=500 if len(site.requests) == 3 else 200)
+
+    get = {"id": "get", "http": {"url": site.route("/", third_fails)}, "retry": False}
+    retry = {"extra_attempts": 1, "delay": "1s"}
+    run = await run_of(
+        client, {"id": "batch", "scope": [loop("each", [0, 1, 2, 3], get)], "retry": retry}
+    )
+    timeline = await visitor.get(f"/runs/{run.id}?view=timeline")
+    first = await follow(visitor, timeline, "#track-batch a:has(.is-failed)", -1)
+    assert first.texts(".lane .bar-span")[-1].startswith("Iteration 2: Failed")
+    drawn = await visitor.get(first.link("Canvas"))
+    assert (drawn.text(".frame [aria-current].button"), drawn.state("get")) == ("1", "Failed")
+
+
+async def test_a_try_that_was_cut_short_did_not_succeed(visitor, client, site):
+    await publish(client, "slow", {"id": "get", "http": {"url": site.route("/", stall)}})
+    run = await run_of(client, {"id": "sub", "flow": "slow", "total_timeout": "1s"})
+    page = await visitor.get(f"/runs/{run.id}?view=timeline&step=sub")
+    assert "Succeeded" not in page.text("#attempts") and not page.all("#track-sub .is-success")
+
+
+async def test_a_step_says_which_setting_failed_and_why_it_was_not_retried(visitor, client, site):
+    call = {"id": "call", "http": {"url": site.url}, "retry": {"extra_attempts": 2}}
+    for change, said in (
+        ({"set": {"v": "${{ result.body.a.b }}"}}, "and then set failed.Not retried"),
+        ({"with": {"key": "${{ secrets.NOPE }}"}}, "Not retried: another attempt would fail"),
+    ):
+        run = await run_of(client, call | change)
+        page = await visitor.get(f"/runs/{run.id}?step=call")
+        assert said in page.text(".failure") and "`" not in page.text("main")
+
+
+async def test_a_finished_wait_has_a_bar(visitor, client):
+    run = await run_of(client, ECHO | {"wait_after": "1s"})
+    page = await visitor.get(f"/runs/{run.id}?view=timeline")
+    assert page.text("#track-echo .bar-wait").startswith("echo: wait_after, 1")
+
+
+async def test_a_failed_item_is_shown_whole(visitor, client):
+    items = [{"notes": "n" * 300, "id": 9003}]
+    run = await run_of(client, loop("each", items, failing_at("calc", "true")))
+    for step in ("each", "calc[0]"):
+        assert '"id": 9003' in (await visitor.get(f"/runs/{run.id}?step={step}")).text("#item")
+
+
+async def test_a_log_is_read_from_either_end(visitor, client, monkeypatch):
+    monkeypatch.setattr(logs, "LINES", 2)
+    run = await run_of(client, loop_of(5, failing=range(5), at_once=1))
+    page, seen = await visitor.get(f"/runs/{run.id}?view=log"), []
+    for turn in ("Later lines", "Last lines", "Earlier lines", "First lines"):
+        page = await visitor.get(page.link(turn))
+        seen.append("".join(path[4] for path in page.texts(".log a")))
+    assert seen == ["23", "34", "12", "01"]
