@@ -45,6 +45,8 @@ async def measure(address: str, run_id: str) -> None:
     """From the start of navigation, by Chromium's own clock, each time with an empty cache."""
     run = f"/runs/{run_id}"
     pages = (
+        ("the front page", "/", "0 of 20 failed"),
+        ("the inbox", "/inbox", "Nothing needs a person"),
         ("runs", "/runs", "Older"),
         ("runs, filtered", "/runs?flow=one&status=success", "Older"),
         ("the run", run, "9,990 ok, 10 failed"),

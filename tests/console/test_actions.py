@@ -153,7 +153,8 @@ async def test_a_cancelled_run_is_reconciled_but_not_retried_or_replayed(visitor
     run = await run_of(client, lost_charge(site))
     await client.cancel(run.id)
     await client.wait(run.id)
-    assert "1 to reconcile" in (await visitor.get("/runs?needs=reconcile")).text("tbody")
+    assert "1 to reconcile" in (await visitor.get("/runs")).text("tbody")
+    assert "Outcome unknown" in (await visitor.get("/inbox")).text(".needs")
     page = await visitor.get(f"/runs/{run.id}")
     assert [one.attributes["value"] for one in page.all("input[disabled]")] == ["retry"]
     assert not page.all(".replay")

@@ -89,8 +89,8 @@ async def test_finding_the_failed_iteration(page, client):
 async def test_reconciling_a_step_through_to_success(page, client, site):
     after = {"id": "after", "transform": "${{ nodes.charge.output.id }}"}
     run = await run_of(client, lost_charge(site), after)
-    await page.get_by_role("link", name="Outcome unknown (to reconcile) 1").click()
-    await page.get_by_role("link", name="flow", exact=True).click()
+    await page.get_by_role("link", name="Inbox").click()
+    await page.get_by_role("link", name="Outcome unknown (to reconcile)").click()
     await expect(page.locator(".evidence")).to_contain_text("It may have succeeded")
     await expect(page.locator(".evidence")).to_contain_text('"cents": 1200')
 
@@ -149,7 +149,15 @@ async def test_a_page_says_when_it_is_out_of_date_and_fits_a_phone(page, client)
     run = await run_of(client, {"id": "wide", "parallel": branches}, ASK, name="n" * 128)
     await page.set_viewport_size({"width": 360, "height": 700})
     here = f"/runs/{run.id}"
-    for path in ("/runs", "/flows", f"/flows/{run.flow}", f"{here}?view=timeline&step=a", here):
+    for path in (
+        "/",
+        "/inbox",
+        "/runs",
+        "/flows",
+        f"/flows/{run.flow}",
+        f"{here}?view=timeline&step=a",
+        here,
+    ):
         await page.goto(path)
         assert await page.evaluate("document.documentElement.scrollWidth") <= 360, path
 

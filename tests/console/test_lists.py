@@ -8,7 +8,7 @@ from tests.services.orchestrator import publish
 
 
 async def test_runs_are_paged_and_filtered(visitor, client):
-    assert "No runs yet" in (await visitor.get("/")).text(".empty")
+    assert "No runs yet" in (await visitor.get("/runs")).text(".empty")
     await run_of(client, ASK, name="asks")
     await run_of(client, {"id": "no", "fail": {"code": "no", "message": "Never"}}, name="fails")
     await publish(client, "many", ECHO)
@@ -22,16 +22,17 @@ async def test_runs_are_paged_and_filtered(visitor, client):
     assert await flows(first.link("Older")) == ["many", "fails", "asks"]
     assert await flows((await visitor.get("/runs?flow=many")).link("Older")) == ["many"]
     assert await flows("/runs?flow=&status=failed") == ["fails"]
-    assert await flows(first.link("Waiting for approval 1")) == ["asks"]
-    assert await flows(first.link("Outcome unknown (to reconcile)")) == []
+    assert await flows("/runs?flow=S") == ["fails", "asks"]
 
 
 async def test_a_flow_shows_its_versions_and_triggers(visitor, client):
     await publish(client, "daily", ASK)
-    triggers = [{"schedule": "0 9 1 1 *"}, {"webhook": "paid", "secret": "${{ secrets.KEY }}"}]
+    yearly = {"schedule": "0 9 1 1 *", "timezone": "Asia/Tokyo"}
+    triggers = [yearly, {"webhook": "paid", "secret": "${{ secrets.KEY }}"}]
     await publish(client, "daily", ECHO, triggers=triggers)
     page = await visitor.get((await visitor.get("/flows")).link("daily"))
     assert "0 9 1 1 *" in page.text("#panel") and "POST /hooks/paid" in page.text("#panel")
+    assert "09:00 in Asia/Tokyo" in page.text("#panel")
     assert page.texts(".node .cover") == ["echo"]
     earlier = await visitor.get(page.all(".versions a")[1].attributes["href"])
     assert earlier.texts(".node .cover") == ["boss"]

@@ -9,7 +9,17 @@ from aiohttp.typedefs import Handler
 from surefoot.errors import SurefootError
 from surefoot_console import auth, templating
 from surefoot_console.api import API, Api
-from surefoot_console.pages import actions, executors, flows, run, runs, sign_in, values
+from surefoot_console.pages import (
+    actions,
+    executors,
+    flows,
+    inbox,
+    overview,
+    run,
+    runs,
+    sign_in,
+    values,
+)
 
 _FOLDER = Path(__file__).with_name("static")
 _STATIC = {file.relative_to(_FOLDER).as_posix(): file for file in _FOLDER.rglob("*.*")}
@@ -38,7 +48,8 @@ _OPEN = (
 )
 _GUARDED = (
     ("POST", "/sign-out", sign_in.sign_out),
-    ("GET", "/", runs.page),
+    ("GET", "/", overview.page),
+    ("GET", "/inbox", inbox.page),
     ("GET", "/runs", runs.page),
     ("GET", "/runs/{id}", run.page),
     ("GET", "/runs/{id}/iterations", run.more_iterations),

@@ -19,7 +19,6 @@ _NAMES = {
     "view",
     "of",
     "download",
-    "needs",
 }
 
 

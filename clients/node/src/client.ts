@@ -95,7 +95,13 @@ export class Client {
 
   /** Newest first, without inputs and outputs. */
   async *runs(
-    filter: { flow?: string; status?: string; toReconcile?: boolean; toApprove?: boolean } = {},
+    filter: {
+      flow?: string;
+      status?: string;
+      toReconcile?: boolean;
+      toApprove?: boolean;
+      toAttend?: boolean;
+    } = {},
   ): AsyncGenerator<Run> {
     for await (const page of this.#pages((api) => api.listRuns, filter)) {
       yield* this.#plain(page.runs);

@@ -158,11 +158,13 @@ class Calls:
         status: str | None = None,
         to_reconcile: bool = False,
         to_approve: bool = False,
+        to_attend: bool = False,
     ) -> Call[Iterable[Run]]:
         """Lists runs, newest first, without their inputs and outputs."""
         request = api.ListRunsRequest(
             flow=flow or "",
             flow_contains=flow_contains,
+            to_attend=to_attend,
             status=status or "",
             to_reconcile=to_reconcile,
             to_approve=to_approve,

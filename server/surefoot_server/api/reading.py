@@ -46,6 +46,7 @@ class Reading:
             fields.text(request, "flow_contains"),
             fields.choice(request, "status", get_args(RunStatus)),
             _needs(request),
+            to_attend=request.to_attend,
         )
         found = self._history.runs(wanted, before=fields.id_token(request))
         runs, token = await fields.page(

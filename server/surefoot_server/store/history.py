@@ -46,6 +46,8 @@ class RunFilter:
     status: str = ""
     # `reconcile` or `approval`.
     needs: Sequence[str] = ()
+    # It has either need, or is held.
+    to_attend: bool = False
 
 
 @dataclass(slots=True)
@@ -92,6 +94,10 @@ class History:
             where.add("status = ?", wanted.status)
         for need in wanted.needs:
             where.add("id IN (SELECT root FROM steps WHERE needs = ?)", need)
+        if wanted.to_attend:
+            where.add("""id IN (
+                SELECT root FROM steps WHERE needs IN ('reconcile', 'approval')
+                UNION ALL SELECT id FROM runs WHERE hold IS NOT NULL)""")
         columns = f"{rows.RUN_COLUMNS}, state, sealed IS NOT NULL, {_UNDECIDED}"
         async for row in self._scan(columns, "runs", where, "id", before or "~", descending=True):
             yield await self._stored_run(row)

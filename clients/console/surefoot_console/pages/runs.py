@@ -2,11 +2,11 @@
 
 from aiohttp import web
 
-from surefoot_console.api import API
+from surefoot.errors import NotFound
+from surefoot_console.api import API, Api
 from surefoot_console.templating import render, url_of
 
 PAGE_SIZE = 50
-_COUNTED = 20
 _STATUSES = (
     *("queued", "running", "waiting", "outcome_unknown", "success"),
     *("completed_with_errors", "skipped", "failed", "cancelled"),
@@ -14,12 +14,13 @@ _STATUSES = (
 
 
 async def page(request: web.Request) -> web.Response:
-    api, url = request.app[API], url_of(request, "/runs")
+    api, url = request.app[API], url_of(request)
+    name = url.get("flow").strip()
+    is_whole = bool(name) and await _is_flow(api, name)
     listing = api.calls.runs(
-        flow=url.get("flow"),
+        flow=name if is_whole else None,
+        flow_contains="" if is_whole else name,
         status=url.get("status"),
-        to_reconcile=url.get("needs") == "reconcile",
-        to_approve=url.get("needs") == "approval",
     )
     return render(
         request,
@@ -28,6 +29,11 @@ async def page(request: web.Request) -> web.Response:
         runs=await api.page(listing, size=PAGE_SIZE, token=url.get("page")),
         statuses=_STATUSES,
         flows=(await api.page(api.calls.flows(), size=200)).items,
-        to_reconcile=await api.page(api.calls.runs(to_reconcile=True), size=_COUNTED),
-        to_approve=await api.page(api.calls.runs(to_approve=True), size=_COUNTED),
     )
+
+
+async def _is_flow(api: Api, name: str) -> bool:
+    try:
+        return bool((await api.page(api.calls.flows(name), size=1)).items)
+    except NotFound:
+        return False

@@ -419,6 +419,7 @@ class ListRunsRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     FLOW_CONTAINS_FIELD_NUMBER: _builtins.int
+    TO_ATTEND_FIELD_NUMBER: _builtins.int
     flow: _builtins.str
     status: _builtins.str
     to_reconcile: _builtins.bool
@@ -429,6 +430,8 @@ class ListRunsRequest(_message.Message):
     page_token: _builtins.str
     flow_contains: _builtins.str
     """Part of a flow's name, in either case."""
+    to_attend: _builtins.bool
+    """Only runs that a person must attend to: with a step to reconcile or approve, or held."""
     def __init__(
         self,
         *,
@@ -439,10 +442,11 @@ class ListRunsRequest(_message.Message):
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
         flow_contains: _builtins.str = ...,
+        to_attend: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["flow", b"flow", "flow_contains", b"flow_contains", "page_size", b"page_size", "page_token", b"page_token", "status", b"status", "to_approve", b"to_approve", "to_reconcile", b"to_reconcile"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["flow", b"flow", "flow_contains", b"flow_contains", "page_size", b"page_size", "page_token", b"page_token", "status", b"status", "to_approve", b"to_approve", "to_attend", b"to_attend", "to_reconcile", b"to_reconcile"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
