@@ -18,6 +18,7 @@ from surefoot_server.problems import Refused, Unmet, refusal
 from surefoot_server.secrets import Secrets
 from surefoot_server.settings import Settings
 from surefoot_server.telemetry.metrics import Metrics
+from surefoot_server.triggers.deliveries import Delivery, fields
 from surefoot_server.triggers.webhooks import Webhooks
 
 _STATUSES = {
@@ -64,9 +65,8 @@ class Routes:
     async def _hook(self, request: web.Request) -> web.Response:
         try:
             body = await request.clone(client_max_size=data.MAX_BYTES).read()
-            run_id = await self._webhooks.deliver(
-                request.match_info["name"], _headers(request), body
-            )
+            delivery = Delivery(_headers(request), fields(request.query.items()), body)
+            answer = await self._webhooks.deliver(request.match_info["name"], delivery)
         except web.HTTPRequestEntityTooLarge:
             return _refuse(refusal("too_large", "the body is above the limit of 32 MiB"))
         except (web.RequestPayloadError, ConnectionError):
@@ -76,7 +76,7 @@ class Routes:
             return _refuse(failure.refusal("the run was not accepted"))
         except Refused as refused:
             return _refuse(refused.masked(self._secrets.mask_text))
-        return web.json_response({"run_id": run_id}, status=202)
+        return web.json_response(text=answer.json, status=answer.status)
 
 
 @asynccontextmanager

@@ -268,12 +268,28 @@ class Schedule:
 
 
 @dataclass(frozen=True, slots=True)
+class Send:
+    """An event that a webhook sends in place of starting a run."""
+
+    event: str
+    key: Value | None = None
+    # None sends the body.
+    data: Value | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Webhook:
     name: str
     # The name of the server's secret that a delivery must prove.
     secret: str
-    # Sees `inputs`, `body` and `headers`.
+    # Its values see `body`, `headers` and `query`, and this one `inputs` too.
     dedupe: Value | None = None
+    # The kind of sender. None is any program.
+    verify: str | None = None
+    when: Expression | None = None
+    inputs: Value | None = None
+    send: Send | None = None
+    respond_within: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,16 +16,17 @@ from surefoot_server.expressions import (
     parse_value,
 )
 from surefoot_server.flows import cron, schema
+from surefoot_server.flows.durations import parse_duration
 from surefoot_server.flows.inputs import input_problems
 from surefoot_server.flows.messages import shown
-from surefoot_server.flows.model import Input, Schedule, Webhook
+from surefoot_server.flows.model import Input, Schedule, Send, Webhook
 from surefoot_server.flows.parsing.field_types import is_expression
 from surefoot_server.flows.parsing.namespace import Namespace
 from surefoot_server.flows.parsing.nodes import Node, plain
 from surefoot_server.flows.parsing.references import References
 
 _SCHEDULE_NAMES = frozenset({"vars", "secrets", "run"})
-_WEBHOOK_NAMES = frozenset({"inputs", "body", "headers"})
+_WEBHOOK_NAMES = frozenset({"body", "headers", "query"})
 
 
 def read_triggers(
@@ -43,7 +44,7 @@ def read_triggers(
         if trigger.has("schedule"):
             schedules.append(_schedule(trigger, inputs, for_schedules))
         elif trigger.has("webhook"):
-            webhook = _webhook(trigger, Namespace(references, _WEBHOOK_NAMES))
+            webhook = _webhook(trigger, inputs, Namespace(references, _WEBHOOK_NAMES))
             if webhook.name and webhook.name in webhooks:
                 trigger.refuse(f"two webhooks are named `{webhook.name}`", "Rename one of them.")
             webhooks[webhook.name] = webhook
@@ -120,17 +121,42 @@ def _check_timezone(node: Node) -> None:
         )
 
 
-def _webhook(node: Node, namespace: Namespace) -> Webhook:
-    fields = node.fields(schema.Webhook)
-    dedupe = None
+def _webhook(node: Node, declared: Mapping[str, Input] | None, namespace: Namespace) -> Webhook:
+    fields, dedupe, with_inputs = node.fields(schema.Webhook), None, namespace.with_names("inputs")
     if written := fields.get("dedupe"):
         dedupe = (
-            namespace.value(written)
+            with_inputs.value(written)
             if is_expression(written.data)
-            else namespace.condition(written)
+            else with_inputs.condition(written)
         )
-    secret = _secret_name(fields["secret"]) if "secret" in fields else ""
-    return Webhook(plain(fields, "webhook").get("webhook", ""), secret, dedupe)
+    if given := fields.get("inputs"):
+        if not (isinstance(given.data, dict) or is_expression(given.data)):
+            given.expected("an object", "Give each input by name.")
+        elif node.report.checking and "send" not in fields:
+            _check_inputs(node, given, declared, "webhook")
+    for key in ("inputs", "respond"):
+        if key in fields and "send" in fields:
+            fields[key].refuse(
+                f"a webhook with `send` starts no run, so it takes no `{key}`",
+                "Remove one of them.",
+            )
+    wait = fields["respond"].fields(schema.Respond).get("wait") if "respond" in fields else None
+    return Webhook(
+        plain(fields, "webhook").get("webhook", ""),
+        _secret_name(fields["secret"]) if "secret" in fields else "",
+        dedupe,
+        when=namespace.optional_condition(fields.get("when")),
+        inputs=namespace.optional_value(given),
+        send=_send(fields["send"], namespace) if "send" in fields else None,
+        respond_within=parse_duration(wait.data) if wait else None,
+        **plain(fields, "verify"),
+    )
+
+
+def _send(node: Node, namespace: Namespace) -> Send:
+    fields = node.fields(schema.Send)
+    key, data = (namespace.optional_value(fields.get(name)) for name in ("key", "data"))
+    return Send(plain(fields, "event").get("event", ""), key, data)
 
 
 def _secret_name(node: Node) -> str:

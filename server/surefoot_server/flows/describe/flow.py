@@ -13,6 +13,14 @@ from surefoot_server.flows.durations import format_duration
 from surefoot_server.flows.model import Flow, Schedule, Webhook
 
 _TIMES_SHOWN = 3
+_SENDERS = {
+    "github": "GitHub",
+    "gitlab": "GitLab",
+    "stripe": "Stripe",
+    "slack": "Slack",
+    "shopify": "Shopify",
+    "standard": "Standard Webhooks",
+}
 _OVERLAPS = {
     "latest": "one run waits behind it, and a newer due time replaces that one",
     "queue": "each due time queues a run",
@@ -51,8 +59,18 @@ def _schedule(schedule: Schedule, now: float) -> Iterator[Setting]:
 
 def _webhook(hook: Webhook) -> Setting:
     words = f"Webhook POST /hooks/{hook.name}: proves the secret {hook.secret}"
+    if hook.verify:
+        words += " in the URL" if hook.verify == "url" else f" as {_SENDERS[hook.verify]} does"
+    if hook.when:
+        words += f", counts only if {written(hook.when, bare=True)}"
+    if send := hook.send:
+        words += f", sends the event {send.event}"
+        words += f" for {written(send.key, bare=True)}" if send.key else ""
+    if hook.respond_within:
+        words += f", waits {format_duration(hook.respond_within)} to answer with the result"
     if hook.dedupe:
-        words += f", and gives one run for each {written(hook.dedupe, bare=True)}"
+        result = "event" if hook.send else "run"
+        words += f", and gives one {result} for each {written(hook.dedupe, bare=True)}"
     return Setting("webhook", words)
 
 

@@ -59,6 +59,8 @@ Wait: TypeAlias = Annotated[Any, _duration(1, _ENDLESS, "from 1s to 30d", True),
 CacheTime: TypeAlias = Annotated[Any, _duration(60, 7 * DAY, "from 1m to 7d", False), _DURATION]
 RetryDelay: TypeAlias = Annotated[Any, _duration(1, HOUR, "from 1s to 1h", False), _DURATION]
 
+ResponseTime: TypeAlias = Annotated[Any, _duration(0, 300, "at most 5m", False), _DURATION]
+
 Text: TypeAlias = Annotated[str, Expects("text")]
 Filled: TypeAlias = Annotated[str, Field(pattern=r"\S"), Expects("text that is not empty")]
 Flag: TypeAlias = Annotated[bool, Expects("true or false")]

@@ -23,6 +23,8 @@ from surefoot_server.flows.parsing.field_types import (
     Limit,
     Name,
     Object,
+    OrExpression,
+    ResponseTime,
     RetryDelay,
     Schema,
     Tag,
@@ -186,10 +188,31 @@ class Schedule(Schema):
     )
 
 
+class Send(Schema):
+    event: Name = required("The event's name.")
+    key: Any = optional("Which waiting step it is for. Default: empty.")
+    data: Any = optional("That step's output. Default: the body.")
+
+
+class Respond(Schema):
+    wait: ResponseTime = required("How long to wait for the run's end, at most 5m.")
+
+
 class Webhook(Schema):
     webhook: Name = required("The NAME in POST /hooks/NAME.")
     secret: SkipValidation[str] = required("Names the secret to prove: ${{ secrets.NAME }}.")
     dedupe: Text = optional("Deliveries for which this expression agrees give one run.")
+    verify: Literal["github", "gitlab", "stripe", "slack", "shopify", "standard", "url"] = optional(
+        "Who sends it, and so how the secret is proved."
+    )
+    when: Condition = optional("If false, the delivery is acknowledged and starts nothing.")
+    inputs: SkipValidation[OrExpression[Object]] = optional(
+        "The run's inputs, in place of the body."
+    )
+    send: SkipValidation[Send] = optional("Sends an event in place of starting a run.")
+    respond: SkipValidation[Respond] = optional(
+        "Answers with the run's result, if it ends in time."
+    )
 
 
 class CircuitBreaker(Schema):
