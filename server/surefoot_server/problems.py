@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from dataclasses import field as dataclass_field
 from typing import Self
 
 
@@ -16,10 +17,14 @@ class Problem:
     missing_file: str | None = None
     # The field of the request that is at fault.
     field: str | None = None
+    # The value at fault, as a JSON Pointer. A mistake under an anchor is one problem, not several.
+    pointer: str | None = dataclass_field(default=None, compare=False)
 
     def masked(self, mask: Callable[[str], str]) -> Self:
-        hint, file, step = (text and mask(text) for text in (self.hint, self.file, self.step))
-        return replace(self, message=mask(self.message), hint=hint, file=file, step=step)
+        texts = self.hint, self.file, self.step, self.pointer
+        hint, file, step, pointer = (text and mask(text) for text in texts)
+        message = mask(self.message)
+        return replace(self, message=message, hint=hint, file=file, step=step, pointer=pointer)
 
 
 class Refused(Exception):

@@ -18,6 +18,7 @@ from surefoot.open_files import raise_open_file_limit
 from surefoot_server import context
 from surefoot_server.api import routes
 from surefoot_server.api.changing import Changing
+from surefoot_server.api.editing import Editing
 from surefoot_server.api.flows import Flows
 from surefoot_server.api.operating import BACKUP_PREFIX, Operating
 from surefoot_server.api.reading import Reading
@@ -242,6 +243,7 @@ class Server:
             reading,
             Changing(engine, reading),
             Flows(store, engine),
+            Editing(store, engine),
             Operating(self._pool, store, folder.path if folder else None),
         ]
 

@@ -8,7 +8,8 @@ from surefoot_server.api.routes import SERVICE
 from tests.service.rig import APPROVAL, ECHO, listed, refused, service, step
 from tests.services.orchestrator import publish
 
-READS = ("Get", "List", "Read", "Watch", "Backup")
+READS = ("Get", "List", "Read", "Watch", "Backup", "Check")
+READS += ("SaveWorkingCopy",)  # It changes no run or flow. test_editing.py sends it twice.
 CHANGES = [method.name for method in SERVICE.methods if not method.name.startswith(READS)]
 
 

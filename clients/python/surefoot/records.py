@@ -23,6 +23,8 @@ class Problem:
     line: int | None = None
     step: str | None = None
     missing_file: str | None = None
+    # From the call CheckFlow: the value at fault, as a JSON Pointer.
+    pointer: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

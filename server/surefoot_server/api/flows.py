@@ -1,7 +1,8 @@
 """The calls that publish and read flows."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+import json
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from operator import itemgetter
 
 from surefoot.v1 import flow_pb2
@@ -15,6 +16,7 @@ from surefoot_server.flows import Outline, outline, read_flow
 from surefoot_server.flows.model import Flow, Steps
 from surefoot_server.problems import Refused
 from surefoot_server.store import SqlStore
+from surefoot_server.store.sources import Source
 from surefoot_server.triggers.due_times import next_due
 
 # Protocol Buffers reads no message nested more than 100 deep, and each level takes two.
@@ -40,7 +42,7 @@ class Flows:
         except Refused:
             if not await self._store.earlier_answer(keys):
                 raise
-        version, created = await self._catalog.publish(flow, keys, request.draft)
+        version, created = await self._catalog.publish(flow, keys, request.draft, _source(request))
         return pb.PublishFlowResponse(flow=await self._show(flow.name, version), created=created)
 
     async def GetFlow(self, request: pb.GetFlowRequest) -> pb.GetFlowResponse:
@@ -129,10 +131,22 @@ class Flows:
         return shown
 
 
-def _read(request: pb.PublishFlowRequest, file_name: str) -> Flow:
+def file_reader(files: Mapping[str, bytes]) -> Callable[[str], bytes]:
     def read_file(path: str) -> bytes:
-        if path not in request.files:
+        if path not in files:
             raise FileNotFoundError(2, "the request did not bring it")
-        return request.files[path]
+        return files[path]
 
-    return read_flow(request.source or request.source_bytes, file_name or None, read_file)
+    return read_file
+
+
+def _read(request: pb.PublishFlowRequest, file_name: str) -> Flow:
+    content = request.source or request.source_bytes
+    return read_flow(content, file_name or None, file_reader(request.files))
+
+
+def _source(request: pb.PublishFlowRequest) -> Source:
+    """Of a file that has been read. A UTF-8 byte order mark stays in its text."""
+    raw = request.source_bytes
+    text = request.source or raw.decode(json.detect_encoding(raw).removesuffix("-sig"))
+    return Source(text, dict(request.files))

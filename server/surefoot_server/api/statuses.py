@@ -22,7 +22,7 @@ _CODES = {
     **dict.fromkeys(
         (
             *("run_ended", "not_resumable", "not_replayable", "already_replayed"),
-            *("missing_key", "newer_data"),
+            *("missing_key", "newer_data", "stale_working_copy"),
             *("not_waiting", "not_undecided", "undecided_outcome", "damaged_record"),
         ),
         _Code.FAILED_PRECONDITION,
@@ -43,7 +43,8 @@ def status_of(refused: Refused) -> tuple[grpc.StatusCode, str, tuple[tuple[str, 
 
     listed, violations = flow_pb2.Problems(), error_details_pb2.BadRequest()
     for problem in refused.problems:
-        fields = {key: value for key, value in asdict(problem).items() if value and key != "field"}
+        fields = {key: value for key, value in asdict(problem).items() if value}
+        fields = {key: value for key, value in fields.items() if key not in ("field", "pointer")}
         line = fields.pop("line", 0)
         listed.problems.add(line=line, **{key: _short(text) for key, text in fields.items()})
         if len(violations.field_violations) < 3:

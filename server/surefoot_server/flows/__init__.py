@@ -12,9 +12,11 @@ if TYPE_CHECKING:
     from surefoot_server.flows.checks.links import check_links as check_links
     from surefoot_server.flows.compile.files import read_flow_file as read_flow_file
     from surefoot_server.flows.compile.files import read_with_subflows as read_with_subflows
+    from surefoot_server.flows.compile.flow import examine_flow as examine_flow
     from surefoot_server.flows.compile.flow import flow_from_data as flow_from_data
     from surefoot_server.flows.compile.flow import load_flow as load_flow
     from surefoot_server.flows.compile.flow import read_flow as read_flow
+    from surefoot_server.flows.compile.settings import allowed_settings as allowed_settings
     from surefoot_server.flows.describe.flow import flow_settings as flow_settings
     from surefoot_server.flows.describe.outline import Outline as Outline
     from surefoot_server.flows.describe.outline import outline as outline
@@ -26,6 +28,8 @@ else:
         "check_links": "checks.links",
         "read_flow_file": "compile.files",
         "read_with_subflows": "compile.files",
+        "allowed_settings": "compile.settings",
+        "examine_flow": "compile.flow",
         "flow_from_data": "compile.flow",
         "load_flow": "compile.flow",
         "read_flow": "compile.flow",

@@ -176,6 +176,7 @@ class Step:
     kind: str
     body: Body
     line: int | None = None
+    pointer: str = ""
     # A digest of all that the file says of this step, its code included.
     fingerprint: str = ""
     inputs: Mapping[str, Value] = field(default_factory=dict)

@@ -12,7 +12,7 @@ from surefoot_server.engine.state import RequestKey
 from surefoot_server.flows import load_flow
 from surefoot_server.flows.model import Flow
 from surefoot_server.problems import refusal
-from surefoot_server.store import breakers, schedules
+from surefoot_server.store import breakers, schedules, sources
 from surefoot_server.store.database import Database, Reader, Transaction
 from surefoot_server.store.requests import Receipt
 from surefoot_server.store.writer import Writer
@@ -67,7 +67,11 @@ class Catalog:
         return await self.version(*found[0]) if found else None
 
     async def publish(
-        self, flow: Flow, keys: Sequence[RequestKey] = (), draft: bool = False
+        self,
+        flow: Flow,
+        keys: Sequence[RequestKey] = (),
+        draft: bool = False,
+        source: sources.Source | None = None,
     ) -> tuple[int, bool]:
         """Gives the version that has the flow's content, and whether it is new."""
         # Compared as text, since to Python 1 equals true and the order of keys is nothing.
@@ -82,6 +86,8 @@ class Catalog:
             if created:
                 row = flow.name, number, now, document
                 transaction.execute("INSERT INTO flows VALUES (?, ?, ?, ?)", *row)
+            if source and not draft:
+                sources.keep(transaction, flow.name, number, source)
             return Receipt(json.dumps([number, created]))
 
         number, created = json.loads((await self._writer.request(work, keys)).answer)

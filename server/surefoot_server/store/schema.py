@@ -16,6 +16,14 @@ CREATE TABLE flows (
     name TEXT NOT NULL, version BIGINT NOT NULL, published_at DOUBLE PRECISION NOT NULL,
     document TEXT NOT NULL, PRIMARY KEY (name, version)
 );
+CREATE TABLE sources (
+    flow TEXT NOT NULL, version BIGINT NOT NULL, source TEXT NOT NULL, files TEXT NOT NULL,
+    PRIMARY KEY (flow, version)
+);
+CREATE TABLE working_copies (
+    owner TEXT NOT NULL, flow TEXT NOT NULL, base_version BIGINT NOT NULL, revision TEXT NOT NULL,
+    saved_at DOUBLE PRECISION NOT NULL, source TEXT NOT NULL, PRIMARY KEY (owner, flow)
+);
 CREATE TABLE webhooks (name TEXT PRIMARY KEY, flow TEXT NOT NULL);
 CREATE TABLE schedules (
     flow TEXT NOT NULL, number BIGINT NOT NULL, lane TEXT NOT NULL, cron TEXT NOT NULL,

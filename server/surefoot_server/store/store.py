@@ -43,6 +43,7 @@ from surefoot_server.store.ownership import PARTITIONS, Ownership, partition_of
 from surefoot_server.store.requests import Receipt
 from surefoot_server.store.run_state import Shared, SqlRunState, accept, release_all
 from surefoot_server.store.schedules import Schedules
+from surefoot_server.store.sources import Sources
 from surefoot_server.store.writer import Writer
 
 logger = logging.getLogger(__name__)
@@ -57,6 +58,7 @@ class SqlStore:
         self.ownership = Ownership(database.is_shared)
         self.writer = writer = Writer(database, clock, self.ownership, self._on_lease_lost)
         self.catalog = Catalog(database, writer, clock)
+        self.sources = Sources(database, writer, clock)
         self.schedules = Schedules(database, writer)
         self.history = History(database)
         self._clock = clock

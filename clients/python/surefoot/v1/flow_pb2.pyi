@@ -286,6 +286,7 @@ class Problem(_message.Message):
     LINE_FIELD_NUMBER: _builtins.int
     STEP_FIELD_NUMBER: _builtins.int
     MISSING_FILE_FIELD_NUMBER: _builtins.int
+    POINTER_FIELD_NUMBER: _builtins.int
     code: _builtins.str
     """Such as `invalid_flow`, `invalid_input` or `unknown_reference`."""
     message: _builtins.str
@@ -297,6 +298,8 @@ class Problem(_message.Message):
     step: _builtins.str
     missing_file: _builtins.str
     """The flow names this script file, and the request did not bring it."""
+    pointer: _builtins.str
+    """From CheckFlow: the value at fault, as a JSON Pointer. It may name a key that is missing."""
     def __init__(
         self,
         *,
@@ -307,10 +310,11 @@ class Problem(_message.Message):
         line: _builtins.int = ...,
         step: _builtins.str = ...,
         missing_file: _builtins.str = ...,
+        pointer: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "file", b"file", "hint", b"hint", "line", b"line", "message", b"message", "missing_file", b"missing_file", "step", b"step"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "file", b"file", "hint", b"hint", "line", b"line", "message", b"message", "missing_file", b"missing_file", "pointer", b"pointer", "step", b"step"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -64,6 +64,36 @@ class OrchestratorStub(object):
                 request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.ListFlowsRequest.SerializeToString,
                 response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.ListFlowsResponse.FromString,
                 _registered_method=True)
+        self.GetFlowSchema = channel.unary_unary(
+                '/surefoot.v1.Orchestrator/GetFlowSchema',
+                request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.GetFlowSchemaRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.GetFlowSchemaResponse.FromString,
+                _registered_method=True)
+        self.CheckFlow = channel.unary_unary(
+                '/surefoot.v1.Orchestrator/CheckFlow',
+                request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.CheckFlowRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.CheckFlowResponse.FromString,
+                _registered_method=True)
+        self.GetFlowSource = channel.unary_unary(
+                '/surefoot.v1.Orchestrator/GetFlowSource',
+                request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.GetFlowSourceRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.GetFlowSourceResponse.FromString,
+                _registered_method=True)
+        self.SaveWorkingCopy = channel.unary_unary(
+                '/surefoot.v1.Orchestrator/SaveWorkingCopy',
+                request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.SaveWorkingCopyRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.SaveWorkingCopyResponse.FromString,
+                _registered_method=True)
+        self.GetWorkingCopy = channel.unary_unary(
+                '/surefoot.v1.Orchestrator/GetWorkingCopy',
+                request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.GetWorkingCopyRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.GetWorkingCopyResponse.FromString,
+                _registered_method=True)
+        self.ListWorkingCopies = channel.unary_unary(
+                '/surefoot.v1.Orchestrator/ListWorkingCopies',
+                request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.ListWorkingCopiesRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.ListWorkingCopiesResponse.FromString,
+                _registered_method=True)
         self.StartRun = channel.unary_unary(
                 '/surefoot.v1.Orchestrator/StartRun',
                 request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.StartRunRequest.SerializeToString,
@@ -187,6 +217,50 @@ class OrchestratorServicer(object):
 
     def ListFlows(self, request, context):
         """Lists the latest version of each flow by name, or the versions of one flow, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetFlowSchema(self, request, context):
+        """Reads what an editor needs to know of the flow language.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CheckFlow(self, request, context):
+        """Checks a flow file as PublishFlow would, and stores nothing. Problems are part of the answer.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetFlowSource(self, request, context):
+        """Reads a version's file as it was published, with its comments and with nothing masked.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SaveWorkingCopy(self, request, context):
+        """Keeps the caller's unfinished text of a flow, which need not be valid, or discards it.
+
+        FAILED_PRECONDITION: `revision` is not the one that is stored.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetWorkingCopy(self, request, context):
+        """Reads the caller's working copy of a flow.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListWorkingCopies(self, request, context):
+        """Lists the caller's working copies by name, without their text.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -350,6 +424,36 @@ def add_OrchestratorServicer_to_server(servicer, server):
                     servicer.ListFlows,
                     request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.ListFlowsRequest.FromString,
                     response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.ListFlowsResponse.SerializeToString,
+            ),
+            'GetFlowSchema': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetFlowSchema,
+                    request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.GetFlowSchemaRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.GetFlowSchemaResponse.SerializeToString,
+            ),
+            'CheckFlow': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckFlow,
+                    request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.CheckFlowRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.CheckFlowResponse.SerializeToString,
+            ),
+            'GetFlowSource': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetFlowSource,
+                    request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.GetFlowSourceRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.GetFlowSourceResponse.SerializeToString,
+            ),
+            'SaveWorkingCopy': grpc.unary_unary_rpc_method_handler(
+                    servicer.SaveWorkingCopy,
+                    request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.SaveWorkingCopyRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.SaveWorkingCopyResponse.SerializeToString,
+            ),
+            'GetWorkingCopy': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetWorkingCopy,
+                    request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.GetWorkingCopyRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.GetWorkingCopyResponse.SerializeToString,
+            ),
+            'ListWorkingCopies': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListWorkingCopies,
+                    request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.ListWorkingCopiesRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.ListWorkingCopiesResponse.SerializeToString,
             ),
             'StartRun': grpc.unary_unary_rpc_method_handler(
                     servicer.StartRun,
@@ -533,6 +637,168 @@ class Orchestrator(object):
             '/surefoot.v1.Orchestrator/ListFlows',
             surefoot_dot_v1_dot_orchestrator__pb2.ListFlowsRequest.SerializeToString,
             surefoot_dot_v1_dot_orchestrator__pb2.ListFlowsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetFlowSchema(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/surefoot.v1.Orchestrator/GetFlowSchema',
+            surefoot_dot_v1_dot_orchestrator__pb2.GetFlowSchemaRequest.SerializeToString,
+            surefoot_dot_v1_dot_orchestrator__pb2.GetFlowSchemaResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckFlow(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/surefoot.v1.Orchestrator/CheckFlow',
+            surefoot_dot_v1_dot_orchestrator__pb2.CheckFlowRequest.SerializeToString,
+            surefoot_dot_v1_dot_orchestrator__pb2.CheckFlowResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetFlowSource(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/surefoot.v1.Orchestrator/GetFlowSource',
+            surefoot_dot_v1_dot_orchestrator__pb2.GetFlowSourceRequest.SerializeToString,
+            surefoot_dot_v1_dot_orchestrator__pb2.GetFlowSourceResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SaveWorkingCopy(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/surefoot.v1.Orchestrator/SaveWorkingCopy',
+            surefoot_dot_v1_dot_orchestrator__pb2.SaveWorkingCopyRequest.SerializeToString,
+            surefoot_dot_v1_dot_orchestrator__pb2.SaveWorkingCopyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetWorkingCopy(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/surefoot.v1.Orchestrator/GetWorkingCopy',
+            surefoot_dot_v1_dot_orchestrator__pb2.GetWorkingCopyRequest.SerializeToString,
+            surefoot_dot_v1_dot_orchestrator__pb2.GetWorkingCopyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListWorkingCopies(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/surefoot.v1.Orchestrator/ListWorkingCopies',
+            surefoot_dot_v1_dot_orchestrator__pb2.ListWorkingCopiesRequest.SerializeToString,
+            surefoot_dot_v1_dot_orchestrator__pb2.ListWorkingCopiesResponse.FromString,
             options,
             channel_credentials,
             insecure,

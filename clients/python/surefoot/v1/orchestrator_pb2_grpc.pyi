@@ -57,6 +57,21 @@ class OrchestratorStub:
     """Reads one version of a flow."""
     ListFlows: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ListFlowsRequest, _orchestrator_pb2.ListFlowsResponse]
     """Lists the latest version of each flow by name, or the versions of one flow, newest first."""
+    GetFlowSchema: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.GetFlowSchemaRequest, _orchestrator_pb2.GetFlowSchemaResponse]
+    """Reads what an editor needs to know of the flow language."""
+    CheckFlow: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.CheckFlowRequest, _orchestrator_pb2.CheckFlowResponse]
+    """Checks a flow file as PublishFlow would, and stores nothing. Problems are part of the answer."""
+    GetFlowSource: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.GetFlowSourceRequest, _orchestrator_pb2.GetFlowSourceResponse]
+    """Reads a version's file as it was published, with its comments and with nothing masked."""
+    SaveWorkingCopy: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.SaveWorkingCopyRequest, _orchestrator_pb2.SaveWorkingCopyResponse]
+    """Keeps the caller's unfinished text of a flow, which need not be valid, or discards it.
+
+    FAILED_PRECONDITION: `revision` is not the one that is stored.
+    """
+    GetWorkingCopy: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.GetWorkingCopyRequest, _orchestrator_pb2.GetWorkingCopyResponse]
+    """Reads the caller's working copy of a flow."""
+    ListWorkingCopies: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ListWorkingCopiesRequest, _orchestrator_pb2.ListWorkingCopiesResponse]
+    """Lists the caller's working copies by name, without their text."""
     StartRun: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.StartRunRequest, _orchestrator_pb2.StartRunResponse]
     """Starts a run of a flow. Once this returns, the run is never lost.
 
@@ -152,6 +167,21 @@ class OrchestratorAsyncStub(OrchestratorStub):
     """Reads one version of a flow."""
     ListFlows: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListFlowsRequest, _orchestrator_pb2.ListFlowsResponse]  # type: ignore[assignment]
     """Lists the latest version of each flow by name, or the versions of one flow, newest first."""
+    GetFlowSchema: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.GetFlowSchemaRequest, _orchestrator_pb2.GetFlowSchemaResponse]  # type: ignore[assignment]
+    """Reads what an editor needs to know of the flow language."""
+    CheckFlow: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.CheckFlowRequest, _orchestrator_pb2.CheckFlowResponse]  # type: ignore[assignment]
+    """Checks a flow file as PublishFlow would, and stores nothing. Problems are part of the answer."""
+    GetFlowSource: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.GetFlowSourceRequest, _orchestrator_pb2.GetFlowSourceResponse]  # type: ignore[assignment]
+    """Reads a version's file as it was published, with its comments and with nothing masked."""
+    SaveWorkingCopy: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.SaveWorkingCopyRequest, _orchestrator_pb2.SaveWorkingCopyResponse]  # type: ignore[assignment]
+    """Keeps the caller's unfinished text of a flow, which need not be valid, or discards it.
+
+    FAILED_PRECONDITION: `revision` is not the one that is stored.
+    """
+    GetWorkingCopy: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.GetWorkingCopyRequest, _orchestrator_pb2.GetWorkingCopyResponse]  # type: ignore[assignment]
+    """Reads the caller's working copy of a flow."""
+    ListWorkingCopies: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListWorkingCopiesRequest, _orchestrator_pb2.ListWorkingCopiesResponse]  # type: ignore[assignment]
+    """Lists the caller's working copies by name, without their text."""
     StartRun: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.StartRunRequest, _orchestrator_pb2.StartRunResponse]  # type: ignore[assignment]
     """Starts a run of a flow. Once this returns, the run is never lost.
 
@@ -262,6 +292,57 @@ class OrchestratorServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_orchestrator_pb2.ListFlowsResponse, _abc.Awaitable[_orchestrator_pb2.ListFlowsResponse]]:
         """Lists the latest version of each flow by name, or the versions of one flow, newest first."""
+
+    @_abc_1.abstractmethod
+    def GetFlowSchema(
+        self,
+        request: _orchestrator_pb2.GetFlowSchemaRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.GetFlowSchemaResponse, _abc.Awaitable[_orchestrator_pb2.GetFlowSchemaResponse]]:
+        """Reads what an editor needs to know of the flow language."""
+
+    @_abc_1.abstractmethod
+    def CheckFlow(
+        self,
+        request: _orchestrator_pb2.CheckFlowRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.CheckFlowResponse, _abc.Awaitable[_orchestrator_pb2.CheckFlowResponse]]:
+        """Checks a flow file as PublishFlow would, and stores nothing. Problems are part of the answer."""
+
+    @_abc_1.abstractmethod
+    def GetFlowSource(
+        self,
+        request: _orchestrator_pb2.GetFlowSourceRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.GetFlowSourceResponse, _abc.Awaitable[_orchestrator_pb2.GetFlowSourceResponse]]:
+        """Reads a version's file as it was published, with its comments and with nothing masked."""
+
+    @_abc_1.abstractmethod
+    def SaveWorkingCopy(
+        self,
+        request: _orchestrator_pb2.SaveWorkingCopyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.SaveWorkingCopyResponse, _abc.Awaitable[_orchestrator_pb2.SaveWorkingCopyResponse]]:
+        """Keeps the caller's unfinished text of a flow, which need not be valid, or discards it.
+
+        FAILED_PRECONDITION: `revision` is not the one that is stored.
+        """
+
+    @_abc_1.abstractmethod
+    def GetWorkingCopy(
+        self,
+        request: _orchestrator_pb2.GetWorkingCopyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.GetWorkingCopyResponse, _abc.Awaitable[_orchestrator_pb2.GetWorkingCopyResponse]]:
+        """Reads the caller's working copy of a flow."""
+
+    @_abc_1.abstractmethod
+    def ListWorkingCopies(
+        self,
+        request: _orchestrator_pb2.ListWorkingCopiesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.ListWorkingCopiesResponse, _abc.Awaitable[_orchestrator_pb2.ListWorkingCopiesResponse]]:
+        """Lists the caller's working copies by name, without their text."""
 
     @_abc_1.abstractmethod
     def StartRun(

@@ -14,7 +14,7 @@ from surefoot_server.expressions import Constant
 from surefoot_server.flows.actions.python_code import Outline, outline
 from surefoot_server.flows.messages import listed, shortened
 from surefoot_server.flows.model import Action, Declarations
-from surefoot_server.flows.parsing.field_types import Expects, Filled, Object, Text, optional
+from surefoot_server.flows.parsing.field_types import Expects, Filled, Object, Python, optional
 from surefoot_server.flows.parsing.field_types import Schema as Shape
 from surefoot_server.flows.parsing.nodes import Node as Part
 from surefoot_server.flows.parsing.nodes import plain
@@ -29,7 +29,9 @@ _NOT_PYTHON = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 class ScriptFile(Shape):
     file: Filled = optional("A Python file, relative to the flow file.")
-    code: Text = optional("The code. With `file`, publishing fills it in.")
+    code: Annotated[Python, Expects("text")] = optional(
+        "The code. With `file`, publishing fills it in."
+    )
     include: Annotated[list[Filled], Expects("a list of paths")] = optional(
         "More files that the script imports or opens, relative to the flow file."
     )

@@ -1,6 +1,6 @@
 """The config of a `sql` step, and what it declares."""
 
-from typing import Annotated
+from typing import Annotated, TypeAlias
 
 from pydantic import Field
 
@@ -20,17 +20,20 @@ from surefoot_server.flows.parsing.field_types import (
     is_expression,
     optional,
     required,
+    written_in,
 )
 from surefoot_server.flows.parsing.field_types import Schema as Shape
 from surefoot_server.flows.parsing.namespace import Namespace as Sight
 from surefoot_server.flows.parsing.nodes import Node as Part
 
+Statement: TypeAlias = Annotated[Filled, written_in("application/sql")]
+
 
 class Sql(Shape):
     database: Filled = required("The database's URL.")
-    query: Filled = optional("A read-only statement. `:name` is bound from `with`.")
+    query: Statement = optional("A read-only statement. `:name` is bound from `with`.")
     execute: Annotated[
-        Filled | Annotated[list[Filled], Field(min_length=1)],
+        Statement | Annotated[list[Statement], Field(min_length=1)],
         Expects("a statement or a list of statements"),
     ] = optional("Statements to run in one transaction.")
     each: Annotated[

@@ -1,6 +1,7 @@
 """Rules on what may run twice. They rest on declarations, which for a plugin are its executor's."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from surefoot_server.flows.model import (
     Action,
@@ -60,7 +61,8 @@ def check_repeats(flow: Flow, plugins: Mapping[str, PluginKind] | None) -> Itera
                 f"a retry of the scope `{scope.id}` would repeat `{step.id}`, "
                 "which is neither idempotent nor safe to retry"
             )
-            yield problem_at(flow, step, "unsafe_retry", message, UNSAFE_HINT)
+            problem = problem_at(flow, step, "unsafe_retry", message, UNSAFE_HINT)
+            yield replace(problem, pointer=f"{scope.pointer}/retry")
         undecided = action and plugins is not None and action.kind not in plugins
         if declarations.idempotent or (undecided and step.declarations.idempotent is None):
             continue
@@ -73,4 +75,4 @@ def check_repeats(flow: Flow, plugins: Mapping[str, PluginKind] | None) -> Itera
 
 
 def problem_at(flow: Flow, step: Step, code: str, message: str, hint: str | None) -> Problem:
-    return Problem(code, message, hint, flow.file, step.line, step.id)
+    return Problem(code, message, hint, flow.file, step.line, step.id, pointer=step.pointer)

@@ -1,6 +1,6 @@
 """Turns a flow file into a Flow, or refuses it with all of its problems."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from surefoot_server import data as user_data
@@ -41,16 +41,34 @@ def flow_from_data(
     line: Callable[[Location], int | None] | None = None,
 ) -> Flow:
     """`line` gives the line of a location within `data`."""
-    report = Report(file, line or (lambda _: None))
+    flow, problems = _compile(data, Report(file, line or (lambda _: None)), read_file)
+    if problems:
+        raise Refused(*problems)
+    return flow
+
+
+def examine_flow(
+    content: str, read_file: Callable[[str], bytes]
+) -> tuple[Flow | None, Sequence[Problem]]:
+    """The problems, and as much of the flow as could be read. With problems, it must not run."""
+    try:
+        document = read_document(content)
+        return _compile(document.data, Report(None, document.line), read_file)
+    except Refused as refused:
+        return None, refused.problems
+
+
+def _compile(
+    data: Json, report: Report, read_file: Callable[[str], bytes] | None
+) -> tuple[Flow, list[Problem]]:
     try:
         # A copy in which aliases share nothing, since script files are written into it.
         flow = _flow(Node(user_data.load(user_data.dump(data)), report), read_file)
     except RecursionError:
         fault = too_deep()
-        raise Refused(Problem("invalid_flow", fault.message, fault.hint, file)) from None
-    if problems := [*report.problems, *check_repeats(flow, None)]:
-        raise Refused(*sorted(dict.fromkeys(problems), key=lambda problem: problem.line or 0))
-    return flow
+        raise Refused(Problem("invalid_flow", fault.message, fault.hint, report.file)) from None
+    problems = [*report.problems, *check_repeats(flow, None)]
+    return flow, sorted(dict.fromkeys(problems), key=lambda problem: problem.line or 0)
 
 
 def _flow(node: Node, read_file: Callable[[str], bytes] | None) -> Flow:

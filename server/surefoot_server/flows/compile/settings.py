@@ -11,7 +11,7 @@ from surefoot_server.flows.messages import listed
 from surefoot_server.flows.model import Retry, StopIf, Until
 from surefoot_server.flows.parsing.field_types import is_expression
 from surefoot_server.flows.parsing.namespace import Namespace
-from surefoot_server.flows.parsing.nodes import Fields, Node, plain
+from surefoot_server.flows.parsing.nodes import Fields, Node, Report, plain
 
 SETTING_CODE = "invalid_run_setting"
 
@@ -21,6 +21,12 @@ def drop_misplaced(fields: Fields, kind: str, asks: bool, in_handler: bool) -> N
     for key in [key for key in fields if key in SETTINGS]:
         if fault := _misplaced(key, fields, kind, asks, in_handler):
             fields.pop(key).refuse(*fault, SETTING_CODE)
+
+
+def allowed_settings(kind: str, asks: bool = False, in_handler: bool = False) -> list[str]:
+    """Those that a step of this kind may turn on."""
+    on = Node(True, Report(None, lambda _: None))
+    return sorted(key for key in SETTINGS if not _misplaced(key, {key: on}, kind, asks, in_handler))
 
 
 def _misplaced(

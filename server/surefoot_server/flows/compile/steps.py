@@ -103,6 +103,7 @@ class StepCompiler:
             kind=kind,
             body=body,
             line=node.line,
+            pointer=node.pointer,
             fingerprint=hashlib.sha256(json.dumps(sorted(node.data.items())).encode()).hexdigest(),
             inputs=inputs,
             skip_if=skip_if,

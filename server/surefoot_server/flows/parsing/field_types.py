@@ -50,14 +50,21 @@ def _duration(low: float, high: float, words: str, may_be_expression: bool) -> P
     return PlainValidator(check)
 
 
-_DURATION = WithJsonSchema({"type": ["number", "string"]})
+def written_in(media_type: str) -> Any:
+    """Tells editors that the text is code."""
+    return Field(json_schema_extra={"contentMediaType": media_type})
+
+
+_LENGTH: dict[str, Any] = {"type": ["number", "string"], "examples": ["30s", "5m", "2h"]}
+_DURATION = WithJsonSchema(_LENGTH)
+_FIXED = WithJsonSchema({**_LENGTH, "pattern": "^[^$]*$"})
 _ENDLESS = float("inf")
 
-Duration: TypeAlias = Annotated[Any, _duration(0, _ENDLESS, "more than 0", False), _DURATION]
+Duration: TypeAlias = Annotated[Any, _duration(0, _ENDLESS, "more than 0", False), _FIXED]
 Timeout: TypeAlias = Annotated[Any, _duration(0, _ENDLESS, "more than 0", True), _DURATION]
 Wait: TypeAlias = Annotated[Any, _duration(1, _ENDLESS, "from 1s to 30d", True), _DURATION]
-CacheTime: TypeAlias = Annotated[Any, _duration(60, 7 * DAY, "from 1m to 7d", False), _DURATION]
-RetryDelay: TypeAlias = Annotated[Any, _duration(1, HOUR, "from 1s to 1h", False), _DURATION]
+CacheTime: TypeAlias = Annotated[Any, _duration(60, 7 * DAY, "from 1m to 7d", False), _FIXED]
+RetryDelay: TypeAlias = Annotated[Any, _duration(1, HOUR, "from 1s to 1h", False), _FIXED]
 
 ResponseTime: TypeAlias = Annotated[Any, _duration(0, 300, "at most 5m", False), _DURATION]
 
@@ -66,8 +73,10 @@ Filled: TypeAlias = Annotated[str, Field(pattern=r"\S"), Expects("text that is n
 Flag: TypeAlias = Annotated[bool, Expects("true or false")]
 Count: TypeAlias = Annotated[int, Field(ge=1), Expects("a whole number, 1 or more")]
 Object: TypeAlias = Annotated[dict[str, Any], Expects("an object, with `name: value` pairs")]
-Condition: TypeAlias = Annotated[str | bool, Expects("a JavaScript condition")]
 Tag: TypeAlias = Annotated[str, Field(pattern=TAG_PATTERN), Expects(TAG_RULE)]
+JavaScript: TypeAlias = Annotated[str, written_in("text/javascript")]
+Python: TypeAlias = Annotated[str, written_in("text/x-python")]
+Condition: TypeAlias = Annotated[JavaScript | bool, Expects("a JavaScript condition")]
 Name: TypeAlias = Annotated[
     str,
     Field(pattern=f"^{NAME_PATTERN}$", max_length=MAX_NAME_LENGTH),

@@ -74,6 +74,11 @@ class Node:
         return self.report.line(self.location)
 
     @property
+    def pointer(self) -> str:
+        keys = (str(key).replace("~", "~0").replace("/", "~1") for key in self.location)
+        return printable("".join(f"/{key}" for key in keys))
+
+    @property
     def label(self) -> str:
         """How a message names this value."""
         match self.location:
@@ -91,17 +96,18 @@ class Node:
     ) -> None:
         if not self.report.checking:
             return
-        message, hint, file = printable(message), printable(hint), self.report.file
-        self.report.problems.append(
-            Problem(code or self.code, message, hint, file, self.line, self.step, missing_file)
-        )
+        problem = self._problem(code or self.code, message, hint)
+        self.report.problems.append(replace(problem, missing_file=missing_file))
 
     def warn(self, message: str, hint: str) -> None:
         """Notes something that is valid, but hardly what its author meant."""
         if not self.report.checking:
             return
+        self.report.warnings.append(self._problem("warning", message, hint))
+
+    def _problem(self, code: str, message: str, hint: str) -> Problem:
         message, hint, file = printable(message), printable(hint), self.report.file
-        self.report.warnings.append(Problem("warning", message, hint, file, self.line, self.step))
+        return Problem(code, message, hint, file, self.line, self.step, pointer=self.pointer)
 
     def expected(self, words: str, hint: str) -> None:
         """Refuses the value with "it must be WORDS, not …"."""
@@ -146,7 +152,8 @@ class Node:
                 key = str(error["loc"][0])
                 about = f"`{key}`: {known[key].description}"
                 if error["type"] == "missing" and len(error["loc"]) == 1:
-                    self.refuse(f"{self.label} needs `{key}`", f"Add {about}")
+                    absent = replace(self, location=(*self.location, key))
+                    absent.refuse(f"{self.label} needs `{key}`", f"Add {about}")
                 elif key in fields:
                     fields.pop(key)._refuse_value(error, known[key], about)
         return fields

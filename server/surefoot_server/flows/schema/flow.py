@@ -24,6 +24,7 @@ from surefoot_server.flows.parsing.field_types import (
     Name,
     Object,
     OrExpression,
+    Python,
     ResponseTime,
     RetryDelay,
     Schema,
@@ -126,7 +127,7 @@ class Step(Schema):
     id: Text = required("A JavaScript identifier, unique in the flow.")
     name: Text = optional("Shown to people. Default: the id.")
 
-    script: SkipValidation[str | ScriptFile] = optional("Python code with a `main` function.")
+    script: SkipValidation[Python | ScriptFile] = optional("Python code with a `main` function.")
     sql: SkipValidation[Sql] = optional("Queries or changes a database.")
     http: SkipValidation[Http] = optional("Sends an HTTP request.")
     email: SkipValidation[Email] = optional("Sends an email.")
