@@ -16,13 +16,16 @@ from surefoot_executors.http.messages import (
     HeaderValues,
     ReadAs,
     Request,
+    Response,
     header_values,
 )
 from surefoot_executors.http.oauth2 import OAuth2, fetch_authorized
 from surefoot_executors.http.urls import parse_url
 from surefoot_executors.kit import Attempt, Failure, Kind, to_json
+from surefoot_executors.kit.large_outputs import encode_in_turn
 
 CODE = "http_request_failed"
+_LARGE_BYTES = 2**18
 
 Status = Annotated[int, Field(ge=100, le=599)]
 
@@ -77,7 +80,7 @@ class HttpConfig(BaseModel):
         return self
 
 
-async def run(config: HttpConfig, attempt: Attempt) -> dict[str, Any]:
+async def run(config: HttpConfig, attempt: Attempt) -> object:
     attempt.effect = "none"
     request = _request(config)
     accepted = config.accept_status
@@ -89,6 +92,11 @@ async def run(config: HttpConfig, attempt: Attempt) -> dict[str, Any]:
         accept_status=accepted if isinstance(accepted, list) else [accepted],
         follow_redirects=config.follow_redirects,
     )
+    output = partial(_output, config, request, response)
+    return await encode_in_turn(output) if len(response.content) > _LARGE_BYTES else output()
+
+
+def _output(config: HttpConfig, request: Request, response: Response) -> dict[str, Any]:
     try:
         body = response.body(config.read_as, config.charset)
     except ValueError as error:
