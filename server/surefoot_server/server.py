@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import secrets
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
@@ -16,9 +15,12 @@ from grpc_health.v1 import health, health_pb2
 from surefoot import transport
 from surefoot.open_files import raise_open_file_limit
 from surefoot_server import context
-from surefoot_server.api import routes
+from surefoot_server.api import authorization, routes
+from surefoot_server.api.access import Administering
+from surefoot_server.api.authentication import Authenticator
 from surefoot_server.api.changing import Changing
 from surefoot_server.api.editing import Editing
+from surefoot_server.api.endpoints import SERVICE, Endpoints
 from surefoot_server.api.flows import Flows
 from surefoot_server.api.operating import BACKUP_PREFIX, Operating
 from surefoot_server.api.reading import Reading
@@ -49,8 +51,8 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-# Given the API's address and token, and the token that people sign in with.
-Console: TypeAlias = Callable[[str, str, str], "Application"]
+# Given the address of an API listener, which it calls as whoever has signed in.
+Console: TypeAlias = Callable[[str], "Application"]
 
 # Any of these turns tracing on.
 _TRACING = (
@@ -123,9 +125,10 @@ class Server:
         if not (self.token and self.token.isascii() and self.token.isprintable()):
             raise ValueError("the token must be printable ASCII")
         await self._open_engine(folder)
+        self._authenticator = Authenticator(self._store.tokens, self.token)
         self._parts = self._api_parts(folder)
 
-        api = routes.new_server(self._parts, self.token, self._health, self._secrets)
+        api = routes.new_server(self._endpoints(self._authenticator), self._health)
         self.address = transport.listen(api, settings.listen, settings.tls, settings.insecure)
         if settings.http:
             await self._serve_http(min(open_files // 2, _MOST_HTTP_CONNECTIONS))
@@ -139,7 +142,7 @@ class Server:
             self._tasks.supervise("lease", self._node.keep_lease)
         if not settings.solo:
             self._start_background_work()
-        await self._health.set(routes.SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
+        await self._health.set(SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
         await api.start()
         self._stack.push_async_callback(api.stop, None)
         if folder:
@@ -244,13 +247,18 @@ class Server:
             Changing(engine, reading),
             Flows(store, engine),
             Editing(store, engine),
+            Administering(store, self._authenticator),
             Operating(self._pool, store, folder.path if folder else None),
         ]
+
+    def _endpoints(self, authenticator: Authenticator) -> Endpoints:
+        return Endpoints(self._parts, authenticator, self._store, self._secrets)
 
     async def _serve_http(self, most_connections: int) -> None:
         from aiohttp.web import Application  # These are slow to load, and `run` does without.
 
         from surefoot_server import web
+        from surefoot_server.api.connect import ConnectRoutes
         from surefoot_server.telemetry.metrics import Metrics
         from surefoot_server.triggers.webhooks import Webhooks
 
@@ -258,15 +266,17 @@ class Server:
         self._observers.members.append(metrics)
         app = Application()
         if self._console:
-            # A listener and a token of its own, so that it needs no client certificate.
-            token = secrets.token_urlsafe(32)
-            api = routes.new_server(self._parts, token, self._health, self._secrets)
+            # A listener of its own, which takes sessions and needs no client certificate.
+            with_sessions = Authenticator(self._store.tokens, self.token, takes_sessions=True)
+            api = routes.new_server(self._endpoints(with_sessions), self._health)
             address = transport.listen(api, "127.0.0.1:0", None, False)
             await api.start()
             self._stack.push_async_callback(api.stop, None)
-            app = self._console(address, token, self.token)
+            app = self._console(address)
         webhooks = Webhooks(self._store, self._engine)
-        web.Routes(webhooks, metrics, self.token, self._secrets, self._trouble).add_to(app)
+        check_metrics = partial(authorization.check_metrics, self._authenticator)
+        web.Routes(webhooks, metrics, check_metrics, self._secrets, self._trouble).add_to(app)
+        ConnectRoutes(self._endpoints(self._authenticator)).add_to(app)
         serving = web.serving(app, self._settings, most_connections)
         self.http_address = await self._stack.enter_async_context(serving)
 

@@ -2,7 +2,7 @@
 
 import logging
 import ssl
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import asdict
 
@@ -23,6 +23,7 @@ from surefoot_server.triggers.webhooks import Webhooks
 
 _STATUSES = {
     "unauthenticated": 401,
+    "forbidden": 403,
     "unknown_flow": 404,
     "too_large": 413,
     "overloaded": 429,
@@ -36,13 +37,13 @@ class Routes:
         self,
         webhooks: Webhooks,
         metrics: Metrics,
-        token: str,
+        check_metrics: Callable[[dict[str, str]], Awaitable[None]],
         secrets: Secrets,
         trouble: Callable[[], str | None],
     ) -> None:
         self._webhooks = webhooks
         self._metrics = metrics
-        self._token = token
+        self._check_metrics = check_metrics
         self._secrets = secrets
         self._trouble = trouble
 
@@ -57,8 +58,12 @@ class Routes:
         return web.Response(text=f"{trouble or 'ok'}\n", status=503 if trouble else 200)
 
     async def _scrape(self, request: web.Request) -> web.Response:
-        if not transport.has_token(_headers(request).items(), self._token):
-            return _refuse(refusal("unauthenticated", "the token is missing or wrong"))
+        try:
+            await self._check_metrics(_headers(request))
+        except StoreUnavailable as failure:
+            return _refuse(failure.refusal("the token cannot be checked"))
+        except Refused as refused:
+            return _refuse(refused)
         body, content_type = await self._metrics.render()
         return web.Response(body=body, headers={"Content-Type": content_type})
 

@@ -13,8 +13,10 @@ from surefoot import decoding, values, words
 from surefoot.large import LargeList
 from surefoot.v1 import flow_pb2, orchestrator_pb2
 
+OF_ANSWERS = {"Update", "PublishedFlow", "NewToken", "Identity"}
 
-@pytest.mark.parametrize("name", sorted(decoding.RECORDS.keys() - {"Update", "PublishedFlow"}))
+
+@pytest.mark.parametrize("name", sorted(decoding.RECORDS.keys() - OF_ANSWERS))
 def test_a_record_has_every_field_of_its_message(name):
     message = orchestrator_pb2.DESCRIPTOR.pool.FindMessageTypeByName(f"surefoot.v1.{name}")
     expected = {field.name.removesuffix("_json") for field in message.fields} - {"large_results"}

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from surefoot_console import auth, create_app
+from surefoot_console import create_app
+from surefoot_server.api import authentication
 from tests.console.visiting import ASK, run_of
 
 OPEN = {"/sign-in", "/static/{name}"}
@@ -16,9 +17,7 @@ async def sign_in(stranger, server, path="/runs"):
 
 async def test_every_route_but_sign_in_needs_the_token(stranger, server, client):
     run = await run_of(client, ASK)
-    routes = [
-        (one.method, one.resource.canonical) for one in create_app("", "", "").router.routes()
-    ]
+    routes = [(one.method, one.resource.canonical) for one in create_app("").router.routes()]
     guarded = [(method, path) for method, path in routes if path not in OPEN]
     assert len(guarded) > 10
     cookie = f"surefoot_{server.url.rpartition(':')[2]}=9999999999.a.{'0' * 64}"
@@ -56,7 +55,12 @@ async def test_the_cookie_is_not_the_token_and_expires(stranger, server, monkeyp
     cookie = answer.headers["Set-Cookie"]
     assert server.token not in cookie and "HttpOnly" in cookie and "SameSite=Lax" in cookie
 
-    monkeypatch.setattr(auth, "SIGNED_IN_SECONDS", -1)
+    session = {"Authorization": f"Bearer {cookie.partition(';')[0].partition('=')[2]}"}
+    assert (await stranger.get("/metrics", headers=session)).status == 401
+    answer = await stranger.post("/surefoot.v1.Orchestrator/WhoAmI", {}, headers=session)
+    assert answer.status == 401
+
+    monkeypatch.setattr(authentication, "SESSION_SECONDS", -1)
     answer = await stranger.post("/sign-in", {"token": server.token}, allow_redirects=False)
     expired = answer.headers["Set-Cookie"].partition(";")[0]
     assert (await stranger.get("/runs", headers={"Cookie": expired})).status == 401
@@ -80,6 +84,21 @@ async def test_a_form_from_elsewhere_does_nothing(stranger, server, client, type
     assert not (await client.get_run(run.id)).cancelling
     await stranger.submit(page, "#cancel", headers={"Origin": server.url})
     assert (await client.wait(run.id)).status == "cancelled"
+
+
+async def test_the_console_acts_as_the_token_that_signed_in(stranger, server, client):
+    run = await run_of(client, ASK)
+    viewer, ops = [await client.create_token(it, it) for it in ("viewer", "operator")]
+    as_viewer = {"Authorization": f"Bearer {viewer.token}"}
+    assert (await stranger.get(f"/runs/{run.id}", headers=as_viewer)).status == 200
+    assert (await stranger.post(f"/runs/{run.id}/cancel", {}, headers=as_viewer)).status == 403
+
+    await stranger.submit(await sign_in(stranger, ops, f"/runs/{run.id}"), "#cancel")
+    entry = await anext(client.audit())
+    assert (entry.by, entry.action) == ("operator", "cancel")
+    await client.revoke_token("operator")
+    await client.create_token("operator", "operator")
+    assert (await stranger.get("/runs")).status == 401
 
 
 async def test_pages_allow_nothing_inline_and_nothing_from_elsewhere(visitor):

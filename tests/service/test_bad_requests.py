@@ -6,7 +6,7 @@ import pytest
 from google.protobuf.descriptor import FieldDescriptor
 
 from surefoot import transport
-from surefoot_server.api.routes import SERVICE
+from surefoot_server.api.endpoints import SERVICE
 from surefoot_server.store.history import History
 from tests.service.rig import APPROVAL, ECHO, answers, listed, loop, refused, step
 from tests.services.orchestrator import publish

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import pytest
 
-from surefoot_server.api.routes import SERVICE
+from surefoot_server.api.endpoints import SERVICE
 from surefoot_server.telemetry import logs
 from tests.service.rig import APPROVAL, answers, listed, loop, refused, service, step
 from tests.services.orchestrator import publish
@@ -62,12 +62,14 @@ async def test_no_answer_shows_a_secret(server, client):
         "ResumeRun": run,
         "ReplayRun": run,
         "StartRun": {"flow": "leaky", "version": 1},
+        "ListAudit": {},
     }
     for method, request in requests.items():
         assert_masked(await answers(server.call(method, **request)))
     waiting = await client.run("leaky", version=1)
     assert_masked(await server.call("CancelRun", run_id=waiting.id))
-    no_users_text = {"ListExecutors", "ListNodes", "Backup"}
+    no_users_text = {"ListExecutors", "ListNodes", "Backup", "SendEvent", "WhoAmI", "SignIn"}
+    no_users_text |= {"CreateToken", "ListTokens", "RevokeToken"}
     assert {*requests, "CancelRun", *no_users_text} == set(SERVICE.methods_by_name)
 
 

@@ -4,13 +4,19 @@ import json
 import grpc
 import pytest
 
-from surefoot_server.api.routes import SERVICE
+from surefoot_server.api.endpoints import SERVICE
+from surefoot_server.api.rules import RULES
 from tests.service.rig import APPROVAL, ECHO, listed, refused, service, step
 from tests.services.orchestrator import publish
 
-READS = ("Get", "List", "Read", "Watch", "Backup", "Check")
-READS += ("SaveWorkingCopy",)  # It changes no run or flow. test_editing.py sends it twice.
-CHANGES = [method.name for method in SERVICE.methods if not method.name.startswith(READS)]
+ON_RUNS = [name for name, rule in RULES.items() if rule.action and rule.scope == "run"]
+CHANGES = ["PublishFlow", "StartRun", *ON_RUNS]
+
+
+def test_every_change_takes_a_request_id():
+    for method in SERVICE.methods:
+        if RULES[method.name].action and method.name != "CreateToken":
+            assert "request_id" in method.input_type.fields_by_name, method.name
 
 
 def source(**keys):

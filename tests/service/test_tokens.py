@@ -8,7 +8,7 @@ from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
 from surefoot import transport
 from surefoot_console import create_app
-from surefoot_server.api.routes import SERVICE
+from surefoot_server.api.endpoints import SERVICE
 from tests.service.rig import ECHO, EXECUTOR_TOKEN, answers, listed, refused, service
 from tests.services.orchestrator import publish
 

@@ -26,7 +26,7 @@ _EXTERNAL = {
 _EPILOG = """\b
 Options can be set as SUREFOOT_DATA, SUREFOOT_SERVER, SUREFOOT_TOKEN and so on.
 Exit status: 0 success or skipped, 1 failed or cancelled, 2 refused,
-3 completed with errors, 4 the run needs a person."""
+3 completed with errors, 4 the run needs a person, 5 --wait-timeout ran out."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,9 @@ for _name, (_, _summary) in _EXTERNAL.items():
     surefoot.add_command(click.Command(_name, help=_summary))
 
 
-def command(takes: Group, parent: click.Group = surefoot) -> Callable[[Handler], click.Command]:
+def command(
+    takes: Group, parent: click.Group = surefoot, name: str | None = None
+) -> Callable[[Handler], click.Command]:
     """Adds a command, whose function gets the `Settings` and then its own Click parameters.
 
     The function may be async. Its docstring is the help, and what it returns is the exit status.
@@ -94,7 +96,9 @@ def command(takes: Group, parent: click.Group = surefoot) -> Callable[[Handler],
             settings = _settings({name: values.pop(name) for name in options})
             return Invocation(settings, partial(handler, settings, **values))
 
-        made = click.command(handler.__name__, _Command, params=list(options.values()))(parse)
+        made = click.command(name or handler.__name__, _Command, params=list(options.values()))(
+            parse
+        )
         parent.add_command(made)
         return made
 

@@ -17,6 +17,7 @@ from surefoot_cli.display.text import discard_output, notice
 from surefoot_cli.settings import Settings
 
 NEEDS_PERSON = 4
+STILL_GOING = 5
 EXIT_STATUSES = {
     "success": 0,
     "skipped": 0,
@@ -32,11 +33,37 @@ class View(Protocol):
     def close(self) -> None: ...
 
 
-async def follow(client: AsyncClient, run_id: str, settings: Settings, outlive_reader: bool) -> int:
+async def follow(
+    client: AsyncClient,
+    run_id: str,
+    settings: Settings,
+    outlive_reader: bool,
+    timeout: float | None = None,
+) -> int:
     """Returns the exit status. With `outlive_reader`, a closed pipe does not end it."""
     note_following(client, run_id)
     watch = summary.command(settings, "watch", run_id)
-    signals.set_farewell(f"Left run {run_id} as it is. To go on with it: {watch}")
+    farewell = f"Left run {run_id} as it is. To go on with it: {watch}"
+    signals.set_farewell(farewell)
+    try:
+        async with asyncio.timeout(timeout):
+            run = await _until_stopped(client, run_id, settings, outlive_reader)
+    except TimeoutError:
+        run = await client.get_run(run_id)
+    signals.set_farewell(None)
+    try:
+        await report(client, run, settings)
+    except BrokenPipeError:
+        discard_output()
+    if not _has_stopped(run):
+        notice(farewell)
+        return STILL_GOING
+    return EXIT_STATUSES.get(run.status, NEEDS_PERSON)
+
+
+async def _until_stopped(
+    client: AsyncClient, run_id: str, settings: Settings, outlive_reader: bool
+) -> Run:
     if view := _view(settings):
         try:
             with closing(view):
@@ -45,13 +72,7 @@ async def follow(client: AsyncClient, run_id: str, settings: Settings, outlive_r
             if not outlive_reader:
                 raise
             discard_output()
-    run = await client.wait(run_id)
-    signals.set_farewell(None)
-    try:
-        await report(client, run, settings)
-    except BrokenPipeError:
-        discard_output()
-    return EXIT_STATUSES.get(run.status, NEEDS_PERSON)
+    return await client.wait(run_id)
 
 
 async def follow_or_report(client: AsyncClient, run: Run, settings: Settings, wait: bool) -> int:

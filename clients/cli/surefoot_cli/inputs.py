@@ -1,5 +1,6 @@
 """A run's inputs, from `--inputs` and `--input`."""
 
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,7 @@ def gather(
 ) -> dict[str, data.Json]:
     """`types` has the declared type of each input. A typed value overrides a file's."""
     inputs: dict[str, data.Json] = {}
-    for file in files:
+    for file in dict.fromkeys(files):
         inputs |= _read_file(file)
     problems: list[Problem] = []
     for name, text in typed:
@@ -33,7 +34,7 @@ def gather(
 
 def _read_file(path: Path) -> dict[str, data.Json]:
     try:
-        with path.open("rb") as file:
+        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
             content = file.read(data.MAX_BYTES + 1)
     except OSError as error:
         message = f"cannot read the inputs file: {error.strerror}"

@@ -1,8 +1,14 @@
 """Arguments and value types that several commands use."""
 
+from collections.abc import Callable
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Any, TypeVar
+
 import click
 
 from surefoot.options import FILE, nonempty, text
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 run_id = click.argument("run_id", type=nonempty, metavar="RUN")
 step_path = click.argument("path", type=nonempty)
@@ -29,3 +35,69 @@ def assignment(value: str) -> tuple[str, str]:
     if not (name and equals):
         raise click.BadParameter(f"{value!r} is not NAME=VALUE")
     return name, rest
+
+
+def time_ago(value: str) -> datetime:
+    return _time(value, -1, 0)
+
+
+def end_of_time_ago(value: str) -> datetime:
+    """For the end of a span, where a date alone takes in that whole day."""
+    return _time(value, -1, 1)
+
+
+def time_ahead(value: str) -> datetime:
+    return _time(value, 1, 0)
+
+
+def _time(value: str, direction: int, days_past_date: int) -> datetime:
+    """ISO 8601, which is local unless it names a zone, or a duration from now."""
+    from surefoot_server.flows.durations import parse_duration
+
+    text = value.strip().upper()
+    try:
+        if text[4:5] != "-":
+            return datetime.now(UTC) + direction * timedelta(seconds=parse_duration(value))
+        if len(text) > len("2030-01-31"):
+            return datetime.fromisoformat(text).astimezone(UTC)
+        midnight = datetime.combine(date.fromisoformat(text) + timedelta(days_past_date), time())
+        return midnight.astimezone(UTC) - timedelta(milliseconds=days_past_date)
+    except (ValueError, OverflowError):
+        examples = "2030-01-31, 2030-01-31T09:00Z or 2h"
+        raise click.BadParameter(f"{value!r} is no time or duration, such as {examples}") from None
+
+
+def _labels(_: click.Context, __: click.Parameter, given: tuple[tuple[str, str], ...]) -> object:
+    if len(labels := dict(given)) < len(set(given)):
+        raise click.BadParameter("a run has one value for each label")
+    return labels
+
+
+def labels(help: str) -> Callable[[F], F]:
+    return click.option(
+        "--label",
+        "labels",
+        type=assignment,
+        multiple=True,
+        callback=_labels,
+        metavar="NAME=VALUE",
+        help=f"{help} Repeatable.",
+    )
+
+
+def run_filters(handler: F) -> F:
+    """Adds the options that choose runs, under the names that the client's `runs` takes."""
+    option = click.option
+    for add in (
+        option("--to-approve", is_flag=True, help="Only with an open approval."),
+        option("--to-reconcile", is_flag=True, help="Only with an unknown outcome."),
+        option("--needs-person", is_flag=True, help="Only those that cannot go on by themselves."),
+        option("--error", type=nonempty, metavar="CODE", help="Only those that failed with this."),
+        option("--until", type=end_of_time_ago, metavar="TIME", help="Only started before this."),
+        option("--since", type=time_ago, metavar="TIME", help="Only since a time, or as in 2h."),
+        labels("Only with this label."),
+        option("--status", type=nonempty, metavar="STATUS", help="Only with this, such as failed."),
+        option("--flow", type=nonempty, metavar="NAME", help="Only runs of this flow."),
+    ):
+        handler = add(handler)
+    return handler

@@ -1,15 +1,19 @@
 """The client, with what pages need beyond it: outlines kept, and users' data left as JSON text."""
 
 from collections.abc import Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 from aiohttp import web
 
+from surefoot import transport
 from surefoot.async_client import AsyncClient
 from surefoot.records import Flow, Run, Step
 from surefoot.v1 import orchestrator_pb2 as pb
 
 _OUTLINES_KEPT = 64
+# The session or the token of whoever the current task is serving.
+CREDENTIAL: ContextVar[str] = ContextVar("credential", default="")
 
 
 @dataclass(frozen=True)
@@ -22,9 +26,15 @@ class Values:
 
 
 class Api(AsyncClient):
-    def __init__(self, address: str, token: str) -> None:
-        super().__init__(address, token, restart_timeout=5)
-        self._outlines: dict[tuple[str, int, int], Flow] = {}
+    """It has no token of its own, and makes each call as the person who is signed in."""
+
+    def __init__(self, address: str) -> None:
+        super().__init__(address, restart_timeout=5)
+        self._outlines: dict[tuple[str, str, int, int], Flow] = {}
+
+    @property
+    def _metadata(self) -> tuple[tuple[str, str], ...]:
+        return transport.bearer(CREDENTIAL.get())
 
     async def outline(self, run: Run) -> Flow:
         return await self._outline(run.flow, run.version, run.draft)
@@ -35,7 +45,7 @@ class Api(AsyncClient):
 
     async def _outline(self, name: str, version: int, draft: int) -> Flow:
         """A version never changes, and a live page asks for it every second."""
-        key = name, version, draft
+        key = CREDENTIAL.get(), name, version, draft
         flow = self._outlines.pop(key, None) or await self.get_flow(name, version, draft=draft)
         self._outlines[key] = flow
         if len(self._outlines) > _OUTLINES_KEPT:

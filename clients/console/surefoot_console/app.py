@@ -63,15 +63,14 @@ _GUARDED = (
 )
 
 
-def create_app(api_address: str, api_token: str, sign_in_token: str) -> web.Application:
-    """People present `sign_in_token`. Routes that are added later must guard themselves."""
+def create_app(api_address: str) -> web.Application:
+    """Routes that are added later must guard themselves."""
 
     async def connect(app: web.Application) -> AsyncIterator[None]:
-        async with Api(api_address, api_token) as app[API]:
+        async with Api(api_address) as app[API]:
             yield
 
     app = web.Application()
-    app[auth.TOKEN] = sign_in_token
     app.cleanup_ctx.append(connect)
     for method, path, handler in _OPEN:
         app.router.add_route(method, path, _served(handler, guarded=False))
@@ -82,9 +81,11 @@ def create_app(api_address: str, api_token: str, sign_in_token: str) -> web.Appl
 
 def _served(handler: Handler, guarded: bool) -> Handler:
     async def answer(request: web.Request) -> web.StreamResponse:
-        if guarded and not auth.is_signed_in(request):
-            return sign_in.refuse(request, request.path_qs if request.method == "GET" else "/")
         try:
+            if handler is not _static:
+                await auth.identify(request)
+            if guarded and not auth.is_signed_in(request):
+                return sign_in.refuse(request, request.path_qs if request.method == "GET" else "/")
             if request.method == "POST":
                 await auth.check_form(request, guarded)
             return await handler(request)

@@ -1,48 +1,49 @@
 """Who may see the console, and which forms it believes.
 
-The cookie is an expiry time signed with the token. So it outlives a restart, gives no access to
-the API, and ends when the token changes.
+The cookie holds a session from the API. It outlives a restart, opens only the console, and ends
+with its token.
 """
 
 import hmac
-import secrets
 import time
+from contextlib import suppress
 
 from aiohttp import web
 
-from surefoot import transport
-from surefoot.errors import SurefootError
-from surefoot.records import Problem
+from surefoot.errors import SurefootError, Unauthenticated
+from surefoot.records import Identity, Problem
+from surefoot.v1 import orchestrator_pb2 as pb
 from surefoot_console import forms
+from surefoot_console.api import API, CREDENTIAL
 
-TOKEN = web.AppKey("sign_in_token", str)
-
-SIGNED_IN_SECONDS = 7 * 86_400
+# Set on the request of someone who is signed in.
+IDENTITY = web.RequestKey("identity", Identity)
+_LONGEST_CREDENTIAL = 4096
 
 
 class CsrfError(SurefootError):
     """A form that did not come from one of the console's own pages."""
 
 
+async def identify(request: web.Request) -> None:
+    """From here on, the API is called as whoever sent the request."""
+    with suppress(Unauthenticated):
+        _present(_bearer(request) or _cookie(request))
+        request[IDENTITY] = await request.app[API].who_am_i()
+
+
 def is_signed_in(request: web.Request) -> bool:
-    if _has_bearer(request):
-        return True
-    claim, _, signature = _cookie(request).rpartition(".")
-    if not _same(signature, _sign(request, "cookie", claim)):
-        return False
-    return int(claim.partition(".")[0]) > time.time()
+    return IDENTITY in request
 
 
-def is_token(request: web.Request, given: str) -> bool:
-    return _same(given, request.app[TOKEN])
-
-
-def sign_in(request: web.Request, response: web.StreamResponse) -> None:
-    claim = f"{int(time.time()) + SIGNED_IN_SECONDS}.{secrets.token_hex(16)}"
+async def sign_in(request: web.Request, token: str, response: web.StreamResponse) -> None:
+    """Raises Unauthenticated."""
+    _present(token)
+    answer = await request.app[API].send(pb.SignInRequest())
     response.set_cookie(
         _cookie_name(request),
-        f"{claim}.{_sign(request, 'cookie', claim)}",
-        max_age=SIGNED_IN_SECONDS,
+        answer.session,
+        max_age=int(answer.expires_at.seconds - time.time()),
         httponly=True,
         samesite="Lax",
         # Behind a proxy that ends TLS, only the browser knows that there is any.
@@ -56,12 +57,12 @@ def sign_out(request: web.Request, response: web.StreamResponse) -> None:
 
 def csrf_token(request: web.Request) -> str:
     """What each form carries, and another site cannot know."""
-    return _sign(request, "form", _cookie(request))
+    return hmac.new(_cookie(request).encode(errors="replace"), b"form", "sha256").hexdigest()
 
 
 async def check_form(request: web.Request, needs_key: bool) -> None:
     """A browser never adds a bearer token by itself, so a request that has one needs no key."""
-    if _has_bearer(request):
+    if _bearer(request) and is_signed_in(request):
         return
     if _is_cross_origin(request) or (
         needs_key and not _same((await forms.read(request)).get("key", ""), csrf_token(request))
@@ -77,9 +78,17 @@ def _is_cross_origin(request: web.Request) -> bool:
     return origin is not None and origin.partition("://")[2] != request.host
 
 
-def _has_bearer(request: web.Request) -> bool:
-    given = request.headers.get("Authorization", "")
-    return transport.has_token([("authorization", given)], request.app[TOKEN])
+def _present(credential: str) -> None:
+    CREDENTIAL.set("")
+    is_sendable = credential.isascii() and credential.isprintable()
+    if not (is_sendable and 0 < len(credential) <= _LONGEST_CREDENTIAL):
+        raise Unauthenticated(Problem(code="unauthenticated", message="the token is wrong"))
+    CREDENTIAL.set(credential)
+
+
+def _bearer(request: web.Request) -> str:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    return token if scheme.lower() == "bearer" else ""
 
 
 def _cookie(request: web.Request) -> str:
@@ -90,11 +99,6 @@ def _cookie_name(request: web.Request) -> str:
     """Browsers share cookies among a host's ports, and each port may be another server."""
     port = request.host.rpartition(":")[2]
     return f"surefoot_{port}" if port.isascii() and port.isdecimal() else "surefoot"
-
-
-def _sign(request: web.Request, purpose: str, text: str) -> str:
-    message = f"{purpose} {text}".encode(errors="replace")
-    return hmac.new(request.app[TOKEN].encode(), message, "sha256").hexdigest()
 
 
 def _same(given: str, expected: str) -> bool:

@@ -19,6 +19,7 @@ _STATUSES: dict[type[errors.SurefootError], int] = {
     forms.WrongFields: 400,
     errors.Unauthenticated: 401,
     auth.CsrfError: 403,
+    errors.Forbidden: 403,
     errors.NotFound: 404,
     errors.Conflict: 409,
     forms.TooLarge: 413,

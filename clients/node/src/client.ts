@@ -2,6 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { writeFile } from "node:fs/promises";
+import { timestampFromDate } from "@bufbuild/protobuf/wkt";
 import type { CallOptions, Client as Rpc } from "@connectrpc/connect";
 import { Connection, type ConnectOptions } from "./connection.js";
 import { newPrivateFile } from "./files.js";
@@ -9,6 +10,7 @@ import type { Orchestrator } from "./generated/surefoot/v1/orchestrator_pb.js";
 import type * as runs from "./generated/surefoot/v1/run_pb.js";
 import { type Json, toJson } from "./json.js";
 import type {
+  AuditEntry,
   ExecutorInfo,
   NodeInfo,
   Flow,
@@ -16,6 +18,7 @@ import type {
   LogEntry,
   Run,
   Step,
+  TokenInfo,
   Update,
   Value,
 } from "./records.js";
@@ -39,6 +42,21 @@ export interface StartOptions extends Change {
   labels?: Record<string, string>;
   noCache?: boolean;
   version?: number;
+}
+
+/** A run must match every filter that is set. */
+export interface RunFilter {
+  flow?: string;
+  status?: string;
+  toReconcile?: boolean;
+  toApprove?: boolean;
+  toAttend?: boolean;
+  labels?: Record<string, string>;
+  since?: Date;
+  until?: Date;
+  /** The code that it failed with. */
+  error?: string;
+  needsPerson?: boolean;
 }
 
 export class Client {
@@ -94,16 +112,8 @@ export class Client {
   }
 
   /** Newest first, without inputs and outputs. */
-  async *runs(
-    filter: {
-      flow?: string;
-      status?: string;
-      toReconcile?: boolean;
-      toApprove?: boolean;
-      toAttend?: boolean;
-    } = {},
-  ): AsyncGenerator<Run> {
-    for await (const page of this.#pages((api) => api.listRuns, filter)) {
+  async *runs(filter: RunFilter = {}): AsyncGenerator<Run> {
+    for await (const page of this.#pages((api) => api.listRuns, filterRequest(filter))) {
       yield* this.#plain(page.runs);
     }
   }
@@ -211,6 +221,41 @@ export class Client {
     return this.#plain((await this.#connection.call((api, o) => api.listNodes({}, o))).nodes);
   }
 
+  /** The client's own token, with the names of the calls that it may make. */
+  async whoAmI(): Promise<TokenInfo & { calls: string[] }> {
+    const { info, calls } = await this.#connection.call((api, o) => api.whoAmI({}, o));
+    return { ...this.#plain(info!), calls };
+  }
+
+  /** The `token` is never shown again. */
+  async createToken(
+    name: string,
+    role: "caller" | "viewer" | "operator" | "developer" | "admin",
+    { flows, expiresAt }: { flows?: string[]; expiresAt?: Date } = {},
+  ): Promise<TokenInfo & { token: string }> {
+    const request = { name, role, flows, expiresAt: expiresAt && timestampFromDate(expiresAt) };
+    const { info, token } = await this.#connection.call((api, o) => api.createToken(request, o));
+    return { ...this.#plain(info!), token };
+  }
+
+  async *tokens(): AsyncGenerator<TokenInfo> {
+    for await (const page of this.#pages((api) => api.listTokens, {})) {
+      yield* this.#plain(page.tokens);
+    }
+  }
+
+  async revokeToken(name: string, options: Change = {}): Promise<void> {
+    const request = { name, ...id(options) };
+    await this.#connection.call((api, o) => api.revokeToken(request, o), options.signal);
+  }
+
+  /** Who changed what, newest first. */
+  async *audit(filter: { runId?: string; flow?: string } = {}): AsyncGenerator<AuditEntry> {
+    for await (const page of this.#pages((api) => api.listAudit, filter)) {
+      yield* this.#plain(page.entries);
+    }
+  }
+
   /** Copies the server's database to a new file that only you can read, and returns its size. */
   backup(file: string, { signal }: Abortable = {}): Promise<number> {
     return newPrivateFile(file, async (draft) => {
@@ -270,6 +315,14 @@ export class Client {
   #plain<T>(message: T): Plain<T> {
     return plain(message, (id) => this.#readLarge(id));
   }
+}
+
+function filterRequest({ since, until, ...rest }: RunFilter) {
+  return {
+    ...rest,
+    since: since && timestampFromDate(since),
+    until: until && timestampFromDate(until),
+  };
 }
 
 function id({ requestId }: Change): { requestId: string } {

@@ -10,6 +10,7 @@ const KINDS = {
   [Code.AlreadyExists]: "conflict",
   [Code.FailedPrecondition]: "conflict",
   [Code.Unauthenticated]: "unauthenticated",
+  [Code.PermissionDenied]: "forbidden",
   [Code.ResourceExhausted]: "limit_reached",
 } as const;
 

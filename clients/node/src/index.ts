@@ -2,6 +2,8 @@ export { type Abortable, type Change, Client, type StartOptions } from "./client
 export type { ConnectOptions } from "./connection.js";
 export { type ErrorKind, SurefootError } from "./errors.js";
 export { digitsOf, type Json, parseJson, toJson } from "./json.js";
+export type { RunFilter } from "./client.js";
 export { LargeList } from "./records.js";
+export type { AuditEntry, TokenInfo } from "./records.js";
 export type { ExecutorInfo, Flow, Iteration, LogEntry, NodeInfo, Problem } from "./records.js";
 export type { Run, Step, Update, Value } from "./records.js";

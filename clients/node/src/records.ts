@@ -54,6 +54,8 @@ export type LogEntry = Plain<runs.LogEntry>;
 export type Update = Plain<api.WatchRunResponse>;
 export type Flow = Plain<flows.Flow>;
 export type Problem = Plain<flows.Problem>;
+export type TokenInfo = Plain<api.TokenInfo>;
+export type AuditEntry = Plain<api.AuditEntry>;
 export type NodeInfo = Plain<api.NodeInfo>;
 export type ExecutorInfo = Plain<api.ExecutorInfo>;
 

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from surefoot.client import Client
     from surefoot.errors import (
         Conflict,
+        Forbidden,
         InvalidRequest,
         LimitReached,
         NotFound,
@@ -27,6 +28,7 @@ __all__ = [
     "Client",
     "Conflict",
     "Flow",
+    "Forbidden",
     "InvalidRequest",
     "LargeList",
     "LimitReached",

@@ -82,12 +82,16 @@ class AsyncClient(Calls, Async):
     def _connect(
         self, addresses: list[str], token: str | None, tls: transport.Tls | None, insecure: bool
     ) -> None:
-        self._metadata = endpoint.metadata(token)
+        self._bearer = endpoint.metadata(token)
         self._retry_policy.addresses, self._retry_policy.current = addresses, 0
         # Earlier channels stay open: closing one would cancel calls that are about to move.
         channels = [transport.open_channel(it, tls, insecure, endpoint.OPTIONS) for it in addresses]
         self._channels += channels
         self._stubs = [OrchestratorStub(channel) for channel in channels]
+
+    @property
+    def _metadata(self) -> tuple[tuple[str, str], ...]:
+        return self._bearer
 
     @property
     def _stub(self) -> Any:

@@ -10,17 +10,23 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
+from google.protobuf.timestamp_pb2 import Timestamp
+
 from surefoot import decoding, publishing, values
 from surefoot.records import (
+    AuditEntry,
     ExecutorInfo,
     Flow,
+    Identity,
     Iteration,
     Json,
     LogEntry,
+    NewToken,
     NodeInfo,
     PublishedFlow,
     Run,
     Step,
+    TokenInfo,
     Update,
 )
 from surefoot.rpc import Call, paged, streamed, unary
@@ -72,9 +78,11 @@ class Calls:
         )
 
     @unary
-    def get_flow(self, name: str, version: int | None = None, *, draft: int = 0) -> Call[Flow]:
-        """Reads a flow with its steps: the latest version, unless one is given."""
-        request = api.GetFlowRequest(name=name, version=version or 0, draft=draft)
+    def get_flow(
+        self, name: str, version: int | None = None, *, draft: int = 0, brief: bool = False
+    ) -> Call[Flow]:
+        """Reads the latest version, unless one is given. `brief` leaves out the steps."""
+        request = api.GetFlowRequest(name=name, version=version or 0, draft=draft, brief=brief)
         return Call(request, lambda answer: self.record(answer.flow))
 
     @paged
@@ -159,6 +167,11 @@ class Calls:
         to_reconcile: bool = False,
         to_approve: bool = False,
         to_attend: bool = False,
+        labels: Mapping[str, str] | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        error: str | None = None,
+        needs_person: bool = False,
     ) -> Call[Iterable[Run]]:
         """Lists runs, newest first, without their inputs and outputs."""
         request = api.ListRunsRequest(
@@ -166,6 +179,11 @@ class Calls:
             flow_contains=flow_contains,
             to_attend=to_attend,
             status=status or "",
+            labels=labels,
+            since=_timestamp(since),
+            until=_timestamp(until),
+            error=error or "",
+            needs_person=needs_person,
             to_reconcile=to_reconcile,
             to_approve=to_approve,
         )
@@ -358,6 +376,50 @@ class Calls:
         return Call(api.ListExecutorsRequest(page_size=1), lambda page: dict(page.queued))
 
     @unary
+    def who_am_i(self) -> Call[Identity]:
+        """Says which token the client has, and which calls it may make."""
+        return Call(
+            api.WhoAmIRequest(),
+            lambda answer: Identity(**vars(self.record(answer.info)), calls=tuple(answer.calls)),
+        )
+
+    @unary
+    def create_token(
+        self,
+        name: str,
+        role: str,
+        *,
+        flows: Iterable[str] = (),
+        expires_at: datetime | None = None,
+    ) -> Call[NewToken]:
+        """Makes a named token. Its `token` is never shown again."""
+        request = api.CreateTokenRequest(
+            name=name, role=role, flows=_texts(flows), expires_at=_timestamp(expires_at)
+        )
+        return Call(
+            request, lambda answer: NewToken(**vars(self.record(answer.info)), token=answer.token)
+        )
+
+    @paged
+    def tokens(self) -> Call[Iterable[TokenInfo]]:
+        """Lists the named tokens."""
+        return Call(api.ListTokensRequest(), lambda page: map(self.record, page.tokens))
+
+    @unary
+    def revoke_token(self, name: str, *, request_id: str | None = None) -> Call[None]:
+        """Ends a named token at once."""
+        request = api.RevokeTokenRequest(name=name, request_id=request_id or _new_id())
+        return Call(request, lambda _: None)
+
+    @paged
+    def audit(
+        self, *, run_id: str | None = None, flow: str | None = None
+    ) -> Call[Iterable[AuditEntry]]:
+        """Lists who changed what, newest first."""
+        request = api.ListAuditRequest(run_id=run_id or "", flow=flow or "")
+        return Call(request, lambda page: map(self.record, page.entries))
+
+    @unary
     def _result_page(self, result_id: str, token: str) -> Call[tuple[list[Json], str]]:
         """Reads the items on one page of a large list, and the token of the next."""
 
@@ -374,6 +436,19 @@ class Calls:
     def record(self, message: Any) -> Any:
         """The record for a message of the API, such as a `Run`."""
         return decoding.record(message, self._open_large)
+
+
+def _timestamp(time: datetime | None) -> Timestamp | None:
+    """As everywhere in Python, a time with no zone is local."""
+    if time is None:
+        return None
+    stamp = Timestamp()
+    stamp.FromDatetime(time if time.tzinfo else time.astimezone())
+    return stamp
+
+
+def _texts(given: Iterable[str]) -> Iterable[str]:
+    return [given] if isinstance(given, str) else given
 
 
 def _new_id() -> str:

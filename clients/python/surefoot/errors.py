@@ -30,6 +30,10 @@ class Unauthenticated(SurefootError):
     """The token is missing or wrong."""
 
 
+class Forbidden(SurefootError):
+    """The token's role, or the flows that it is limited to, do not allow the call."""
+
+
 class LimitReached(SurefootError):
     """The request is too large, too many runs are queued, or the server's disk is full."""
 

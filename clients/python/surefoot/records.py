@@ -77,6 +77,7 @@ class Run:
     root_run_id: str | None = None
     root_path: str | None = None
     root_tries: str | None = None
+    token: str | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
     started_at: datetime | None = None
     scheduled_for: datetime | None = None
@@ -269,6 +270,36 @@ class Flow:
 class PublishedFlow(Flow):
     # False if the latest version already had this content.
     created: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class TokenInfo:
+    name: str
+    role: str
+    flows: tuple[str, ...] = ()
+    created_at: datetime | None = None
+    expires_at: datetime | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewToken(TokenInfo):
+    token: str = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Identity(TokenInfo):
+    # The names of the API's calls that it may make.
+    calls: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditEntry:
+    time: datetime
+    by: str
+    action: str
+    flow: str | None = None
+    run_id: str | None = None
+    details: Json = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,7 @@ from surefoot.v1 import orchestrator_pb2 as pb
 from surefoot.v1 import run_pb2
 from surefoot_server import data
 from surefoot_server.api import fields
+from surefoot_server.api.authentication import named_token
 from surefoot_server.api.reading import Reading
 from surefoot_server.api.requests import request_keys
 from surefoot_server.engine import Engine, RunRequest
@@ -34,6 +35,7 @@ class Changing:
             version=fields.version(request),
             subflow_drafts={name: -number for name, number in request.subflow_drafts.items()},
             no_cache=request.no_cache,
+            token=named_token(),
             labels=dict(request.labels),
         )
         wait, request.wait = request.wait, False  # Either way it is the same request.

@@ -11,6 +11,7 @@ from surefoot.v1 import flow_pb2
 from surefoot.v1 import orchestrator_pb2 as pb
 from surefoot_server import data, flows
 from surefoot_server.api import fields
+from surefoot_server.api.authentication import named_token
 from surefoot_server.api.flows import file_reader
 from surefoot_server.api.requests import request_keys
 from surefoot_server.api.views import declarations, timestamp
@@ -84,19 +85,21 @@ class Editing:
             raise fields.invalid("source", "it is larger than the limit of 4 MiB", "too_large")
         text = None if request.discard else request.source
         revision = await self._store.sources.save(
-            "", name, text, request.base_version, request.revision, request_keys(request)
+            named_token(), name, text, request.base_version, request.revision, request_keys(request)
         )
         return pb.SaveWorkingCopyResponse(revision=revision)
 
     async def GetWorkingCopy(self, request: pb.GetWorkingCopyRequest) -> pb.GetWorkingCopyResponse:
         name = fields.text(request, "name", required=True)
-        found = await self._store.sources.working_copy("", name)
+        found = await self._store.sources.working_copy(named_token(), name)
         return pb.GetWorkingCopyResponse(working_copy=_working_copy(found) if found else None)
 
     async def ListWorkingCopies(
         self, request: pb.ListWorkingCopiesRequest
     ) -> pb.ListWorkingCopiesResponse:
-        found = self._store.sources.working_copies("", fields.text(request, "page_token"))
+        found = self._store.sources.working_copies(
+            named_token(), fields.text(request, "page_token")
+        )
         copies, token = await fields.page(
             request.page_size, found, _working_copy, attrgetter("flow")
         )

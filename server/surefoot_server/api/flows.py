@@ -8,7 +8,8 @@ from operator import itemgetter
 from surefoot.v1 import flow_pb2
 from surefoot.v1 import orchestrator_pb2 as pb
 from surefoot_server import data
-from surefoot_server.api import fields
+from surefoot_server.api import authorization, fields
+from surefoot_server.api.authentication import CALLER
 from surefoot_server.api.requests import request_keys
 from surefoot_server.api.views import declarations, timestamp
 from surefoot_server.engine import Engine
@@ -36,6 +37,7 @@ class Flows:
             raise fields.invalid("source", "it is required")
         file_name = fields.text(request, "file_name", most=4096)
         flow = await asyncio.to_thread(_read, request, file_name)  # A large one takes seconds.
+        authorization.check_flow(flow.name)
         try:
             # A draft may call other drafts, so it is checked against its subflows when it starts.
             await self._linker.check_new(flow, with_subflows=not request.draft)
@@ -49,6 +51,9 @@ class Flows:
         name = fields.text(request, "name", required=True)
         version, _ = await self._linker.find(name, fields.version(request))
         shown, flow = await self._show(name, version), await self._store.flow(name, version)
+        if request.brief:
+            return pb.GetFlowResponse(flow=shown)
+        authorization.check_viewer("read more of a flow than `brief` gives")
         shown.steps.extend(self._outlines(flow.steps))
         shown.handler.extend(self._outlines(flow.handler_steps))
         shown.definition_json = self._json(flow.document)
@@ -57,12 +62,15 @@ class Flows:
     async def ListFlows(self, request: pb.ListFlowsRequest) -> pb.ListFlowsResponse:
         async def found() -> AsyncIterator[tuple[flow_pb2.Flow, object]]:
             if name := fields.text(request, "name"):
+                authorization.check_flow(name)
                 latest, _ = await self._linker.find(name, 0)
                 for number in range(min(fields.number_token(request, latest), latest), 0, -1):
                     yield await self._show(name, number), number - 1
             else:
+                covered = CALLER.get().token.flows
                 async for name, number in self._catalog.all_latest(after=request.page_token):
-                    yield await self._show(name, number), name
+                    if not covered or name in covered:
+                        yield await self._show(name, number), name
 
         flows, token = await fields.page(request.page_size, found(), itemgetter(0), itemgetter(1))
         return pb.ListFlowsResponse(flows=flows, next_page_token=token)

@@ -7,14 +7,17 @@ from typing import Any, get_args
 
 from surefoot.v1 import orchestrator_pb2 as pb
 from surefoot.v1 import run_pb2
-from surefoot_server.api import fields, views
+from surefoot_server.api import authorization, fields, views
+from surefoot_server.api.authentication import CALLER
 from surefoot_server.engine import Engine
 from surefoot_server.engine.ports import StoreUnavailable
 from surefoot_server.engine.state import RunRecord, RunStatus, StepRecord
 from surefoot_server.problems import refusal
 from surefoot_server.store import RunFilter, SqlStore, StoredRun
+from surefoot_server.store.rows import MOST_INDEXED
 
 _MOST_PATHS = 5000
+_MOST_LABELS = 32
 _CHANGES_AT_ONCE = 200
 # However fast a run changes, a watcher costs it no more than this many reads.
 _WATCH_PAUSE = 0.02
@@ -41,14 +44,7 @@ class Reading:
         return response
 
     async def ListRuns(self, request: pb.ListRunsRequest) -> pb.ListRunsResponse:
-        wanted = RunFilter(
-            fields.text(request, "flow"),
-            fields.text(request, "flow_contains"),
-            fields.choice(request, "status", get_args(RunStatus)),
-            _needs(request),
-            to_attend=request.to_attend,
-        )
-        found = self._history.runs(wanted, before=fields.id_token(request))
+        found = self._history.runs(run_filter(request), before=fields.id_token(request))
         runs, token = await fields.page(
             request.page_size, found, views.run, lambda it: it.record.id
         )
@@ -194,6 +190,29 @@ class Reading:
         if stored is None:
             raise refusal("unknown_run", f"there is no run '{run_id}'")
         return stored
+
+
+def run_filter(request: pb.ListRunsRequest) -> RunFilter:
+    """What the request asks for, of the runs that the caller may see."""
+    token = CALLER.get().token
+    if flow := fields.text(request, "flow"):
+        authorization.check_flow(flow)
+    if len(request.labels) > _MOST_LABELS:
+        raise fields.invalid("labels", f"the limit is {_MOST_LABELS}")
+    return RunFilter(
+        flow,
+        fields.text(request, "flow_contains"),
+        fields.choice(request, "status", get_args(RunStatus)),
+        _needs(request),
+        dict(request.labels),
+        fields.time(request, "since"),
+        fields.time(request, "until"),
+        request.error[:MOST_INDEXED],
+        request.needs_person,
+        request.to_attend,
+        token.flows,
+        authorization.only_runs_of(token),
+    )
 
 
 def _needs(request: pb.ListRunsRequest | pb.ListStepsRequest) -> list[str]:

@@ -1,8 +1,8 @@
-"""What every call goes through: the token, the decoding, and turning exceptions into statuses."""
+"""The calls over gRPC."""
 
-import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
+from functools import partial
 from typing import Any, NoReturn, TypeAlias
 
 import grpc
@@ -12,29 +12,23 @@ from grpc_reflection.v1alpha import reflection
 
 from surefoot import transport
 from surefoot.v1 import orchestrator_pb2 as pb
+from surefoot_server.api.endpoints import SERVICE, Endpoints
 from surefoot_server.api.statuses import status_of
-from surefoot_server.engine.ports import Damaged, NewerData, StoreUnavailable
 from surefoot_server.problems import Refused, refusal
-from surefoot_server.secrets import Secrets
-
-logger = logging.getLogger(__name__)
 
 Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
 Handler: TypeAlias = "grpc.RpcMethodHandler[Any, Any]"
 
-SERVICE = pb.DESCRIPTOR.services_by_name["Orchestrator"]
+_PREFIX = f"/{SERVICE.full_name}/"
 
 
-def new_server(
-    parts: Sequence[object], token: str, checks: Any, secrets: Secrets
-) -> grpc.aio.Server:
-    """`parts` hold a method for each call between them. `checks` is the health service."""
-    server = grpc.aio.server(interceptors=[_Guard(token)], options=transport.SERVER_OPTIONS)
-    handlers = {}
-    for method in SERVICE.methods:
-        (answer,) = [getattr(part, method.name) for part in parts if hasattr(part, method.name)]
-        route = _Route(answer, getattr(pb, method.input_type.name), secrets)
-        handlers[method.name] = route.handler(method.server_streaming)
+def new_server(endpoints: Endpoints, checks: Any) -> grpc.aio.Server:
+    """`checks` is the health service."""
+    server = grpc.aio.server(interceptors=[_Guard(endpoints)], options=transport.SERVER_OPTIONS)
+    handlers = {
+        method.name: _Route(endpoints, method.name).handler(method.server_streaming)
+        for method in SERVICE.methods
+    }
     server.add_generic_rpc_handlers(
         [grpc.method_handlers_generic_handler(SERVICE.full_name, handlers)]
     )
@@ -45,33 +39,40 @@ def new_server(
 
 
 class _Guard(grpc.aio.ServerInterceptor):
-    """Turns a stranger away from all but health, before its request takes up any memory."""
+    """Turns a stranger away from all but health, before its request takes up any memory.
 
-    def __init__(self, token: str) -> None:
-        self._token = token
+    gRPC runs the handler in the interceptor's context, so the handler sees the caller.
+    """
+
+    def __init__(self, endpoints: Endpoints) -> None:
+        self._endpoints = endpoints
 
     async def intercept_service(
         self, find: Callable[[Any], Awaitable[Any]], call: grpc.HandlerCallDetails
     ) -> Any:
-        is_health = call.method.startswith(f"/{health.SERVICE_NAME}/")
-        if is_health or transport.has_token(call.invocation_metadata, self._token):
-            return await find(call)
-        return grpc.stream_stream_rpc_method_handler(self._turn_away)
+        if not call.method.startswith(f"/{health.SERVICE_NAME}/"):
+            try:
+                name = call.method.removeprefix(_PREFIX)
+                await self._endpoints.identify(name, call.invocation_metadata)
+                if name in SERVICE.methods_by_name:
+                    self._endpoints.admit(name)
+            except Exception as error:
+                refused = self._endpoints.refusal_for(error)
+                return grpc.stream_stream_rpc_method_handler(partial(_turn_away, refused))
+        return await find(call)
 
-    async def _turn_away(self, unread: object, context: Context) -> NoReturn:
-        hint = "Send `authorization: Bearer TOKEN`. The token is the server's SUREFOOT_TOKEN, "
-        hint += "or else in the `token` file of its data folder."
-        refused = refusal("unauthenticated", "the token is missing or wrong", hint)
-        await context.abort(*status_of(refused))
+
+async def _turn_away(refused: Refused, unread: object, context: Context) -> NoReturn:
+    await context.abort(*status_of(refused))
 
 
 class _Route:
     """It takes bytes, since gRPC would report a request that it cannot decode as its own fault."""
 
-    def __init__(self, answer: Callable[[Any], Any], request_type: Any, secrets: Secrets) -> None:
-        self._answer = answer
-        self._request_type = request_type
-        self._secrets = secrets
+    def __init__(self, endpoints: Endpoints, name: str) -> None:
+        self._endpoints = endpoints
+        self._name = name
+        self._request_type = getattr(pb, f"{name}Request")
 
     def handler(self, streams: bool) -> Handler:
         if streams:
@@ -80,18 +81,18 @@ class _Route:
 
     async def _unary(self, raw: bytes, context: Context) -> bytes:
         try:
-            response = await self._answer(self._decode(raw))
+            response = await self._endpoints.unary(self._name, self._decode(raw))
             return bytes(response.SerializeToString())
         except Exception as error:
-            await self._abort(context, error)
+            await context.abort(*status_of(self._endpoints.refusal_for(error)))
 
     async def _stream(self, raw: bytes, context: Context) -> AsyncIterator[bytes]:
         try:
-            async with aclosing(self._answer(self._decode(raw))) as responses:
+            async with aclosing(self._endpoints.stream(self._name, self._decode(raw))) as responses:
                 async for response in responses:
                     yield response.SerializeToString()
         except Exception as error:
-            await self._abort(context, error)
+            await context.abort(*status_of(self._endpoints.refusal_for(error)))
 
     def _decode(self, raw: bytes) -> Any:
         try:
@@ -99,15 +100,3 @@ class _Route:
         except DecodeError:
             name = self._request_type.DESCRIPTOR.full_name
             raise refusal("invalid_request", f"the request is not a valid {name}") from None
-
-    async def _abort(self, context: Context, error: Exception) -> NoReturn:
-        if isinstance(error, Damaged):
-            error = refusal(error.error.code, error.error.message)
-        elif isinstance(error, NewerData):
-            error = refusal(error.code, f"the run cannot be opened: {error.message}", error.hint)
-        elif isinstance(error, StoreUnavailable):
-            error = error.refusal("nothing was changed")
-        if not isinstance(error, Refused):
-            logger.error("a call failed", exc_info=error)
-            error = refusal("internal_error", "the call failed; the server's log says why")
-        await context.abort(*status_of(error.masked(self._secrets.mask_text)))

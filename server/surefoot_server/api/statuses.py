@@ -3,6 +3,7 @@
 from dataclasses import asdict
 
 import grpc
+from google.protobuf.message import Message
 from google.rpc import error_details_pb2, status_pb2
 
 from surefoot.v1 import flow_pb2
@@ -12,7 +13,9 @@ from surefoot_server.problems import Problem, Refused, Unmet
 _Code = grpc.StatusCode
 _CODES = {
     "unauthenticated": _Code.UNAUTHENTICATED,
-    "request_id_reused": _Code.ALREADY_EXISTS,
+    "forbidden": _Code.PERMISSION_DENIED,
+    "unknown_token": _Code.NOT_FOUND,
+    **dict.fromkeys(("request_id_reused", "token_exists"), _Code.ALREADY_EXISTS),
     "internal_error": _Code.INTERNAL,
     "database_unavailable": _Code.UNAVAILABLE,
     **dict.fromkeys(("too_large", "overloaded", "disk_full"), _Code.RESOURCE_EXHAUSTED),
@@ -35,6 +38,14 @@ _MOST_TEXT = 500
 
 def status_of(refused: Refused) -> tuple[grpc.StatusCode, str, tuple[tuple[str, bytes], ...]]:
     """The code, the message and the trailing metadata."""
+    code, message, details = details_of(refused)
+    status = status_pb2.Status(code=code.value[0], message=message)
+    for detail in details:
+        status.details.add().Pack(detail)
+    return code, message, (("grpc-status-details-bin", status.SerializeToString()),)
+
+
+def details_of(refused: Refused) -> tuple[grpc.StatusCode, str, list[Message]]:
     first, others = refused.problems[0], len(refused.problems) - 1
     code = _CODES.get(first.code, _Code.INVALID_ARGUMENT)
     if isinstance(refused, Unmet):
@@ -54,12 +65,7 @@ def status_of(refused: Refused) -> tuple[grpc.StatusCode, str, tuple[tuple[str, 
         if listed.ByteSize() + violations.ByteSize() > _MOST_DETAIL_BYTES:
             break
     listed.omitted = len(refused.problems) - len(listed.problems)
-
-    status = status_pb2.Status(code=code.value[0], message=message)
-    status.details.add().Pack(listed)
-    if code is _Code.INVALID_ARGUMENT:
-        status.details.add().Pack(violations)
-    return code, message, (("grpc-status-details-bin", status.SerializeToString()),)
+    return code, message, [listed, violations] if code is _Code.INVALID_ARGUMENT else [listed]
 
 
 def _place(problem: Problem) -> str:

@@ -63,6 +63,7 @@ def run(stored: StoredRun) -> pb.Run:
         needs_person=run.needs_person,
         undecided=stored.undecided,
         started_by=run.started_by,
+        token=run.token,
         cancelling=run.cancelling and run.ended_at is None,
         large_results=stored.large.split(),
         replay_of=run.replay_of,

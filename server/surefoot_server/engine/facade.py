@@ -84,7 +84,9 @@ class Engine:
 
     async def send(self, command: Command, key: RequestKey | None = None) -> str:
         """Gives the id of the run that the command changed or made, once that is on disk."""
-        return await self.ports.store.send(command, key or RequestKey(f"once {new_id()}"))
+        if not (key and key.id):  # The answer is found by this id.
+            key = RequestKey(f"once {new_id()}", audit=key.audit if key else None)
+        return await self.ports.store.send(command, key)
 
     async def send_event(
         self, name: str, key: Json = "", value: Json = None, keys: Sequence[RequestKey] = ()

@@ -6,8 +6,9 @@
 from surefoot_server.store.catalog import Version
 from surefoot_server.store.codec import Protection
 from surefoot_server.store.database import Database
-from surefoot_server.store.history import History, RunFilter, StoredRun, StoredStep
+from surefoot_server.store.history import History, StoredRun, StoredStep
 from surefoot_server.store.schedules import ScheduleMark
+from surefoot_server.store.search import RunFilter
 from surefoot_server.store.sqlite import SqliteDatabase
 from surefoot_server.store.store import SqlStore
 

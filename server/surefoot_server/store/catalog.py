@@ -12,7 +12,7 @@ from surefoot_server.engine.state import RequestKey
 from surefoot_server.flows import load_flow
 from surefoot_server.flows.model import Flow
 from surefoot_server.problems import refusal
-from surefoot_server.store import breakers, schedules, sources
+from surefoot_server.store import audit, breakers, schedules, sources
 from surefoot_server.store.database import Database, Reader, Transaction
 from surefoot_server.store.requests import Receipt
 from surefoot_server.store.writer import Writer
@@ -59,6 +59,16 @@ class Catalog:
             for after, version in found:
                 yield after, version
 
+    async def mentioning(self, text: str, reader: Reader | None = None) -> list[Flow]:
+        """The latest versions whose files have this text somewhere."""
+        query = """
+            SELECT name, version FROM (
+                SELECT name, max(version) AS version FROM flows WHERE version > 0 GROUP BY name
+            ) AS latest JOIN flows USING (name, version)
+            WHERE replace(document, ?, '') != document"""
+        found = await (reader or self._database).fetch(query, text)
+        return [(await self.version(*row)).flow for row in found]
+
     async def flow_of_webhook(self, name: str) -> Version | None:
         query = """
             SELECT flow, (SELECT max(version) FROM flows WHERE flows.name = flow)
@@ -88,6 +98,7 @@ class Catalog:
                 transaction.execute("INSERT INTO flows VALUES (?, ?, ?, ?)", *row)
             if source and not draft:
                 sources.keep(transaction, flow.name, number, source)
+            audit.describe(keys, flow.name, "", **{"draft" if draft else "version": abs(number)})
             return Receipt(json.dumps([number, created]))
 
         number, created = json.loads((await self._writer.request(work, keys)).answer)

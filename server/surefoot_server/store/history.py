@@ -6,7 +6,7 @@ from typing import Any
 
 from surefoot_server.engine.ports import Damaged, NewerData
 from surefoot_server.engine.state import Error, Iteration, LogEntry, RunRecord, StepRecord
-from surefoot_server.store import lists, rows
+from surefoot_server.store import lists, rows, search
 from surefoot_server.store.database import Database, Row, placeholders
 
 _FIRST_ROWS = 16
@@ -37,17 +37,6 @@ class StoredStep:
     masked: bool = False
     output_json: str = ""
     large: str = ""
-
-
-@dataclass(slots=True)
-class RunFilter:
-    flow: str = ""
-    flow_contains: str = ""
-    status: str = ""
-    # `reconcile` or `approval`.
-    needs: Sequence[str] = ()
-    # It has either need, or is held.
-    to_attend: bool = False
 
 
 @dataclass(slots=True)
@@ -85,22 +74,28 @@ class History:
             return stored
         return None
 
-    async def runs(self, wanted: RunFilter, before: str = "") -> AsyncIterator[StoredRun]:
+    async def runs(self, wanted: search.RunFilter, before: str = "") -> AsyncIterator[StoredRun]:
         """Newest first, from after the run whose id is `before`."""
-        where = _Where().add("flow = ?", wanted.flow) if wanted.flow else _Where(["parent = ''"])
-        if wanted.flow_contains:
-            where.add("replace(lower(flow), lower(?), '') != lower(flow)", wanted.flow_contains)
-        if wanted.status:
-            where.add("status = ?", wanted.status)
-        for need in wanted.needs:
-            where.add("id IN (SELECT root FROM steps WHERE needs = ?)", need)
-        if wanted.to_attend:
-            where.add("""id IN (
-                SELECT root FROM steps WHERE needs IN ('reconcile', 'approval')
-                UNION ALL SELECT id FROM runs WHERE hold IS NOT NULL)""")
         columns = f"{rows.RUN_COLUMNS}, state, sealed IS NOT NULL, {_UNDECIDED}"
-        async for row in self._scan(columns, "runs", where, "id", before or "~", descending=True):
+        async for row in search.find(self._database, wanted, columns, before):
             yield await self._stored_run(row)
+
+    async def origin_of_run(self, run_id: str) -> list[Row]:
+        """If there is such a run: its flow, and the flow and the token of its top-level run."""
+        query = """
+            SELECT runs.flow, top.flow, top.token FROM runs JOIN runs AS top ON top.id = runs.root
+            WHERE runs.id = ?"""
+        return await self._fetch(query, run_id)
+
+    async def origins_of_list(self, list_id: str) -> list[Row]:
+        """The flow and the token of each top-level run that has this large list, or borrows it."""
+        kind, name, *_ = *list_id.split("-"), ""
+        place = "pages WHERE list" if kind == "rows" else "iterations WHERE loop"
+        for (root,) in await self._fetch(f"SELECT root FROM {place} = ? LIMIT 1", name):
+            users = "SELECT ? UNION SELECT root FROM borrowed WHERE owner = ?"
+            query = f"SELECT DISTINCT flow, token FROM runs WHERE id IN ({users})"
+            return await self._fetch(query, root, root)
+        return []
 
     async def count_runs(self, status: str) -> int:
         query = "SELECT count(*) FROM runs WHERE status = ? AND parent = ''"

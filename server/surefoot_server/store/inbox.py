@@ -8,7 +8,7 @@ from dataclasses import asdict
 import msgspec
 
 from surefoot_server.engine.ports import Clock, NewerData, StoreUnavailable, wait_until
-from surefoot_server.engine.state import Command, Envelope, PermitChanged, RequestKey
+from surefoot_server.engine.state import AuditEntry, Command, Envelope, PermitChanged, RequestKey
 from surefoot_server.problems import Problem, Refused, Unmet, refusal
 from surefoot_server.secrets import MissingKey
 from surefoot_server.store import requests
@@ -19,7 +19,8 @@ from surefoot_server.store.requests import Receipt
 from surefoot_server.store.rows import Write
 from surefoot_server.store.writer import Writer
 
-_POST = "INSERT INTO inbox (root, message, request) VALUES (?, ?, ?)"
+_POST = "INSERT INTO inbox (root, message, request, audit) VALUES (?, ?, ?, ?)"
+_AUDIT_DECODER = msgspec.json.Decoder(AuditEntry)
 _DECODER: "msgspec.json.Decoder[Command | PermitChanged]" = msgspec.json.Decoder(
     Command | PermitChanged
 )
@@ -29,9 +30,16 @@ _LOOK_AGAIN_AFTER = 0.5
 def tell_holders(transaction: Transaction, permits: list[Row]) -> None:
     """Takes the root and holder of each."""
     if permits:
-        rows = [(root, record_text(PermitChanged(holder)), "") for root, holder in permits]
+        rows = [(root, record_text(PermitChanged(holder)), "", "") for root, holder in permits]
         transaction.execute_many(_POST, rows)
         transaction.notify("inbox")
+
+
+def post(transaction: Transaction, root: str, message: str, key: RequestKey) -> None:
+    """Takes a message from `Inbox.encode`. The caller has locked `removals`."""
+    audit = record_text(key.audit) if key.audit else ""
+    transaction.execute(_POST, root, message, key.id, audit)
+    transaction.notify("inbox")
 
 
 class Inbox:
@@ -49,23 +57,26 @@ class Inbox:
         self._clock = clock
         self._protection = protection
 
-    async def send(self, command: Command, key: RequestKey) -> str:
+    def encode(self, command: Command) -> str:
         message = record_text(command)
         if self._protection.secrets.mask_text(message) != message:
-            message = self._protection.sealer.seal(message)
+            return self._protection.sealer.seal(message)
+        return message
 
-        async def post(transaction: Transaction) -> Receipt:
+    async def send(self, command: Command, key: RequestKey) -> str:
+        message = self.encode(command)
+
+        async def work(transaction: Transaction) -> Receipt:
             transaction.lock("removals")
             found = await transaction.fetch("SELECT root FROM runs WHERE id = ?", command.run)
             if not found:
                 raise refusal("unknown_run", f"there is no run '{command.run}'")
-            transaction.execute(_POST, found[0][0], message, key.id)
-            transaction.notify("inbox")
+            post(transaction, found[0][0], message, key)
             return Receipt(run=command.run, status="pending")
 
         answered = asyncio.Event()
         with self._database.topics.watch(f"answer {key.id}", answered):
-            receipt = await self._writer.request(post, [key])
+            receipt = await self._writer.request(work, [key])
             while receipt.status == "pending":
                 receipt = await self._await_answer(key, answered) or receipt
         if receipt.status == "refused":
@@ -75,14 +86,17 @@ class Inbox:
 
     async def messages(self, limit: int) -> list[Envelope]:
         losses, owned = self._ownership.losses, self._ownership.condition("root")
-        query = (
-            f"SELECT id, root, message, request FROM inbox WHERE {{}} {owned} ORDER BY id LIMIT ?"
-        )
+        query = f"""
+            SELECT id, root, message, request, audit FROM inbox WHERE {{}} {owned}
+            ORDER BY id LIMIT ?"""
         rows = await self._database.fetch(query.format("request != ''"), limit)
         rows += await self._database.fetch(query.format("request = ''"), limit)
         if losses != self._ownership.losses:  # Another node may have taken some of them.
             return await self.messages(limit)
-        return [Envelope(id, root, self._read(text), request) for id, root, text, request in rows]
+        return [
+            Envelope(id, root, self.decode(text), request, _read_audit(audit))
+            for id, root, text, request, audit in rows
+        ]
 
     def take(self, envelope: Envelope, answer: str | Refused) -> tuple[list[Write], list[str]]:
         """What to write, and the topics to notify."""
@@ -113,10 +127,14 @@ class Inbox:
                 return receipt
             await answered.wait()
 
-    def _read(self, text: str) -> Command | PermitChanged | None:
+    def decode(self, text: str) -> Command | PermitChanged | None:
         with suppress(NewerData, MissingKey, *UNREADABLE):
             is_sealed = not text.startswith("{")
             return read_record(
                 _DECODER, self._protection.sealer.unseal(text) if is_sealed else text
             )
         return None
+
+
+def _read_audit(text: str) -> AuditEntry | None:
+    return _AUDIT_DECODER.decode(text) if text else None

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from surefoot_server.engine.state import RequestKey
 from surefoot_server.problems import refusal
+from surefoot_server.store import audit
 from surefoot_server.store.database import Reader, Transaction, placeholders
 
 # Within the number of parameters that a statement may have.
@@ -25,6 +26,7 @@ Known: TypeAlias = dict[str, tuple[str, Receipt]]
 
 async def find(reader: Reader, keys: Sequence[RequestKey]) -> Known:
     known: Known = {}
+    keys = [key for key in keys if key.id]
     for start in range(0, len(keys), _KEYS_AT_ONCE):
         ids = [key.id for key in keys[start : start + _KEYS_AT_ONCE]]
         query = "SELECT id, digest, answer, run, status FROM requests"
@@ -44,15 +46,20 @@ async def once(
     keys: Sequence[RequestKey],
     known: Known,
 ) -> Receipt:
-    receipt = _match(keys, known) or await work(transaction)
+    if (receipt := _match(keys, known)) is None:
+        receipt = await work(transaction)
+        for key in keys:
+            if key.audit and receipt.status == "done":  # A command's waits for the run's owner.
+                statement, row = audit.write(key.audit)
+                transaction.execute(statement, *row)
     # A repeat may bring a second key, by which it could come next time.
     for key in keys:
-        if key.id in known and known[key.id][1].status != "refused":
+        if not key.id or (key.id in known and known[key.id][1].status != "refused"):
             continue
         if key.id in known:
             transaction.execute("DELETE FROM requests WHERE id = ? AND status = 'refused'", key.id)
         statement = "INSERT INTO requests (id, digest, answer, run, status) VALUES (?, ?, ?, ?, ?)"
-        transaction.execute(statement, *key, *receipt)
+        transaction.execute(statement, key.id, key.digest, *receipt)
         known[key.id] = key.digest, receipt
     return receipt
 

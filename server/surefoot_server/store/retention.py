@@ -28,6 +28,7 @@ _BULK = (
     ("iterations", "loop, number", f"number = 0 AND {_REMOVED}", 2000),
     ("steps", "root, path, tries", _REMOVED, 2000),
     ("logs", "root, change", _REMOVED, 2000),
+    ("audit", "id", "run IN (SELECT root FROM removals)", 2000),
     ("pages", "list, start", _REMOVED, 20),
     ("stored_values", "id", _REMOVED, 5),
 )
@@ -38,6 +39,9 @@ async def keep_tidy(store: SqlStore, clock: Clock, keep_for: float | None) -> No
     while True:
         await remove_expired(store, clock.now())
         await remove_runs(store, clock.now() - keep_for if keep_for else 0)
+        if keep_for:
+            old_events = f"run = '' AND action = 'send' AND time < {clock.now() - keep_for}"
+            await _delete(store, "audit", "id", old_events, 2000)
         await sleep(clock, min(keep_for or _TIDY_EVERY, _TIDY_EVERY))
 
 

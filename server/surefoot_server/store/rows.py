@@ -33,6 +33,8 @@ Write: TypeAlias = tuple[str, Row]
 # The values of `steps.progress`.
 UNENDED, UNFINISHED, FINISHED = range(3)
 STORED_PREFIX = "value-"
+# Of an error's code. PostgreSQL cannot index a long text.
+MOST_INDEXED = 256
 
 # What `read_run` and `read_step` take.
 RUN_COLUMNS = (
@@ -45,8 +47,8 @@ _SCHEDULING = "status, ended_at, wake_at, hold, live, needs_person"
 _RUN = upsert(
     "runs",
     "id",
-    f"{_SCHEDULING}, format, large, state, output, sealed",
-    fixed="root, parent, flow, version, created_at",
+    f"{_SCHEDULING}, version, error, format, large, state, output, sealed",
+    fixed="root, parent, flow, created_at, token",
 )
 _RUN_SCHEDULING = f"UPDATE runs SET ({_SCHEDULING}) = (?, ?, ?, ?, ?, ?) WHERE id = ?"
 _STEP = upsert(
@@ -102,8 +104,11 @@ class Rows:
         if run.damaged:  # What is left of the real record is worth more than a stand-in.
             return _RUN_SCHEDULING, (*scheduling, run.id)
         columns = self._columns().record(replace(run, **_RUN_BLANKS)).value(run.output, shown)
-        fixed = run.id, run.root, run.parent, run.flow, run.version, run.created_at
-        return _RUN, (*fixed, *scheduling, FORMAT, *columns.seal(self._sealer))
+        fixed = run.id, run.root, run.parent, run.flow, run.created_at, run.token or None
+        error = None
+        if run.error and run.status == "failed":
+            error = self._masker.text(run.error.code)[:MOST_INDEXED]
+        return _RUN, (*fixed, *scheduling, run.version, error, FORMAT, *columns.seal(self._sealer))
 
     def labels(self, run: RunRecord) -> list[Write]:
         return [(_LABEL, (name, text, run.id)) for name, text in run.labels.items()]

@@ -15,6 +15,7 @@ from surefoot_server.data import Json, LargeList
 from surefoot_server.engine.ports import Damaged, NotOwned, StepFilter, Unwritable
 from surefoot_server.engine.state import (
     Arguments,
+    AuditEntry,
     BreakerPolicy,
     CacheEntry,
     Claim,
@@ -32,7 +33,7 @@ from surefoot_server.engine.state import (
 )
 from surefoot_server.problems import Refused
 from surefoot_server.secrets import MissingKey, RunSecrets
-from surefoot_server.store import breakers, events, lists, permits, rates, rows, successes
+from surefoot_server.store import audit, breakers, events, lists, permits, rates, rows, successes
 from surefoot_server.store.codec import UNREADABLE, Protection, read_value, unseal
 from surefoot_server.store.database import Database, Operation, Row, Transaction
 from surefoot_server.store.inbox import Inbox
@@ -258,6 +259,9 @@ class SqlRunState:
     def save_log(self, entry: LogEntry) -> None:
         self._logs.append(entry)
         self._touch()
+
+    def save_audit(self, entry: AuditEntry) -> None:
+        self._write(audit.write(entry))
 
     # Large values
 
@@ -505,6 +509,9 @@ def accept(new: NewRun, encode: Rows) -> Operation:
     """Stores a top-level run, with its places in queues."""
     run = new.record
     writes = [encode.run(run), *encode.arguments(run.id, new.arguments), *encode.labels(run)]
+    if run.token:
+        started = LogEntry("", run.created_at, "info", f"Started by {run.token}.", run=run.id)
+        writes.append(encode.log(started, change=1))
 
     async def operation(transaction: Transaction) -> None:
         for statement, row in writes:

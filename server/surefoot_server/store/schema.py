@@ -39,8 +39,11 @@ CREATE TABLE runs (
     version BIGINT NOT NULL, created_at DOUBLE PRECISION NOT NULL, status TEXT NOT NULL,
     ended_at DOUBLE PRECISION, wake_at DOUBLE PRECISION, hold TEXT, live BIGINT NOT NULL,
     needs_person BIGINT NOT NULL, format BIGINT NOT NULL, large TEXT NOT NULL,
-    state TEXT NOT NULL, output TEXT NOT NULL, sealed TEXT
+    state TEXT NOT NULL, output TEXT NOT NULL, sealed TEXT, error TEXT, token TEXT
 );
+CREATE INDEX runs_by_error ON runs (error, id) WHERE error IS NOT NULL;
+CREATE INDEX runs_by_token ON runs (token, id) WHERE token IS NOT NULL;
+CREATE INDEX runs_needing_a_person ON runs (needs_person, id) WHERE needs_person = 1;
 CREATE INDEX runs_by_flow ON runs (flow, id);
 CREATE INDEX runs_by_flow_and_status ON runs (flow, status, id);
 CREATE INDEX runs_by_status ON runs (status, id) WHERE parent = '';
@@ -50,7 +53,7 @@ CREATE INDEX ended_runs ON runs (ended_at) WHERE ended_at IS NOT NULL AND parent
 CREATE INDEX due_runs ON runs (wake_at, id) WHERE wake_at IS NOT NULL;
 CREATE INDEX due_runs_by_flow ON runs (flow, wake_at, id) WHERE wake_at IS NOT NULL;
 CREATE INDEX live_runs ON runs (live) WHERE live = 1;
-CREATE INDEX held_runs ON runs (hold) WHERE hold IS NOT NULL;
+CREATE INDEX held_runs ON runs (id) WHERE hold IS NOT NULL;
 CREATE TABLE labels (
     name TEXT NOT NULL, value TEXT NOT NULL, run TEXT NOT NULL, PRIMARY KEY (name, value, run)
 );
@@ -109,7 +112,8 @@ CREATE TABLE borrowed (owner TEXT NOT NULL, root TEXT NOT NULL, PRIMARY KEY (own
 CREATE INDEX borrowed_by_root ON borrowed (root);
 
 CREATE TABLE inbox (
-    id SERIAL KEY, root TEXT NOT NULL, message TEXT NOT NULL, request TEXT NOT NULL
+    id SERIAL KEY, root TEXT NOT NULL, message TEXT NOT NULL, request TEXT NOT NULL,
+    audit TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX inbox_commands ON inbox (id) WHERE request != '';
 CREATE TABLE permits (
@@ -134,6 +138,17 @@ CREATE TABLE requests (
     answer TEXT NOT NULL
 );
 CREATE INDEX requests_by_run ON requests (run);
+CREATE TABLE tokens (
+    name TEXT PRIMARY KEY, role TEXT NOT NULL, flows TEXT NOT NULL, digest TEXT NOT NULL,
+    created_at DOUBLE PRECISION NOT NULL, expires_at DOUBLE PRECISION
+);
+CREATE INDEX tokens_by_digest ON tokens (digest);
+CREATE TABLE audit (
+    id SERIAL KEY, time DOUBLE PRECISION NOT NULL, token TEXT NOT NULL, action TEXT NOT NULL,
+    flow TEXT NOT NULL, run TEXT NOT NULL, details TEXT NOT NULL
+);
+CREATE INDEX audit_by_run ON audit (run, id);
+CREATE INDEX audit_by_flow ON audit (flow, id);
 CREATE TABLE removals (root TEXT PRIMARY KEY)
 """
 

@@ -33,7 +33,7 @@ from surefoot_server.engine.state import (
 from surefoot_server.flows.model import Flow
 from surefoot_server.problems import Refused, refusal
 from surefoot_server.secrets import Masker
-from surefoot_server.store import breakers, events, permits, requests, rows
+from surefoot_server.store import audit, breakers, events, permits, requests, rows
 from surefoot_server.store.catalog import Catalog
 from surefoot_server.store.codec import Protection
 from surefoot_server.store.database import Database, Operation, Transaction, placeholders
@@ -44,6 +44,7 @@ from surefoot_server.store.requests import Receipt
 from surefoot_server.store.run_state import Shared, SqlRunState, accept, release_all
 from surefoot_server.store.schedules import Schedules
 from surefoot_server.store.sources import Sources
+from surefoot_server.store.tokens import Tokens
 from surefoot_server.store.writer import Writer
 
 logger = logging.getLogger(__name__)
@@ -61,6 +62,7 @@ class SqlStore:
         self.sources = Sources(database, writer, clock)
         self.schedules = Schedules(database, writer)
         self.history = History(database)
+        self.tokens = Tokens(database, writer)
         self._clock = clock
         self._protection = protection
         self._inbox = Inbox(database, writer, clock, protection, self.ownership)
@@ -98,6 +100,7 @@ class SqlStore:
         run, protection = new.record, self._protection
         masker = Masker(protection.secrets.existing(run.secret_names).values())
         operation = accept(new, rows.Rows(run.id, masker, protection.sealer))
+        audit.describe(keys, run.flow, run.id)
         inputs = new.arguments.inputs
         if type(inputs) is StoredValue and not self.database.has_room_for(inputs.length):
             if earlier := await self.earlier_answer(keys):
@@ -159,7 +162,8 @@ class SqlStore:
         self._users[root] += 1
         try:
             if accepted and root not in self._states:
-                self._states[root] = new = SqlRunState(self._shared, accepted.record)
+                logged = int(bool(accepted.record.token))  # The line on who started it.
+                self._states[root] = new = SqlRunState(self._shared, accepted.record, logged)
                 new.has_stored_values = type(accepted.arguments.inputs) is StoredValue
             elif root not in self._states:
                 epoch = self.ownership.epoch

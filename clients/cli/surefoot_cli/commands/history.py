@@ -21,10 +21,7 @@ RUNS_ON_A_TERMINAL = 50
 
 
 @command(CLIENT)
-@click.option("--flow", type=nonempty, metavar="NAME", help="Only runs of this flow.")
-@click.option("--status", type=nonempty, metavar="STATUS", help="Only with this, such as failed.")
-@click.option("--to-reconcile", is_flag=True, help="Only with an unknown outcome.")
-@click.option("--to-approve", is_flag=True, help="Only with an open approval.")
+@parameters.run_filters
 @click.option("--limit", type=positive, metavar="N", help="[default: 50 on a terminal, else all]")
 async def runs(settings: Settings, limit: int | None, **filters: Any) -> None:
     """List runs, newest first."""

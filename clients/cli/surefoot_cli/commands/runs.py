@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from surefoot.options import FILE, nonempty
+from surefoot.options import FILE, nonempty, positive
 from surefoot_cli import parameters
 from surefoot_cli.app import Handler, command
 from surefoot_cli.display.text import notice
@@ -23,8 +23,11 @@ def _start_options(handler: Handler) -> Handler:
 
     for add in (
         click.option("--no-cache", is_flag=True, help="Take no result from the cache."),
+        parameters.labels("A label to find the run by."),
         repeatable("--var NAME=TEXT", "variables", "A variable."),
-        repeatable("--inputs FILE", "input_files", "Inputs as JSON or YAML.", FILE),
+        repeatable(
+            "--inputs FILE", "input_files", "Inputs as JSON or YAML; - is standard input.", FILE
+        ),
         repeatable("--input NAME=VALUE", "typed_inputs", "An input, read by its declared type."),
     ):
         handler = add(handler)
@@ -41,6 +44,7 @@ async def run(
     typed_inputs: Assignments,
     input_files: tuple[Path, ...],
     variables: Assignments,
+    labels: dict[str, str],
     no_cache: bool,
     publish: bool,
 ) -> int:
@@ -62,6 +66,7 @@ async def run(
             flow.name,
             values,
             vars=dict(variables),
+            labels=labels,
             no_cache=no_cache,
             version=stored[flow.name].version,
             draft=stored[flow.name].draft,
@@ -73,30 +78,48 @@ async def run(
 @command(RUNNER)
 @click.argument("flow", type=nonempty, metavar="NAME")
 @_start_options
+@click.option("--version", type=positive, metavar="N", help="[default: the latest]")
+@click.option("--request-id", type=nonempty, metavar="ID", help="The same id gives the same run.")
 @parameters.wait
+@click.option(
+    "--wait-timeout", type=parameters.duration, metavar="DURATION", help="--wait, for this long."
+)
 async def start(
     settings: Settings,
     flow: str,
     typed_inputs: Assignments,
     input_files: tuple[Path, ...],
     variables: Assignments,
+    labels: dict[str, str],
     no_cache: bool,
+    version: int | None,
+    request_id: str | None,
     wait: bool,
+    wait_timeout: float | None,
 ) -> int:
     """Start a run of a published flow."""
     from surefoot_cli import connection, following, sharing
     from surefoot_cli.display import summary
 
+    wait = wait or wait_timeout is not None
     async with connection.connect(settings, sharing.Intent(advances=wait, starts=True)) as client:
         values = {}
         if typed_inputs or input_files:
             from surefoot_cli import inputs
 
-            types = {each.name: each.type for each in (await client.get_flow(flow)).inputs}
-            values = inputs.gather(input_files, typed_inputs, types)
-        started = await client.start(flow, values, vars=dict(variables), no_cache=no_cache)
+            declared = (await client.get_flow(flow, version, brief=True)).inputs
+            values = inputs.gather(input_files, typed_inputs, {it.name: it.type for it in declared})
+        started = await client.start(
+            flow,
+            values,
+            vars=dict(variables),
+            labels=labels,
+            no_cache=no_cache,
+            version=version,
+            request_id=request_id,
+        )
         if wait:
-            return await following.follow(client, started.id, settings, outlive_reader=True)
+            return await following.follow(client, started.id, settings, True, wait_timeout)
         if settings.json:
             await following.report(client, started, settings)
         else:

@@ -7,6 +7,7 @@ from aiohttp import web
 
 from surefoot.records import Flow, Run
 from surefoot_console.api import API
+from surefoot_console.auth import IDENTITY
 from surefoot_console.templating import Clock, render, url_of
 
 RECENT_RUNS = 20
@@ -55,7 +56,9 @@ async def page(request: web.Request) -> web.Response:
     failed = await api.page(api.calls.runs(status="failed"), size=_COUNTED)
     since = Clock(request).now - _LATELY
     lately = [run for run in failed.items if run.ended_at and run.ended_at > since]
-    executors = [executor async for executor in api.executors()]
+    sees_executors = "ListExecutors" in request[IDENTITY].calls
+    executors = [executor async for executor in api.executors()] if sees_executors else []
+    queued = await api.queued() if sees_executors else {}
     served = {kind for one in executors if one.status == "up" for kind in one.kinds}
     return render(
         request,
@@ -68,5 +71,5 @@ async def page(request: web.Request) -> web.Response:
         failed=[run for run in lately if not (run.draft or run.replayed_as)],
         more_failed=bool(failed.next_token) and len(lately) == len(failed.items),
         down=[executor for executor in executors if executor.status == "down"],
-        unserved={kind: n for kind, n in (await api.queued()).items() if kind not in served},
+        unserved={kind: n for kind, n in queued.items() if kind not in served},
     )

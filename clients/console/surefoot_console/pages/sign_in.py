@@ -20,10 +20,11 @@ async def form(request: web.Request) -> web.Response:
 async def sign_in(request: web.Request) -> web.Response:
     typed = await forms.read(request)
     next_path = typed["next"] if _OWN_PATH.fullmatch(typed.get("next", "")) else "/"
-    if not auth.is_token(request, typed.get("token", "").strip()):
-        return refuse(request, next_path, was_wrong=True)
     response = redirect(next_path)
-    auth.sign_in(request, response)
+    try:
+        await auth.sign_in(request, typed.get("token", "").strip(), response)
+    except Unauthenticated:
+        return refuse(request, next_path, was_wrong=True)
     return response
 
 

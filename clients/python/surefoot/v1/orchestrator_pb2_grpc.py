@@ -29,7 +29,9 @@ class OrchestratorStub(object):
     """The orchestrator keeps flows and runs, and makes every retry, cache and timeout decision.
 
     Every call needs the metadata `authorization: Bearer TOKEN`, and fails with UNAUTHENTICATED
-    without it. Users' data travels as JSON text, in fields named `*_json`.
+    without it, or with PERMISSION_DENIED if the token's role or flows do not cover it. Each unary
+    call is also `POST /surefoot.v1.Orchestrator/METHOD` on the HTTP port, in Connect's JSON form.
+    Users' data travels as JSON text, in fields named `*_json`.
 
     A call that changes something returns once the change is on disk. It takes a `request_id` of up
     to 256 characters: sent again with the same id, it changes nothing more and answers as before.
@@ -179,13 +181,45 @@ class OrchestratorStub(object):
                 request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.BackupRequest.SerializeToString,
                 response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.BackupResponse.FromString,
                 _registered_method=True)
+        self.WhoAmI = channel.unary_unary(
+                '/surefoot.v1.Orchestrator/WhoAmI',
+                request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.WhoAmIRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.WhoAmIResponse.FromString,
+                _registered_method=True)
+        self.SignIn = channel.unary_unary(
+                '/surefoot.v1.Orchestrator/SignIn',
+                request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.SignInRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.SignInResponse.FromString,
+                _registered_method=True)
+        self.CreateToken = channel.unary_unary(
+                '/surefoot.v1.Orchestrator/CreateToken',
+                request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.CreateTokenRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.CreateTokenResponse.FromString,
+                _registered_method=True)
+        self.ListTokens = channel.unary_unary(
+                '/surefoot.v1.Orchestrator/ListTokens',
+                request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.ListTokensRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.ListTokensResponse.FromString,
+                _registered_method=True)
+        self.RevokeToken = channel.unary_unary(
+                '/surefoot.v1.Orchestrator/RevokeToken',
+                request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.RevokeTokenRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.RevokeTokenResponse.FromString,
+                _registered_method=True)
+        self.ListAudit = channel.unary_unary(
+                '/surefoot.v1.Orchestrator/ListAudit',
+                request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.ListAuditRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.ListAuditResponse.FromString,
+                _registered_method=True)
 
 
 class OrchestratorServicer(object):
     """The orchestrator keeps flows and runs, and makes every retry, cache and timeout decision.
 
     Every call needs the metadata `authorization: Bearer TOKEN`, and fails with UNAUTHENTICATED
-    without it. Users' data travels as JSON text, in fields named `*_json`.
+    without it, or with PERMISSION_DENIED if the token's role or flows do not cover it. Each unary
+    call is also `POST /surefoot.v1.Orchestrator/METHOD` on the HTTP port, in Connect's JSON form.
+    Users' data travels as JSON text, in fields named `*_json`.
 
     A call that changes something returns once the change is on disk. It takes a `request_id` of up
     to 256 characters: sent again with the same id, it changes nothing more and answers as before.
@@ -407,6 +441,51 @@ class OrchestratorServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def WhoAmI(self, request, context):
+        """Says which token the caller has, and which calls it may make.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SignIn(self, request, context):
+        """Gives a session, which stands for the caller's token in the console and nowhere else.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateToken(self, request, context):
+        """Makes a named token. Only its hash is stored, so the answer cannot be given twice, and the
+        call takes no `request_id`. If the answer is lost, revoke the token and make another.
+
+        ALREADY_EXISTS: a token has this name.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListTokens(self, request, context):
+        """Lists the named tokens by name, expired ones included.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RevokeToken(self, request, context):
+        """Ends a token on every node, with its sessions. Its name can then be used again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListAudit(self, request, context):
+        """Lists the changes that were made through this service, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_OrchestratorServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -540,6 +619,36 @@ def add_OrchestratorServicer_to_server(servicer, server):
                     request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.BackupRequest.FromString,
                     response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.BackupResponse.SerializeToString,
             ),
+            'WhoAmI': grpc.unary_unary_rpc_method_handler(
+                    servicer.WhoAmI,
+                    request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.WhoAmIRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.WhoAmIResponse.SerializeToString,
+            ),
+            'SignIn': grpc.unary_unary_rpc_method_handler(
+                    servicer.SignIn,
+                    request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.SignInRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.SignInResponse.SerializeToString,
+            ),
+            'CreateToken': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateToken,
+                    request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.CreateTokenRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.CreateTokenResponse.SerializeToString,
+            ),
+            'ListTokens': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListTokens,
+                    request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.ListTokensRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.ListTokensResponse.SerializeToString,
+            ),
+            'RevokeToken': grpc.unary_unary_rpc_method_handler(
+                    servicer.RevokeToken,
+                    request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.RevokeTokenRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.RevokeTokenResponse.SerializeToString,
+            ),
+            'ListAudit': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListAudit,
+                    request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.ListAuditRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.ListAuditResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'surefoot.v1.Orchestrator', rpc_method_handlers)
@@ -552,7 +661,9 @@ class Orchestrator(object):
     """The orchestrator keeps flows and runs, and makes every retry, cache and timeout decision.
 
     Every call needs the metadata `authorization: Bearer TOKEN`, and fails with UNAUTHENTICATED
-    without it. Users' data travels as JSON text, in fields named `*_json`.
+    without it, or with PERMISSION_DENIED if the token's role or flows do not cover it. Each unary
+    call is also `POST /surefoot.v1.Orchestrator/METHOD` on the HTTP port, in Connect's JSON form.
+    Users' data travels as JSON text, in fields named `*_json`.
 
     A call that changes something returns once the change is on disk. It takes a `request_id` of up
     to 256 characters: sent again with the same id, it changes nothing more and answers as before.
@@ -1258,6 +1369,168 @@ class Orchestrator(object):
             '/surefoot.v1.Orchestrator/Backup',
             surefoot_dot_v1_dot_orchestrator__pb2.BackupRequest.SerializeToString,
             surefoot_dot_v1_dot_orchestrator__pb2.BackupResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WhoAmI(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/surefoot.v1.Orchestrator/WhoAmI',
+            surefoot_dot_v1_dot_orchestrator__pb2.WhoAmIRequest.SerializeToString,
+            surefoot_dot_v1_dot_orchestrator__pb2.WhoAmIResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SignIn(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/surefoot.v1.Orchestrator/SignIn',
+            surefoot_dot_v1_dot_orchestrator__pb2.SignInRequest.SerializeToString,
+            surefoot_dot_v1_dot_orchestrator__pb2.SignInResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateToken(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/surefoot.v1.Orchestrator/CreateToken',
+            surefoot_dot_v1_dot_orchestrator__pb2.CreateTokenRequest.SerializeToString,
+            surefoot_dot_v1_dot_orchestrator__pb2.CreateTokenResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListTokens(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/surefoot.v1.Orchestrator/ListTokens',
+            surefoot_dot_v1_dot_orchestrator__pb2.ListTokensRequest.SerializeToString,
+            surefoot_dot_v1_dot_orchestrator__pb2.ListTokensResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RevokeToken(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/surefoot.v1.Orchestrator/RevokeToken',
+            surefoot_dot_v1_dot_orchestrator__pb2.RevokeTokenRequest.SerializeToString,
+            surefoot_dot_v1_dot_orchestrator__pb2.RevokeTokenResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListAudit(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/surefoot.v1.Orchestrator/ListAudit',
+            surefoot_dot_v1_dot_orchestrator__pb2.ListAuditRequest.SerializeToString,
+            surefoot_dot_v1_dot_orchestrator__pb2.ListAuditResponse.FromString,
             options,
             channel_credentials,
             insecure,

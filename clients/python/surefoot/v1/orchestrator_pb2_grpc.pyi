@@ -30,7 +30,9 @@ class OrchestratorStub:
     """The orchestrator keeps flows and runs, and makes every retry, cache and timeout decision.
 
     Every call needs the metadata `authorization: Bearer TOKEN`, and fails with UNAUTHENTICATED
-    without it. Users' data travels as JSON text, in fields named `*_json`.
+    without it, or with PERMISSION_DENIED if the token's role or flows do not cover it. Each unary
+    call is also `POST /surefoot.v1.Orchestrator/METHOD` on the HTTP port, in Connect's JSON form.
+    Users' data travels as JSON text, in fields named `*_json`.
 
     A call that changes something returns once the change is on disk. It takes a `request_id` of up
     to 256 characters: sent again with the same id, it changes nothing more and answers as before.
@@ -137,13 +139,31 @@ class OrchestratorStub:
     """Streams a consistent SQLite copy of the database, taken while runs go on. Values that hold a secret
     are sealed, and the key is not in it.
     """
+    WhoAmI: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.WhoAmIRequest, _orchestrator_pb2.WhoAmIResponse]
+    """Says which token the caller has, and which calls it may make."""
+    SignIn: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.SignInRequest, _orchestrator_pb2.SignInResponse]
+    """Gives a session, which stands for the caller's token in the console and nowhere else."""
+    CreateToken: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.CreateTokenRequest, _orchestrator_pb2.CreateTokenResponse]
+    """Makes a named token. Only its hash is stored, so the answer cannot be given twice, and the
+    call takes no `request_id`. If the answer is lost, revoke the token and make another.
+
+    ALREADY_EXISTS: a token has this name.
+    """
+    ListTokens: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ListTokensRequest, _orchestrator_pb2.ListTokensResponse]
+    """Lists the named tokens by name, expired ones included."""
+    RevokeToken: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.RevokeTokenRequest, _orchestrator_pb2.RevokeTokenResponse]
+    """Ends a token on every node, with its sessions. Its name can then be used again."""
+    ListAudit: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ListAuditRequest, _orchestrator_pb2.ListAuditResponse]
+    """Lists the changes that were made through this service, newest first."""
 
 @_typing.type_check_only
 class OrchestratorAsyncStub(OrchestratorStub):
     """The orchestrator keeps flows and runs, and makes every retry, cache and timeout decision.
 
     Every call needs the metadata `authorization: Bearer TOKEN`, and fails with UNAUTHENTICATED
-    without it. Users' data travels as JSON text, in fields named `*_json`.
+    without it, or with PERMISSION_DENIED if the token's role or flows do not cover it. Each unary
+    call is also `POST /surefoot.v1.Orchestrator/METHOD` on the HTTP port, in Connect's JSON form.
+    Users' data travels as JSON text, in fields named `*_json`.
 
     A call that changes something returns once the change is on disk. It takes a `request_id` of up
     to 256 characters: sent again with the same id, it changes nothing more and answers as before.
@@ -247,12 +267,30 @@ class OrchestratorAsyncStub(OrchestratorStub):
     """Streams a consistent SQLite copy of the database, taken while runs go on. Values that hold a secret
     are sealed, and the key is not in it.
     """
+    WhoAmI: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.WhoAmIRequest, _orchestrator_pb2.WhoAmIResponse]  # type: ignore[assignment]
+    """Says which token the caller has, and which calls it may make."""
+    SignIn: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.SignInRequest, _orchestrator_pb2.SignInResponse]  # type: ignore[assignment]
+    """Gives a session, which stands for the caller's token in the console and nowhere else."""
+    CreateToken: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.CreateTokenRequest, _orchestrator_pb2.CreateTokenResponse]  # type: ignore[assignment]
+    """Makes a named token. Only its hash is stored, so the answer cannot be given twice, and the
+    call takes no `request_id`. If the answer is lost, revoke the token and make another.
+
+    ALREADY_EXISTS: a token has this name.
+    """
+    ListTokens: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListTokensRequest, _orchestrator_pb2.ListTokensResponse]  # type: ignore[assignment]
+    """Lists the named tokens by name, expired ones included."""
+    RevokeToken: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.RevokeTokenRequest, _orchestrator_pb2.RevokeTokenResponse]  # type: ignore[assignment]
+    """Ends a token on every node, with its sessions. Its name can then be used again."""
+    ListAudit: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListAuditRequest, _orchestrator_pb2.ListAuditResponse]  # type: ignore[assignment]
+    """Lists the changes that were made through this service, newest first."""
 
 class OrchestratorServicer(metaclass=_abc_1.ABCMeta):
     """The orchestrator keeps flows and runs, and makes every retry, cache and timeout decision.
 
     Every call needs the metadata `authorization: Bearer TOKEN`, and fails with UNAUTHENTICATED
-    without it. Users' data travels as JSON text, in fields named `*_json`.
+    without it, or with PERMISSION_DENIED if the token's role or flows do not cover it. Each unary
+    call is also `POST /surefoot.v1.Orchestrator/METHOD` on the HTTP port, in Connect's JSON form.
+    Users' data travels as JSON text, in fields named `*_json`.
 
     A call that changes something returns once the change is on disk. It takes a `request_id` of up
     to 256 characters: sent again with the same id, it changes nothing more and answers as before.
@@ -510,5 +548,57 @@ class OrchestratorServicer(metaclass=_abc_1.ABCMeta):
         """Streams a consistent SQLite copy of the database, taken while runs go on. Values that hold a secret
         are sealed, and the key is not in it.
         """
+
+    @_abc_1.abstractmethod
+    def WhoAmI(
+        self,
+        request: _orchestrator_pb2.WhoAmIRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.WhoAmIResponse, _abc.Awaitable[_orchestrator_pb2.WhoAmIResponse]]:
+        """Says which token the caller has, and which calls it may make."""
+
+    @_abc_1.abstractmethod
+    def SignIn(
+        self,
+        request: _orchestrator_pb2.SignInRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.SignInResponse, _abc.Awaitable[_orchestrator_pb2.SignInResponse]]:
+        """Gives a session, which stands for the caller's token in the console and nowhere else."""
+
+    @_abc_1.abstractmethod
+    def CreateToken(
+        self,
+        request: _orchestrator_pb2.CreateTokenRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.CreateTokenResponse, _abc.Awaitable[_orchestrator_pb2.CreateTokenResponse]]:
+        """Makes a named token. Only its hash is stored, so the answer cannot be given twice, and the
+        call takes no `request_id`. If the answer is lost, revoke the token and make another.
+
+        ALREADY_EXISTS: a token has this name.
+        """
+
+    @_abc_1.abstractmethod
+    def ListTokens(
+        self,
+        request: _orchestrator_pb2.ListTokensRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.ListTokensResponse, _abc.Awaitable[_orchestrator_pb2.ListTokensResponse]]:
+        """Lists the named tokens by name, expired ones included."""
+
+    @_abc_1.abstractmethod
+    def RevokeToken(
+        self,
+        request: _orchestrator_pb2.RevokeTokenRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.RevokeTokenResponse, _abc.Awaitable[_orchestrator_pb2.RevokeTokenResponse]]:
+        """Ends a token on every node, with its sessions. Its name can then be used again."""
+
+    @_abc_1.abstractmethod
+    def ListAudit(
+        self,
+        request: _orchestrator_pb2.ListAuditRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.ListAuditResponse, _abc.Awaitable[_orchestrator_pb2.ListAuditResponse]]:
+        """Lists the changes that were made through this service, newest first."""
 
 def add_OrchestratorServicer_to_server(servicer: OrchestratorServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

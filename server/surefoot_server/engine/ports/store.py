@@ -23,6 +23,7 @@ from typing import Literal, Protocol, TypeAlias
 from surefoot_server.data import Json, LargeList
 from surefoot_server.engine.state import (
     Arguments,
+    AuditEntry,
     Breaker,
     BreakerPolicy,
     CacheEntry,
@@ -131,6 +132,8 @@ class RunState(Protocol):
 
     def save_step(self, step: StepRecord) -> None: ...
     def save_log(self, entry: LogEntry) -> None: ...
+
+    def save_audit(self, entry: AuditEntry) -> None: ...
 
     def save_iteration(self, loop: LoopState, iteration: Iteration) -> None: ...
     def save_page(self, name: str, start: int, count: int, items_json: str) -> None: ...

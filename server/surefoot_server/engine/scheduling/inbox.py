@@ -12,6 +12,7 @@ from surefoot_server.engine.ports import (
     Unwritable,
     wait_until,
 )
+from surefoot_server.engine.scheduling.audit import record_command
 from surefoot_server.engine.scheduling.commands import Commands
 from surefoot_server.engine.scheduling.scheduler import Scheduler
 from surefoot_server.engine.state import Envelope, PermitChanged
@@ -67,7 +68,11 @@ class Inbox:
             if isinstance(envelope.message, PermitChanged):
                 self._scheduler.wake(state, envelope.message.holder)
                 return ""
-            return await self._commands.carry_out(state, envelope.message)
+            answer = await self._commands.carry_out(state, envelope.message)
+            if envelope.audit:
+                now = self._scheduler.ports.clock.now()
+                record_command(state, envelope.message, envelope.audit, answer, now)
+            return answer
         except (OSError, MemoryError, Unwritable, NotOwned):
             await state.commit()  # The messages before this one have been acted on.
             raise

@@ -27,6 +27,8 @@ class RunRequest:
     # Drafts to call in place of the published subflows of these names.
     subflow_drafts: Mapping[str, int] = field(default_factory=dict)
     started_by: str = "api"
+    # The named token that asks.
+    token: str = ""
     no_cache: bool = False
     # Secrets that its inputs may hold, besides those that its flows name.
     secret_names: Collection[str] = ()
@@ -75,6 +77,7 @@ class NewRuns:
         run.permits = [claim.key for claim in run.claims]
         run.admitted = not (run.claims or run.breaker)
         run.hold, run.needs_person = request.hold, request.hold is not None
+        run.token = request.token
         return NewRun(run, Arguments(inputs, request.vars, self._server_vars))
 
     def count_as_queued(self) -> None:

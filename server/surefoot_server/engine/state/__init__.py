@@ -19,6 +19,7 @@ from surefoot_server.engine.state.kinds import (
 from surefoot_server.engine.state.layers import CacheEntry, LayerStates, SuccessState
 from surefoot_server.engine.state.messages import (
     Approve,
+    AuditEntry,
     Cancel,
     Command,
     Envelope,
@@ -67,6 +68,7 @@ __all__ = [
     "Approve",
     "Arguments",
     "Attempt",
+    "AuditEntry",
     "Breaker",
     "BreakerPolicy",
     "CacheEntry",

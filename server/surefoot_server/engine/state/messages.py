@@ -3,17 +3,33 @@
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
+from surefoot_server.data import Json
 from surefoot_server.engine.state.attempts import Verdict
 from surefoot_server.engine.state.kinds import ApprovalAnswer
 from surefoot_server.engine.state.record import Record
 
 
+class AuditEntry(Record):
+    """Who asked for a change. It is stored in the commit that makes the change."""
+
+    time: float
+    # The name of a token.
+    by: str
+    action: str
+    flow: str = ""
+    run: str = ""
+    details: dict[str, Json] = {}
+
+
 class RequestKey(NamedTuple):
     """An idempotency key: a request that comes again with it is not carried out again."""
 
+    # Empty for a request that cannot be known again.
     id: str
     # Of the request's content. The same id on other content is refused.
     digest: str = ""
+    # To be recorded if the request is carried out.
+    audit: AuditEntry | None = None
 
 
 class Cancel(Record, tag="cancel"):
@@ -69,3 +85,4 @@ class Envelope:
     message: Command | PermitChanged | None
     # The id of the request that waits for the answer to a command.
     request: str = ""
+    audit: AuditEntry | None = None

@@ -71,6 +71,8 @@ class RunRecord(Record, weakref=True):
     prefix: str = ""
     subflow_versions: dict[str, int] = {}
     no_cache: bool = False
+    # The named token that started it.
+    token: str = ""
     replay_of: str = ""
     replayed_as: list[str] = []
     # Of a top-level run: the replays of its subflows, and the secrets that it or they have read.

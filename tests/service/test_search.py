@@ -1,0 +1,48 @@
+"""Every combination of filters, against the same filters applied by hand."""
+
+import itertools
+import random
+
+from surefoot_server.store import search
+from tests.service.rig import APPROVAL, ECHO, listed
+from tests.services.orchestrator import publish
+
+FAIL = {"id": "no", "fail": {"code": "${{ inputs.code }}", "message": "no"}}
+
+
+async def test_filters_combine_across_rounds_and_pages(client, monkeypatch):
+    monkeypatch.setattr(search, "_FIRST_IDS", 2)
+    monkeypatch.setattr(search, "_MOST_IDS", 4)
+    for name, only in (("echoes", ECHO), ("asks", APPROVAL), ("fails", FAIL)):
+        await publish(client, name, only)
+    pick = random.Random(1).choice
+    for _ in range(40):
+        labels = {"order": pick("12"), "shop": pick("ab")}
+        await client.run(pick(["echoes", "asks", "fails"]), {"code": pick("xy")}, labels=labels)
+    runs = await listed(client.runs())
+    early, late = runs[30].created_at, runs[8].created_at
+    filters = [
+        ("flow", "fails", lambda run: run.flow == "fails"),
+        ("flow_contains", "A", lambda run: "a" in run.flow),
+        ("status", "failed", lambda run: run.status == "failed"),
+        (
+            "labels",
+            {"order": "1", "shop": "a"},
+            lambda run: sorted(run.labels.values()) == ["1", "a"],
+        ),
+        ("since", early, lambda run: run.created_at >= early),
+        ("until", late, lambda run: run.created_at < late),
+        ("error", "x", lambda run: run.error and run.error.code == "x"),
+        ("needs_person", True, lambda run: run.flow == "asks"),
+        ("to_attend", True, lambda run: run.flow == "asks"),
+        ("to_approve", True, lambda run: run.flow == "asks"),
+    ]
+    for chosen in itertools.combinations_with_replacement(filters, 2):
+        wanted = [run.id for run in runs if all(test(run) for *_, test in chosen)]
+        listing = client.calls.runs(**{name: value for name, value, _ in chosen})
+        found, token = [], None
+        while token != "":
+            page = await client.page(listing, size=12, token=token or "")
+            found, token = found + page.items, page.next_token
+        assert [run.id for run in found] == wanted, chosen
+        assert wanted or chosen[0] != chosen[1]
