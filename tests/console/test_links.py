@@ -9,17 +9,14 @@ import random
 from collections import Counter
 from contextlib import closing
 
-import aiohttp
 import pytest
 
 from surefoot import words
-from surefoot_console import create_app
 from surefoot_server.expressions import Sandbox
-from tests.console.visiting import Visitor
+from tests.console.visiting import visited
 from tests.engine.generating import Fates, Generator
 from tests.engine.rig import Rig
 from tests.engine.test_properties import Story
-from tests.services.orchestrator import orchestrator
 
 # Between them, these have loops, handlers that resume, and scopes and subflows that are retried.
 CHOSEN = (9, 15, 19, 26)
@@ -166,12 +163,10 @@ class Reader:
 async def test_every_link_and_bar_leads_to_its_record(seed, tmp_path):
     run_id, database = await asyncio.to_thread(played, seed)
     (tmp_path / "surefoot.db").write_bytes(database)
-    async with orchestrator(tmp_path, create_app, http="127.0.0.1:0") as server:
-        headers = {"Authorization": f"Bearer {server.token}"}
-        async with aiohttp.ClientSession(f"http://{server.http_address}", headers=headers) as http:
-            reader = Reader(Visitor(http), server.client)
-            steps = [step async for step in server.client.steps(run_id)]
-            children = {one.child_run_id for step in steps for one in step.attempts} - {None}
-            for each in (run_id, *sorted(children)):
-                await reader.check_run(each)
+    async with visited(tmp_path) as (client, visitor):
+        reader = Reader(visitor, client)
+        steps = [step async for step in client.steps(run_id)]
+        children = {one.child_run_id for step in steps for one in step.attempts} - {None}
+        for each in (run_id, *sorted(children)):
+            await reader.check_run(each)
     assert reader.followed["card"] and reader.followed["bar"]

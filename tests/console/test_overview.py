@@ -2,7 +2,7 @@
 
 from playwright.async_api import expect
 
-from tests.console.visiting import ASK, ECHO, lost_charge, run_of
+from tests.console.visiting import ASK, ECHO, lost_charge, run_of, visited
 from tests.services.orchestrator import publish
 
 MAYBE = {"id": "maybe", "transform": "${{ inputs.bad ? inputs.no.such : 1 }}"}
@@ -35,6 +35,17 @@ async def test_the_front_page_says_what_is_wrong(visitor, client):
 
     await client.run("shaky")
     assert "1 flow whose last run failed" not in (await visitor.get("/")).text("#concerns")
+
+
+async def test_the_inbox_lists_a_run_that_is_held(client, tmp_path):
+    await publish(client, "nap", ECHO | {"wait_after": "1h"})
+    await client.start("nap")
+    (restored := tmp_path / "restored").mkdir()
+    await client.backup(restored / "surefoot.db")
+    async with visited(restored) as (_, visitor):
+        assert (await visitor.get("/inbox")).text(
+            ".needs .status"
+        ) == "Held: restored from a backup"
 
 
 async def test_the_inbox_leads_from_each_question_to_its_answer(page, client, site):

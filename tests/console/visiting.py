@@ -1,12 +1,15 @@
 """Reads the console's pages as a browser without scripts would, and the flows that tests share."""
 
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
+import aiohttp
 from multidict import CIMultiDictProxy
 from selectolax.lexbor import LexborHTMLParser
 
-from tests.services.orchestrator import publish
+from surefoot_console import create_app
+from tests.services.orchestrator import orchestrator, publish
 from tests.services.web import drop
 
 ASK = {"id": "boss", "approval": {"message": "Ship it?"}}
@@ -62,6 +65,15 @@ class Visitor:
         (form,) = page.all(selector)
         hidden = {one.attrs["name"]: one.attrs["value"] for one in form.css("input[type=hidden]")}
         return await self.post(form.attributes["action"], hidden | dict(typed), **options)
+
+
+@asynccontextmanager
+async def visited(data):
+    """A client and a visitor of a server on a data folder that the test has made."""
+    async with orchestrator(data, create_app, http="127.0.0.1:0") as server:
+        headers = {"Authorization": f"Bearer {server.token}"}
+        async with aiohttp.ClientSession(f"http://{server.http_address}", headers=headers) as http:
+            yield server.client, Visitor(http)
 
 
 async def run_of(client, *steps, inputs=None, name="flow"):

@@ -40,7 +40,7 @@ async def of_step(api: Api, root: Run, path: str) -> list[Level]:
             paths.append(prefix + outline.id + "".join(indexes[:depth]))
         found, written = await api.steps_at(root.id, paths), flow.definition
         for (outline, role, is_last), at in zip(chain, paths, strict=True):
-            written = next(inner for inner in _steps_in(written) if inner["id"] == outline.id)
+            written = next((inner for inner in _steps_in(written) if inner["id"] == outline.id), {})
             record = found[at][-1] if at in found else None
             levels.append(Level(flow, outline, written, role, is_last, record))
         prefix += f"{segment}/"
