@@ -8,6 +8,7 @@ import pytest
 
 from surefoot_executors.kit.outcome import Encoded
 from surefoot_server.dispatch import large_outputs
+from surefoot_server.dispatch.batches import Batches
 from tests.recovery.processes import server_process
 from tests.recovery.puppet import step
 from tests.recovery.runs import server_with, start
@@ -56,6 +57,12 @@ async def test_large_outputs_are_received_a_few_at_a_time(tmp_path, puppet, monk
         finally:
             in_memory.pop()
 
+    def measured(self, batch, deliver=Batches._deliver):
+        unasked.append(batch.ByteSize())
+        deliver(self, batch)
+
+    unasked = []
+    monkeypatch.setattr(Batches, "_deliver", measured)
     monkeypatch.setattr(large_outputs, "_outcome", counted)
     length = {"id": "length", "transform": "${{ nodes.big.output.text.length }}"}
     async with server_with(tmp_path, puppet) as server:
@@ -67,7 +74,7 @@ async def test_large_outputs_are_received_a_few_at_a_time(tmp_path, puppet, monk
         for run in runs:
             assert (await server.client.wait(run.id)).output == len(FILLER)
             assert [line.text async for line in server.client.logs(run.id, "big")] == ["said"]
-        assert most == 2
+        assert most <= 2 and max(unasked) < 1000
 
 
 @pytest.mark.parametrize(
