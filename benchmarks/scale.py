@@ -56,6 +56,33 @@ async def waiting_runs(folder: Path, runs: int) -> str:
         )
 
 
+async def waiting_for_events(folder: Path, runs: int) -> str:
+    async with serve(folder) as server:
+        await server.publish("waits", {"id": "next", "wait_for": {"event": "go"}})
+        await repeat(runs, lambda: server.client.start("waits"))
+
+        async def wake() -> None:
+            await server.client.wait(await server.client.send_event("go") or "")
+
+        return f"waking one {await median_ms(50, wake):.1f} ms, peak {server.peak_mib():.0f} MiB"
+
+
+async def undone_loop(folder: Path, items: int) -> str:
+    body = increment("add", "${{ item }}") | {"undo": [increment("back", "${{ item }}")]}
+    numbers = f"${{{{ [...Array({items}).keys()] }}}}"
+    loop = {"items": numbers, "mode": "parallel", "at_once": 20, "steps": [body]}
+    async with serve(folder) as server:
+        await server.publish(
+            "loop", {"id": "each", "loop": loop}, {"id": "no", "fail": {"code": "no"}}
+        )
+        began = time.perf_counter()
+        run = await server.client.run("loop")
+        first = await anext(server.client.steps(run.id, paths=["add[0]"]))
+        if first.status != "undone":
+            raise SystemExit(f"the loop was not undone: {run}")
+        return f"{time.perf_counter() - began:.1f} s, peak {server.peak_mib():.0f} MiB"
+
+
 async def history(folder: Path, steps: int) -> str:
     async with serve(folder) as server:
         await server.publish("filler", *({"id": f"s{n}", "transform": n} for n in range(10)))
@@ -99,6 +126,8 @@ async def main() -> None:
     for name, measure, size in (
         ("SQL rows in a loop", sql_loop, 200_000),
         ("waiting runs", waiting_runs, 100_000),
+        ("runs waiting for an event", waiting_for_events, 100_000),
+        ("iterations undone", undone_loop, 100_000),
         ("steps of history", history, 1_000_000),
     ):
         for amount in (size // 10, size):

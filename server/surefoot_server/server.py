@@ -17,6 +17,7 @@ from surefoot.open_files import raise_open_file_limit
 from surefoot_server import context
 from surefoot_server.api import authorization, routes
 from surefoot_server.api.access import Administering
+from surefoot_server.api.approval_links import ApprovalLinks
 from surefoot_server.api.authentication import Authenticator
 from surefoot_server.api.changing import Changing
 from surefoot_server.api.editing import Editing
@@ -35,7 +36,7 @@ from surefoot_server.expressions import Sandbox
 from surefoot_server.folder import Folder, Owner
 from surefoot_server.handover import Handover
 from surefoot_server.problems import refusal
-from surefoot_server.secrets import Secrets
+from surefoot_server.secrets import Links, Secrets
 from surefoot_server.settings import Settings
 from surefoot_server.storage import open_database
 from surefoot_server.store import SqlStore, retention
@@ -208,6 +209,7 @@ class Server:
             sandbox,
             self._pool,
             known,
+            Links(settings.public_url, protection.sealer),
             self._observers,
             settings.grace,
             self._folder_of_steps,
@@ -245,6 +247,7 @@ class Server:
         return [
             reading,
             Changing(engine, reading),
+            ApprovalLinks(store, engine),
             Flows(store, engine),
             Editing(store, engine),
             Administering(store, self._authenticator),

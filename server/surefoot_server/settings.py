@@ -13,6 +13,8 @@ class Settings:
     database: str | None = field(default=None, repr=False)
     listen: str = "127.0.0.1:7700"
     http: str | None = None
+    # Where people reach the console, for the links in `need.url`.
+    public_url: str = "http://127.0.0.1:7701"
     # None takes the one in the data folder.
     token: str | None = None
     tls: Tls | None = None

@@ -190,3 +190,30 @@ async def test_labels_are_text_without_secrets_and_go_with_their_run(rig):
 async def test_a_start_without_its_key_is_refused(rig):
     with pytest.raises(Refused, match="`concurrency`: the key must be text or a number, not und"):
         await rig.start(flow(value(), concurrency=BY_CUSTOMER))
+
+
+@pytest.mark.parametrize("top", [{}, {"concurrency": {}}])
+def test_waking_a_run_costs_the_same_however_many_wait(top, sandbox):
+    waits = flow(step("w", wait_for={"event": "e", "key": "k"}), **top)
+
+    def instructions(others):
+        """Those that SQLite carries out, which no other load on the machine changes."""
+        rig, counted = Rig(sandbox), itertools.count()
+
+        async def story():
+            first, _ = await rig.start(waits), await rig.start(waits)
+            await rig.rest()
+            statement = """
+                WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?)
+                INSERT INTO permits SELECT i, '', key, 'waiting', 9 + i, 1, 0
+                FROM n, (SELECT DISTINCT key FROM permits)"""
+            rig.sql.execute(statement, [others])
+            rig.sql.set_progress_handler(lambda: next(counted) < 0, 1)
+            await send(rig, 1)
+            await rig.rest()
+            assert (rig.run(first).status, rig.harness.engine.walking) == ("success", 0)
+
+        rig.play(story)
+        return next(counted)
+
+    assert instructions(100_000) < 1.1 * instructions(100)

@@ -1,10 +1,11 @@
 """Every pair of run settings, against a model that is written straight from the manual."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 
+from surefoot_server.flows.kinds import KINDS
 from tests.engine.rig import Rig, fails, gives
 from tests.flows.building import GET, flow, reads, step, value
 
@@ -24,6 +25,10 @@ SETTINGS = {
     "set": {"x": {"x": "${{ result }}"}},
     "stop_if": {name: {"when": "true", "as": name} for name in ("success", "skipped", "error")},
     "wait_after": {"1m": 60},
+    "undo": {"yes": [step("back", http=GET)]},
+    "sensitive": {"all": True},
+    "concurrency": {"1": {"key": "k"}},
+    "rate_limit": {"1 in 1s": {"key": "k", "max": 1, "per": 1}},
 }
 CHOICES = [(key, name) for key, names in SETTINGS.items() for name in names]
 PAIRS = [
@@ -99,6 +104,13 @@ def predict(chosen, kind, service, kept):
     return Seen("failed", "failed", error, None, calls, elapsed)
 
 
+def with_undo(chosen, seen):
+    """A run that fails after the step's own success undoes it, at once and with one call."""
+    if "undo" in chosen and seen.error == "stopped_by_condition":
+        return replace(seen, step="undone", calls=seen.calls + 1)
+    return seen
+
+
 def flows_of(chosen, kind):
     inner = step("work", http=GET, retry=False)
     body = {"action": {"http": GET}, "scope": {"scope": [inner]}, "subflow": {"flow": "child"}}
@@ -113,6 +125,7 @@ async def observe(rig, flows, service):
         fails(error, takes, retryable=error == "down") if error else gives("ok", takes)
         for error, takes in service
     ]
+    rig.answers["back"] = [gives()]
     rig.calls.clear()
     run_id = await rig.start(*flows)
     await rig.rest()
@@ -127,14 +140,18 @@ def test_pair(chosen, sandbox):
     rig = Rig(sandbox)
 
     async def try_each_kind_and_service():
-        for kind in ("action", "subflow") if "cache" in chosen else ("action", "subflow", "scope"):
+        for kind, key in (("action", "http"), ("subflow", "flow"), ("scope", "scope")):
+            if not chosen.keys() <= KINDS[key]:
+                continue
             flows = flows_of(chosen, kind)
             for name, service in SERVICES.items():
                 await rig.rest(7200)  # What the last service gave has expired.
                 seen = await observe(rig, flows, service)
-                assert seen == predict(chosen, kind, service, kept=False), (kind, name)
+                predicted = with_undo(chosen, predict(chosen, kind, service, kept=False))
+                assert seen == predicted, (kind, name)
                 if "cache" in chosen:
                     kept = seen.step in ("success", "stopped_flow")
+                    await rig.rest(1)  # The rate limit has a place again.
                     again = await observe(rig, flows, service)
                     assert again == predict(chosen, kind, service, kept), (kind, name, "again")
 

@@ -70,6 +70,7 @@ async def test_no_answer_shows_a_secret(server, client):
     assert_masked(await server.call("CancelRun", run_id=waiting.id))
     no_users_text = {"ListExecutors", "ListNodes", "Backup", "SendEvent", "WhoAmI", "SignIn"}
     no_users_text |= {"CreateToken", "ListTokens", "RevokeToken"}
+    no_users_text |= {"GetApproval", "AnswerApproval"}  # They show a step's own masked record.
     assert {*requests, "CancelRun", *no_users_text} == set(SERVICE.methods_by_name)
 
 

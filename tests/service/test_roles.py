@@ -15,7 +15,10 @@ from tests.service.rig import APPROVAL, ECHO, answers, listed, step
 from tests.services.orchestrator import publish
 
 ROLES = ["caller", "viewer", "operator", "developer", "admin"]
-ANYONE = "WhoAmI SignIn ListRuns GetRun ListSteps ListIterations ListLogs WatchRun ReadResult"
+BY_LINK = "GetApproval AnswerApproval"
+ANYONE = (
+    f"{BY_LINK} WhoAmI SignIn ListRuns GetRun ListSteps ListIterations ListLogs WatchRun ReadResult"
+)
 CALLER = f"{ANYONE} StartRun SendEvent"
 VIEWER = f"{ANYONE} GetFlow ListFlows ListAudit ListExecutors ListNodes"
 OPERATOR = f"{CALLER} {VIEWER} CancelRun ResumeRun ReplayRun ApproveStep ReconcileStep"
@@ -28,7 +31,7 @@ MAY = {
     "operator": OPERATOR,
     "developer": DEVELOPER,
     "admin": ADMIN,
-    "elsewhere": f"WhoAmI SignIn {EDITING}",
+    "elsewhere": f"{BY_LINK} WhoAmI SignIn {EDITING}",
 }
 WAIT = {"id": "paid", "wait_for": {"event": "paid", "key": "1"}}
 
@@ -87,7 +90,9 @@ async def test_each_token_can_make_just_the_calls_of_its_role(server, client, ht
             codes = {await over_grpc(server, method, fields, token)}
             if not method.server_streaming:
                 codes.add(await over_http(http, method, fields, token))
-            if who not in MAY:
+            if method.name in BY_LINK.split():
+                assert codes == {"invalid_argument"}, (who, method.name)
+            elif who not in MAY:
                 assert codes == {"unauthenticated"}, (who, method.name)
             elif method.name in MAY[who].split():
                 refusals = {"unauthenticated", "permission_denied", "internal"}

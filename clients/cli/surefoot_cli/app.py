@@ -1,7 +1,7 @@
 """The root of the command line, and the decorator that adds a command to it."""
 
 import copy
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass
 from functools import partial, wraps
 from importlib import import_module
@@ -82,13 +82,20 @@ for _name, (_, _summary) in _EXTERNAL.items():
 
 
 def command(
-    takes: Group, parent: click.Group = surefoot, name: str | None = None
+    takes: Group,
+    parent: click.Group = surefoot,
+    name: str | None = None,
+    flags: Mapping[str, str] = {},
 ) -> Callable[[Handler], click.Command]:
     """Adds a command, whose function gets the `Settings` and then its own Click parameters.
 
     The function may be async. Its docstring is the help, and what it returns is the exit status.
+    `flags` gives a setting another flag, where the command has a use of its own for the usual one.
     """
     options = options_of(takes)
+    for field, flag in flags.items():
+        options[field] = copy.copy(options[field])
+        options[field].opts = [flag]
 
     def decorate(handler: Handler) -> click.Command:
         @wraps(handler)

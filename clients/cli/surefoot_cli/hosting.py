@@ -28,6 +28,7 @@ def service_settings(settings: Settings) -> ServerSettings:
     return replace(
         ServerSettings(**{name: value for name, value in vars(settings).items() if name in names}),
         tls=Tls.if_any(settings.tls_cert, settings.tls_key, settings.tls_ca),
+        public_url=settings.public_url or f"http{'s' * bool(settings.tls_cert)}://{settings.http}",
         executors=settings.executor,
         executor_tls=Tls.if_any(
             settings.executor_tls_cert, settings.executor_tls_key, settings.executor_tls_ca

@@ -1,5 +1,6 @@
 """Arguments and value types that several commands use."""
 
+import re
 from collections.abc import Callable
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any, TypeVar
@@ -28,6 +29,12 @@ def duration(value: str | float) -> float:
     if not seconds:
         raise click.BadParameter("it must be longer than 0")
     return seconds
+
+
+def web_address(value: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/?#]+[^\s?#]*", text(value)):
+        raise click.BadParameter("it must be like https://surefoot.example.com")
+    return value
 
 
 def assignment(value: str) -> tuple[str, str]:

@@ -11,7 +11,7 @@ import click
 
 from surefoot import options
 from surefoot.options import FILE, FOLDER, Setting, nonempty, positive
-from surefoot_cli.parameters import duration
+from surefoot_cli.parameters import duration, web_address
 
 if TYPE_CHECKING:
     from ipaddress import IPv4Network, IPv6Network
@@ -117,6 +117,9 @@ class Settings:
     )
     http: str = _value(
         Group.SERVICE, "--http ADDR", nonempty, "For console, hooks and metrics.", "127.0.0.1:7701"
+    )
+    public_url: str | None = _value(
+        Group.SERVICE, "--public-url URL", web_address, "Where people reach the console."
     )
     local_executors: bool = _flag(
         Group.SERVICE, "--local-executors", "Start the local executors beside --executor."

@@ -11,6 +11,7 @@ import type * as runs from "./generated/surefoot/v1/run_pb.js";
 import { type Json, toJson } from "./json.js";
 import type {
   AuditEntry,
+  Approval,
   ExecutorInfo,
   NodeInfo,
   Flow,
@@ -160,8 +161,9 @@ export class Client {
     }
   }
 
-  cancel(runId: string, options: Change = {}): Promise<Run> {
-    return this.#run((api) => api.cancelRun, { runId, ...id(options) }, options);
+  cancel(runId: string, options: Change & { noUndo?: boolean } = {}): Promise<Run> {
+    const request = { runId, noUndo: options.noUndo, ...id(options) };
+    return this.#run((api) => api.cancelRun, request, options);
   }
 
   resume(runId: string, options: Change & { again?: boolean } = {}): Promise<Run> {
@@ -195,6 +197,23 @@ export class Client {
     const { reject, by, comment } = options;
     const request = { runId, path, reject, by, comment, ...id(options) };
     return this.#run((api) => api.approveStep, request, options);
+  }
+
+  /** Reads the approval that a signed link, or its last part, is for. */
+  async getApproval(link: string): Promise<Approval> {
+    const request = { link: link.split("/").pop() };
+    const answer = await this.#connection.call((api, o) => api.getApproval(request, o));
+    return this.#plain(answer.approval!);
+  }
+
+  async answerApproval(
+    link: string,
+    options: Change & { reject?: boolean; by?: string; comment?: string } = {},
+  ): Promise<Approval> {
+    const { reject, by, comment, signal } = options;
+    const request = { link: link.split("/").pop(), reject, by, comment, ...id(options) };
+    const answer = await this.#connection.call((api, o) => api.answerApproval(request, o), signal);
+    return this.#plain(answer.approval!);
   }
 
   /** Says what became of the attempt numbered `attempt`, whose outcome is unknown. */

@@ -6,4 +6,4 @@ export type { RunFilter } from "./client.js";
 export { LargeList } from "./records.js";
 export type { AuditEntry, TokenInfo } from "./records.js";
 export type { ExecutorInfo, Flow, Iteration, LogEntry, NodeInfo, Problem } from "./records.js";
-export type { Run, Step, Update, Value } from "./records.js";
+export type { Approval, Run, Step, Update, Value } from "./records.js";

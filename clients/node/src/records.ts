@@ -48,6 +48,7 @@ type Name<K> = K extends `$${string}` | "largeResults"
     : K;
 
 export type Run = Plain<runs.Run>;
+export type Approval = Plain<runs.Approval>;
 export type Step = Plain<runs.Step>;
 export type Iteration = Plain<runs.Iteration>;
 export type LogEntry = Plain<runs.LogEntry>;

@@ -14,6 +14,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from surefoot import decoding, publishing, values
 from surefoot.records import (
+    Approval,
     AuditEntry,
     ExecutorInfo,
     Flow,
@@ -259,9 +260,13 @@ class Calls:
         return Call(request, self.record)
 
     @unary
-    def cancel(self, run_id: str, *, request_id: str | None = None) -> Call[Run]:
+    def cancel(
+        self, run_id: str, *, no_undo: bool = False, request_id: str | None = None
+    ) -> Call[Run]:
         """Stops a run. It is `cancelling` until its attempts have stopped."""
-        request = api.CancelRunRequest(run_id=run_id, request_id=request_id or _new_id())
+        request = api.CancelRunRequest(
+            run_id=run_id, no_undo=no_undo, request_id=request_id or _new_id()
+        )
         return Call(request, self._run)
 
     @unary
@@ -332,6 +337,32 @@ class Calls:
             request_id=request_id or _new_id(),
         )
         return Call(request, self._run)
+
+    @unary
+    def get_approval(self, link: str) -> Call[Approval]:
+        """Reads the approval that a signed link, or its last part, is for."""
+        request = api.GetApprovalRequest(link=link.rpartition("/")[2])
+        return Call(request, lambda answer: self.record(answer.approval))
+
+    @unary
+    def answer_approval(
+        self,
+        link: str,
+        *,
+        reject: bool = False,
+        by: str = "",
+        comment: str = "",
+        request_id: str | None = None,
+    ) -> Call[Approval]:
+        """Answers the approval that a signed link, or its last part, is for."""
+        request = api.AnswerApprovalRequest(
+            link=link.rpartition("/")[2],
+            reject=reject,
+            by=by,
+            comment=comment,
+            request_id=request_id or _new_id(),
+        )
+        return Call(request, lambda answer: self.record(answer.approval))
 
     @unary
     def reconcile(

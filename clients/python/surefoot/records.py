@@ -92,6 +92,17 @@ class Run:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Approval:
+    """What the holder of a signed link may see."""
+
+    flow: str = ""
+    name: str = ""
+    status: str
+    message: str | None = None
+    until: datetime | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Decision:
     """How an unknown outcome was settled."""
 
@@ -262,6 +273,8 @@ class Flow:
     triggers: tuple[Trigger, ...] = ()
     steps: tuple[Outline, ...] = ()
     handler: tuple[Outline, ...] = ()
+    finally_steps: tuple[Outline, ...] = ()
+    on_needs_person: tuple[Outline, ...] = ()
     definition: Json = None
     breaker_open_until: datetime | None = None
 

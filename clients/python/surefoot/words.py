@@ -25,6 +25,7 @@ STATUSES = {
     "outcome_unknown": "Outcome unknown (to reconcile)",
     "cancelling": "Cancelling",
     "cancelled": "Cancelled",
+    "undone": "Undone",
     "dropped": "Dropped by stop_when",
 }
 
@@ -71,7 +72,7 @@ def status(code: str) -> str:
 
 
 def run_status(run: Run, now: datetime) -> str:
-    if run.cancelling and not run.ended:
+    if run.cancelling and not (run.ended or run.needs_person):
         return status("cancelling")
     if run.waits and run.status in ("queued", "waiting"):
         return waiting(run.waits[0].reason, run.waits[0].until, now)

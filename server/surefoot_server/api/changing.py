@@ -55,7 +55,7 @@ class Changing:
         return pb.ReplayRunResponse(run=await self._send(replay, request))
 
     async def CancelRun(self, request: pb.CancelRunRequest) -> pb.CancelRunResponse:
-        run = await self._send(Cancel(_run_id(request)), request)
+        run = await self._send(Cancel(_run_id(request), request.no_undo), request)
         await self._engine.follow(run.root_run_id or run.id)
         return pb.CancelRunResponse(run=run)
 

@@ -39,7 +39,7 @@ class Editing:
             response.kinds.add(
                 name=kind,
                 settings=flows.allowed_settings(kind),
-                handler_settings=flows.allowed_settings(kind, in_handler=True),
+                handler_settings=flows.allowed_settings(kind, section="on_error"),
                 ask_settings=flows.allowed_settings(kind, asks=True) if kind in ACTIONS else (),
             )
         return response

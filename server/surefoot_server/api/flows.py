@@ -56,6 +56,8 @@ class Flows:
         authorization.check_viewer("read more of a flow than `brief` gives")
         shown.steps.extend(self._outlines(flow.steps))
         shown.handler.extend(self._outlines(flow.handler_steps))
+        shown.finally_steps.extend(self._outlines(flow.finally_steps))
+        shown.on_needs_person.extend(self._outlines(flow.on_needs_person))
         shown.definition_json = self._json(flow.document)
         return pb.GetFlowResponse(flow=shown)
 

@@ -220,4 +220,6 @@ def _needs(request: pb.ListRunsRequest | pb.ListStepsRequest) -> list[str]:
 
 
 def _is_settled(run: RunRecord) -> bool:
-    return run.ended_at is not None or (run.needs_person and not run.cancelling)
+    return run.ended_at is not None or (
+        run.needs_person and (bool(run.waits) or not run.cancelling)
+    )

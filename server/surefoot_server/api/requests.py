@@ -25,7 +25,7 @@ _MOST_REQUEST_ID = 256
 # The entry has these as its subject, or they are stored with the run or the flow.
 _NOT_AUDITED = frozenset(
     {
-        *("flow", "run_id", "request_id", "wait"),
+        *("flow", "run_id", "request_id", "wait", "link"),
         *("inputs_json", "vars_json", "data_json", "source", "source_bytes", "files"),
     }
 )

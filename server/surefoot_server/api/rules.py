@@ -62,6 +62,9 @@ RULES = {
     "ResumeRun": Rule(OPERATORS, "run", "resume"),
     "ReplayRun": Rule(OPERATORS, "run", "replay"),
     "ApproveStep": Rule(OPERATORS, "run", "approve"),
+    # The signed link is their credential.
+    "GetApproval": Rule(NO_TOKEN, "own"),
+    "AnswerApproval": Rule(NO_TOKEN, "own", "approve"),
     "ReconcileStep": Rule(OPERATORS, "run", "reconcile"),
     # The server
     "ListAudit": Rule(VIEWERS, "own"),

@@ -20,7 +20,8 @@ _CODES = {
     "database_unavailable": _Code.UNAVAILABLE,
     **dict.fromkeys(("too_large", "overloaded", "disk_full"), _Code.RESOURCE_EXHAUSTED),
     **dict.fromkeys(
-        ("unknown_flow", "unknown_run", "unknown_step", "unknown_result"), _Code.NOT_FOUND
+        ("unknown_flow", "unknown_run", "unknown_step", "unknown_result", "unknown_link"),
+        _Code.NOT_FOUND,
     ),
     **dict.fromkeys(
         (

@@ -5,7 +5,7 @@ from functools import cache
 from surefoot_server.data import Json, printable
 from surefoot_server.engine.kinds import KINDS, is_partly_delivered
 from surefoot_server.engine.layers import LAYERS
-from surefoot_server.engine.state import ActionState, StepExit, StepRecord, StepStatus
+from surefoot_server.engine.state import ActionState, RunRecord, StepExit, StepRecord, StepStatus
 from surefoot_server.engine.walk import (
     Exit,
     Failure,
@@ -27,6 +27,8 @@ async def run_step(step: Step, frame: Frame) -> Json:
     """Takes the step to its end, unless an earlier walk did, and then does as its record says."""
     walk, path = frame.run.walk, frame.path_of(step.id)
     found = None if frame.fresh else await walk.state.step(path, frame.tries)
+    if walk.failed_undo and found is None:
+        await frame.run.halt()
     record = _enter(step, frame, path, found)
     context = StepContext(step, frame, record)
     if found and (record.exit or record.succeeded or record.layers.in_error_path):
@@ -66,8 +68,10 @@ def _wrapped(layer: Layer, inner: Work) -> Work:
 
 
 def _enter(step: Step, frame: Frame, path: str, record: StepRecord | None) -> StepRecord:
-    walk, run = frame.run.walk, frame.run.record
-    if record and (record.finished or record.resumes >= run.resumes):
+    walk, run, resumes = frame.run.walk, frame.run.record, frame.run.resumes
+    if record and (
+        record.resumes >= resumes or (record.finished and not _is_redone(step, record, run))
+    ):
         walk.passed += 1
         return record
 
@@ -75,18 +79,28 @@ def _enter(step: Step, frame: Frame, path: str, record: StepRecord | None) -> St
     if frame.cancellation.level(now) is not Level.NONE:
         raise Interrupted
     if record:
-        record.reopen(run.resumes)
+        record.layers.redo |= record.finished
+        record.reopen(resumes)
     else:
         name = printable(step.name)
         record = StepRecord(run.root, path, frame.tries, run.id, step.id, name, step.kind, now)
         if around := frame.enclosing:
             record.parent_path = around.path
             record.parent_position = around.position if around.run == run.id else 0
-        record.resumes = run.resumes
+        record.resumes, record.is_cleanup = resumes, frame.duty == "cleanup"
         # After a resume, steps further on may have records although this one had none.
-        frame.fresh = frame.fresh or not run.resumes
+        frame.fresh = frame.fresh or not resumes
     walk.state.save_step(record)
     return record
+
+
+def _is_redone(step: Step, record: StepRecord, run: RunRecord) -> bool:
+    """A transform after an undone step may hold that step's old output, so it is redone too."""
+    if record.layers.redo:
+        return True
+    is_later = run.redo_from is not None and record.position > run.redo_from
+    is_harmless = step.kind in ("transform", "if", "scope", "parallel") and not step.wait_after
+    return is_later and is_harmless and record.status == "success"
 
 
 def _leave(context: StepContext, early: Exit | None) -> None:
@@ -103,7 +117,9 @@ def _leave(context: StepContext, early: Exit | None) -> None:
     if early and is_partly_delivered(record):
         # A person has to say whether the others are still to get it.
         record.state(ActionState).undecided = context.frame.propagated.unknown = True
-    if record.permits and not record.undecided:
+    if record.undecided:
+        record.part = context.frame.whole_part()
+    elif record.permits:
         release_all(context.state, record)
     record.wait, record.ended_at = None, context.ports.clock.now()
     context.checkpoint()

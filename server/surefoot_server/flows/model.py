@@ -6,6 +6,7 @@ reached.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Literal, TypeAlias
 
 from surefoot_server.data import Json
@@ -77,6 +78,13 @@ class Ask:
 
 
 @dataclass(frozen=True, slots=True)
+class Undo:
+    steps: Steps
+    # The names that their expressions read, each with its first member if that is fixed.
+    reads: frozenset[tuple[str, ...]]
+
+
+@dataclass(frozen=True, slots=True)
 class Action:
     """Work for an executor."""
 
@@ -127,6 +135,8 @@ class Loop:
     at_once: int
     stop_when: Expression | None = None
     max_iterations: int = 100
+    # How many iterations may fail, or which share of all items.
+    tolerate: int | Fraction | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -195,6 +205,9 @@ class Step:
     ask: Ask | None = None
     concurrency: Concurrency | None = None
     rate_limit: RateLimit | None = None
+    undo: Undo | None = None
+    # The dotted paths of its output that are secret. The empty one is all of it.
+    sensitive: tuple[str, ...] = ()
     # The tag that an action's executor must have.
     runs_on: str = ""
     # The settings that have an effect on this step, by their names in the file. So `retry` is
@@ -214,6 +227,7 @@ class Step:
             "set": self.sets,
             "stop_if": self.stop_if,
             "wait_after": self.wait_after,
+            "undo": self.undo,
         }
         object.__setattr__(self, "settings", frozenset(key for key, on in in_effect.items() if on))
 
@@ -230,6 +244,8 @@ class Step:
                     yield "branch", name, steps
         if self.ask:
             yield "ask", "", (self.ask.step,)
+        if self.undo:
+            yield "undo", "", self.undo.steps
         if isinstance(self.on_error, ErrorPath):
             yield "on_error", "", self.on_error.steps
 
@@ -315,6 +331,10 @@ class Flow:
     output: Value | None = None
     timeout: float = 30 * 60
     handler: Handler | None = None
+    finally_steps: Steps = ()
+    on_needs_person: Steps = ()
+    # By the id of their step.
+    undos: Mapping[str, Undo] = field(default_factory=dict)
     schedules: tuple[Schedule, ...] = ()
     webhooks: tuple[Webhook, ...] = ()
     circuit_breaker: CircuitBreaker | None = None
@@ -331,8 +351,13 @@ class Flow:
     def handler_steps(self) -> Steps:
         return self.handler.steps if self.handler else ()
 
+    @property
+    def top_steps(self) -> Steps:
+        """Those that are inside no other."""
+        return self.steps + self.handler_steps + self.finally_steps + self.on_needs_person
+
     def all_steps(self) -> Iterator[Step]:
-        return descend(self.steps + self.handler_steps)
+        return descend(self.top_steps)
 
     def subflows(self) -> set[str]:
         return {step.body.name for step in self.all_steps() if isinstance(step.body, Subflow)}

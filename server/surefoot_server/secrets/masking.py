@@ -30,6 +30,9 @@ class Masker:
         combined = self._secrets.union(secrets)
         return self if combined == self._secrets else Masker(combined)
 
+    def count_with(self, secrets: Iterable[str]) -> int:
+        return len(self._secrets.union(secrets))
+
     def text(self, text: str) -> str:
         for form in self._forms:
             text = text.replace(form, MASK)
@@ -51,7 +54,7 @@ class Masker:
         return bool(self._forms) and any(form in json_text for form in self._json_forms)
 
     def found_in(self, json_text: str) -> list[str]:
-        return [secret for secret in self._secrets if Masker([secret]).may_be_in(json_text)]
+        return [it for it in self._secrets if any(form in json_text for form in _terms_of(it)[1])]
 
     def _value(self, value: Json) -> Json:
         if isinstance(value, str):
@@ -79,14 +82,21 @@ class Masker:
 @lru_cache(maxsize=256)
 def _search_terms(secrets: frozenset[str]) -> tuple[list[str], list[str]]:
     """The forms, longest first, and the fewest texts that find any of them in JSON."""
-    forms = {form for secret in secrets for form in _forms(secret)}
+    terms = list(map(_terms_of, secrets))
+    forms, written = (set().union(*(each[part] for each in terms)) for part in (0, 1))
+    return sorted(forms, key=len, reverse=True), sorted(written)
+
+
+@lru_cache(maxsize=4096)
+def _terms_of(secret: str) -> tuple[set[str], set[str]]:
+    forms = set(_forms(secret))
     written = {
         json.dumps(form, ensure_ascii=ascii)[1:-1] for form in forms for ascii in (False, True)
     }
     written |= {form.replace("/", "\\/") for form in written}
     # A record holds an error's details as JSON text within its own JSON.
     written |= {json.dumps(form, ensure_ascii=False)[1:-1] for form in written}
-    return sorted(forms, key=len, reverse=True), sorted(map(data.printable, written))
+    return forms, set(map(data.printable, written))
 
 
 def _forms(secret: str) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import hmac
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -47,12 +48,30 @@ class Sealer:
                 return cipher.decrypt(raw[:_NONCE_BYTES], raw[_NONCE_BYTES:], None).decode()
         raise MissingKey
 
+    def sign(self, text: str) -> str:
+        return _signature(self._derived[0], text)
+
+    def verify(self, text: str, signature: str) -> bool:
+        given = signature.encode()
+        return any(
+            hmac.compare_digest(_signature(it, text).encode(), given) for it in self._derived
+        )
+
+    @cached_property
+    def _derived(self) -> list[bytes]:
+        return [_derive(key) for key in self._keys]
+
     @cached_property
     def _ciphers(self) -> "list[AESGCM]":
         # Loaded here, since most runs store no secret.
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-        return [AESGCM(_derive(key)) for key in self._keys]
+        return list(map(AESGCM, self._derived))
+
+
+def _signature(key: bytes, text: str) -> str:
+    """With a key of its own, so that signing and sealing cannot weaken each other."""
+    return hmac.digest(hmac.digest(key, b"signing", "sha256"), text.encode(), "sha256").hex()[:32]
 
 
 def _derive(key: str) -> bytes:

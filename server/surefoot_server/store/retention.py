@@ -12,7 +12,7 @@ _RUNS_AT_ONCE = 100
 _CACHE_MARGIN = 3600
 
 _REMOVABLE = f"""
-SELECT id FROM runs WHERE ended_at < ? AND parent = ''
+SELECT id FROM runs WHERE ended_at < ? AND parent = '' AND needs_person = 0
 AND NOT EXISTS (SELECT 1 FROM steps WHERE needs = 'reconcile' AND root = runs.id)
 AND NOT EXISTS (SELECT 1 FROM borrowed WHERE owner = runs.id)
 AND NOT EXISTS (SELECT 1 FROM last_successes WHERE root = runs.id)
@@ -27,6 +27,7 @@ _BULK = (
     ("iterations", "loop, number", f"{_OF_REMOVED_LOOPS} AND number > 0", 20_000),
     ("iterations", "loop, number", f"number = 0 AND {_REMOVED}", 2000),
     ("steps", "root, path, tries", _REMOVED, 2000),
+    ("undos", "root, path, tries", _REMOVED, 2000),
     ("logs", "root, change", _REMOVED, 2000),
     ("audit", "id", "run IN (SELECT root FROM removals)", 2000),
     ("pages", "list, start", _REMOVED, 20),

@@ -113,6 +113,10 @@ class Rows:
     def labels(self, run: RunRecord) -> list[Write]:
         return [(_LABEL, (name, text, run.id)) for name, text in run.labels.items()]
 
+    def value(self, value: Json) -> Row:
+        """Its `large`, its text and its `sealed`."""
+        return self._columns().value(value).seal(self._sealer)
+
     def event(self, value: Json) -> Row:
         """Its `data` and `sealed`."""
         return self._columns().text(data.dump(value)).seal(self._sealer)[1:]

@@ -78,6 +78,13 @@ CREATE INDEX steps_by_position ON steps (root, position);
 CREATE INDEX steps_by_change ON steps (root, change);
 CREATE INDEX steps_by_need ON steps (needs, root) WHERE needs IS NOT NULL;
 
+CREATE TABLE undos (
+    root TEXT NOT NULL, path TEXT NOT NULL, tries TEXT NOT NULL, part TEXT, seen_large TEXT,
+    seen TEXT, seen_sealed TEXT, turn BIGINT, large TEXT, result TEXT, sealed TEXT,
+    PRIMARY KEY (root, path, tries)
+);
+CREATE INDEX armed_undos ON undos (root, turn) WHERE turn IS NOT NULL;
+
 CREATE TABLE iterations (
     loop TEXT NOT NULL, number BIGINT NOT NULL, root TEXT NOT NULL, status TEXT NOT NULL,
     started_at DOUBLE PRECISION NOT NULL, ended_at DOUBLE PRECISION, item TEXT NOT NULL,

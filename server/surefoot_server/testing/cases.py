@@ -20,7 +20,7 @@ from surefoot_server.flows.model import Flow
 from surefoot_server.flows.parsing.nodes import Fields, Node, Report, plain
 from surefoot_server.problems import Problem, Refused
 from surefoot_server.testing import schema
-from surefoot_server.testing.mocks import Answer
+from surefoot_server.testing.mocks import Answer, RunScript
 
 _CODE = "invalid_test"
 _ACTS = ("approve", "reject", "reconcile", "send", "cancel", "resume")
@@ -53,6 +53,8 @@ class Case:
     explore: Explore | None
     # The whole case, as the file has it.
     written: dict[str, Json]
+    # For mocks that are `real`. The server cannot run a script by itself.
+    run_script: RunScript | None = None
 
 
 def read_cases(path: Path) -> list[Case]:
@@ -171,8 +173,10 @@ def _answer(node: Node) -> Answer:
 
 def _plain_answer(node: Node) -> Answer:
     fields = node.fields(schema.Answer)
-    node.one_of("output", "error", "lost", needed=False)
+    node.one_of("output", "error", "lost", "real", needed=False)
     takes = parse_duration(fields["takes"].data) if "takes" in fields else 0
+    if "real" in fields:
+        return Answer(Outcome("success"), takes=takes, real=True)
     if "lost" in fields:
         message = "the executor was lost with the attempt in flight"
         return Answer(Outcome("lost", code="executor_lost", message=message), takes=takes)

@@ -1,6 +1,7 @@
 """Comparing what a case expects with what happened."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from surefoot.exact_json import decimal_of
 from surefoot_server import data
@@ -9,6 +10,7 @@ from surefoot_server.engine.state import RunRecord, StepRecord
 from surefoot_server.flows.durations import format_duration, parse_duration
 from surefoot_server.flows.messages import shortened
 from surefoot_server.problems import Problem, Refused
+from surefoot_server.testing.mocks import Mocks
 
 _MOST_SHOWN = 2000
 
@@ -30,10 +32,11 @@ def _place(problem: Problem) -> str:
 
 
 def of_run(
-    expect: dict[str, Json], run: RunRecord, steps: list[StepRecord], now: float
+    expect: dict[str, Json], run: RunRecord, steps: list[StepRecord], mocks: Mocks
 ) -> list[str]:
     failures = []
-    for what, wanted, found in _pairs(expect, run, steps, now):
+    pairs = chain(_pairs(expect, run, steps, mocks.clock.now()), _sent_pairs(expect, mocks))
+    for what, wanted, found in pairs:
         if not _same(wanted, found):
             show = format_duration if what == "elapsed" else _show
             failures.append(f"{what}: expected {show(wanted)}, got {show(found)}")
@@ -65,6 +68,21 @@ def _pairs(
     statuses: dict[str, str] = {step.path: step.status for step in in_order}
     for path, wanted in expect.get("steps", {}).items():
         yield f"steps.{path}", wanted, statuses.get(path, "not_run")
+
+
+def _sent_pairs(expect: dict[str, Json], mocks: Mocks) -> Iterator[tuple[str, Json, Json]]:
+    if "order" in expect:
+        yield "order", expect["order"], [work.path for work in mocks.attempts]
+    last = {work.path: work.assignment for work in mocks.attempts}
+    for path, fields in expect.get("sent", {}).items():
+        if path not in last:
+            yield f"sent.{path}", fields, "no attempt"
+            continue
+        config = data.load(last[path].config_json)
+        sent = {**(config if isinstance(config, dict) else {})}
+        sent["with"] = data.load(last[path].inputs_json)
+        for key, wanted in fields.items():
+            yield f"sent.{path}.{key}", wanted, sent.get(key, "no such field")
 
 
 def _same(wanted: Json, found: Json) -> bool:

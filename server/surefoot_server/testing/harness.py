@@ -7,12 +7,13 @@ from surefoot_server.engine import MOST_WALKS, Engine
 from surefoot_server.engine.ports import Ports
 from surefoot_server.engine.state import RunRecord, StepRecord
 from surefoot_server.flows.model import Flow
-from surefoot_server.secrets import Sealer, Secrets
+from surefoot_server.secrets import Links, Sealer, Secrets
 from surefoot_server.store import Database, Protection, SqlStore
 from surefoot_server.testing.mocks import Mocks
 
 # A test's database is in memory, and its secrets are in its file, so this key guards nothing.
 _SEALER = Sealer(["the key of every flow test's database"])
+_PUBLIC_URL = "https://surefoot.test"
 
 
 class Harness:
@@ -28,7 +29,9 @@ class Harness:
     ) -> None:
         known = Secrets(secrets)
         self.store = SqlStore(database, mocks.clock, Protection(known, sealer))
-        self.ports = Ports(mocks.clock, self.store, mocks.sandbox, mocks, known)
+        self.ports = Ports(
+            mocks.clock, self.store, mocks.sandbox, mocks, known, Links(_PUBLIC_URL, sealer)
+        )
         self.engine = Engine(self.ports, {}, most_walks=most_walks)
 
     async def publish(self, flows: Sequence[Flow]) -> None:

@@ -5,6 +5,7 @@ from collections import Counter, UserDict
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
 from surefoot_server import data
 from surefoot_server.engine.ports import (
@@ -34,6 +35,12 @@ class Answer:
     took_effect: bool = False
     # As the test file has it.
     written: dict[str, data.Json] = field(default_factory=dict)
+    # The script's own code gives the outcome.
+    real: bool = False
+
+
+# Runs a script's code within this many seconds of real time, and blocks meanwhile.
+RunScript: TypeAlias = Callable[[Assignment, float | None], Outcome]
 
 
 class _Ticket:
@@ -111,7 +118,11 @@ class _Counts(UserDict[str, int]):
 
 class Mocks:
     def __init__(
-        self, answers: Mapping[str, Sequence[Answer]], clock: Clock, sandbox: Sandbox
+        self,
+        answers: Mapping[str, Sequence[Answer]],
+        clock: Clock,
+        sandbox: Sandbox,
+        run_script: RunScript | None = None,
     ) -> None:
         self.draining = False
         self.clock = clock
@@ -126,6 +137,7 @@ class Mocks:
         self.doubled: dict[str, None] = {}
         self._effective_keys: set[str] = set()
         self._answers = answers
+        self._run_script = run_script
         self._works: dict[str, _Work] = {}
 
     def serves(self, route: str) -> bool:
@@ -154,6 +166,8 @@ class Mocks:
             work.assignment = assignment
             return work
         answer = self._next_answer(step)
+        if answer.real:
+            answer = replace(answer, outcome=self._run_for_real(step, attempt, assignment))
         sends_key = assignment.step_key in assignment.config_json + assignment.inputs_json
         is_keyed = sends_key and bool(step.declarations and step.declarations.idempotent)
         work = _Work(self, step.path, step.id, attempt, is_keyed, assignment, answer)
@@ -198,6 +212,12 @@ class Mocks:
     def fault(self, message: str) -> Outcome:
         self.faults.append(message)
         return Outcome("failure", code="invalid_mock", message=message, effect="none")
+
+    def _run_for_real(self, step: StepRecord, attempt: Attempt, assignment: Assignment) -> Outcome:
+        if assignment.kind != "script" or self._run_script is None:
+            return self.fault(f"the mock of {step.path} is `real`, which only a script can be")
+        allowed = None if attempt.deadline is None else attempt.deadline - self.clock.now()
+        return self._run_script(assignment, allowed)
 
     def _next_answer(self, step: StepRecord) -> Answer:
         answers = self._answers.get(step.path) or self._answers.get(step.id)

@@ -35,19 +35,22 @@ class Result:
 
 def play(case: Case, sandbox: Sandbox) -> Result:
     """The sandbox must be a blocking one, or time would pass while it works."""
-    expects = any(wanted or key not in ("calls", "steps") for key, wanted in case.expect.items())
+    expects = any(
+        wanted or key not in ("calls", "steps", "sent") for key, wanted in case.expect.items()
+    )
     if not (expects or case.explore):
         return Result(["the case expects nothing, so it could never fail"])
     try:
         flows = case.read_flows()
         clock = VirtualClock()
-        return clock.run(_play(case, flows, clock, sandbox))
+        mocks = Mocks(case.mocks, clock, sandbox, case.run_script)
+        return clock.run(_play(case, flows, clock, mocks))
     except Refused as refused:
         return Result(expectations.of_refusal(case.expect, refused))
 
 
-async def _play(case: Case, flows: list[Flow], clock: VirtualClock, sandbox: Sandbox) -> Result:
-    mocks, database = Mocks(case.mocks, clock, sandbox), SqliteDatabase.in_memory()
+async def _play(case: Case, flows: list[Flow], clock: VirtualClock, mocks: Mocks) -> Result:
+    database = SqliteDatabase.in_memory()
     harness = Harness(database, mocks, case.secrets)
     try:
         await harness.engine.start_up()
@@ -65,7 +68,7 @@ async def _play(case: Case, flows: list[Flow], clock: VirtualClock, sandbox: San
         await clock.rest()
         run = await harness.run(run_id)
         steps = await harness.steps(run)
-        failures = expectations.of_run(case.expect, run, steps, clock.now())
+        failures = expectations.of_run(case.expect, run, steps, mocks)
         failures = [*dict.fromkeys(mocks.faults), *failures]
         return Result(failures, timeline(run, steps) if failures else [])
     finally:
@@ -87,5 +90,7 @@ async def act(harness: Harness, run_id: str, event: dict[str, Json]) -> None:
         attempt = len(tries[-1].attempts) if tries else 0
         command = Reconcile(run_id, path, attempt, event["as"], data.dump(event.get("output")))
     else:
-        command = Cancel(run_id) if "cancel" in event else Resume(run_id)
+        command = (
+            Cancel(run_id, event.get("no_undo", False)) if "cancel" in event else Resume(run_id)
+        )
     await harness.engine.send(command)

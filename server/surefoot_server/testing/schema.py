@@ -68,6 +68,7 @@ class Answer(Schema):
     output: Any = optional("The action succeeds with this. It may hold expressions.")
     error: Any = optional("The action fails.")
     lost: Literal[True] = optional("The executor is lost with the attempt in flight.")
+    real: Literal[True] = optional("A script step runs its own code.")
     takes: Span = optional("How long the attempt takes. Default 0.")
     took_effect: Flag = optional("It takes effect even if it is lost, fails or is cut short.")
 
@@ -94,6 +95,7 @@ class Event(Schema):
     key: Key = optional("The event's key.")
     data: Any = optional("The event's data.")
     cancel: Literal[True] = optional("Cancels the run.")
+    no_undo: Flag = optional("With `cancel`: skips the undos that have not begun.")
     resume: Literal[True] = optional("Resumes the failed run.")
 
 
@@ -109,5 +111,11 @@ class Expect(Schema):
     )
     steps: Annotated[dict[str, str], Expects("an object with a status for each path")] = optional(
         "The last status at each path, or not_run."
+    )
+    order: Annotated[list[str], Expects("a list of paths")] = optional(
+        "The attempts of all actions, in the order that they began."
+    )
+    sent: Annotated[dict[str, dict[str, Any]], Expects("an object with fields for each path")] = (
+        optional("Some fields of the last attempt's config, and its `with`.")
     )
     refused: Filled = optional("The code with which publishing or starting is refused.")

@@ -26,9 +26,12 @@ def check(case: Case, flows: Sequence[Flow]) -> list[str]:
             "always",
             [str(path[1]) for path in reads if path[0] in ("calls", "effects") and path[1:]],
         ),
+        ("order", dict.fromkeys(case.expect.get("order", ()))),
+        ("sent", case.expect.get("sent", ())),
     ):
         for name in names:
-            by_id = [step for step in everywhere if step.id == name and section != "steps"]
+            takes_ids = section in ("mocks", "calls", "always")
+            by_id = [step for step in everywhere if step.id == name and takes_ids]
             try:
                 _check_kind(section, by_id or [_step_at(name, flows[0], by_name)])
             except ValueError as error:
@@ -41,6 +44,8 @@ def _check_kind(section: str, steps: list[Step]) -> None:
         raise ValueError(f"only actions are mocked, and that is a `{steps[0].kind}` step")
     if section == "always" and not any(isinstance(step.body, Action) for step in steps):
         raise ValueError(f"only actions are counted, and that is a `{steps[0].kind}` step")
+    if section in ("order", "sent") and not isinstance(steps[0].body, Action):
+        raise ValueError(f"only actions are sent, and that is a `{steps[0].kind}` step")
     if section == "calls" and all(step.kind in _WITHOUT_ATTEMPTS for step in steps):
         raise ValueError(f"a `{steps[0].kind}` step makes no attempts")
 
@@ -48,7 +53,7 @@ def _check_kind(section: str, steps: list[Step]) -> None:
 def _step_at(path: str, flow: Flow, flows: Mapping[str, Flow]) -> Step:
     part, _, rest = path.partition("/")
     step_id, indexes = _INDEX.subn("", part)
-    steps = flow.steps + flow.handler_steps
+    steps = flow.top_steps
     known = {step.id: (step, loops) for step, loops in _with_loop_depth(steps, 0)}
     if step_id not in known:
         hint = suggestion(step_id, known)

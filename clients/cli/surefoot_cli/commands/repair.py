@@ -17,13 +17,14 @@ if TYPE_CHECKING:
 
 @command(RUNNER)
 @parameters.run_id
+@click.option("--no-undo", is_flag=True, help="Skip the undos that have not begun.")
 @parameters.wait
-async def cancel(settings: Settings, run_id: str, wait: bool) -> None:
+async def cancel(settings: Settings, run_id: str, no_undo: bool, wait: bool) -> None:
     """Stop a run."""
     from surefoot_cli import connection, following, sharing
 
     async with connection.connect(settings, sharing.joining(run_id)) as client:
-        cancelled = await client.cancel(run_id)
+        cancelled = await client.cancel(run_id, no_undo=no_undo)
         if wait or connection.is_solo(client):
             cancelled = await client.wait(run_id)
         await following.report(client, cancelled, settings)
@@ -112,19 +113,24 @@ async def reconcile(
         return await following.follow_or_report(client, decided, settings, wait)
 
 
-@command(RUNNER)
+@command(RUNNER, flags={"data": "--data-folder"})
 @click.argument("event", type=nonempty)
 @click.option("--key", type=text, default="", metavar="KEY", help="[default: the empty key]")
-@click.option("--data", type=text, metavar="JSON", help="The waiting step's output.")
+@click.option("--data", "written", type=text, metavar="JSON", help="The waiting step's output.")
 @click.option("--request-id", type=text, metavar="ID", help="Sends it once for this id.")
 @parameters.wait
 async def send(
-    settings: Settings, event: str, key: str, data: str | None, request_id: str | None, wait: bool
+    settings: Settings,
+    event: str,
+    key: str,
+    written: str | None,
+    request_id: str | None,
+    wait: bool,
 ) -> int:
     """Send an event to the step that waits for it."""
     from surefoot_cli import connection, following, reports, sharing
 
-    value = None if data is None else _parse_json("--data", data)
+    value = None if written is None else _parse_json("--data", written)
     async with connection.connect(settings, sharing.Intent(advances=True)) as client:
         run_id = await client.send_event(event, key, value, request_id=request_id)
         if run_id and (wait or connection.is_solo(client)):
@@ -163,6 +169,7 @@ def _parse_json(flag: str, written: str) -> "Json":
         return data.parse(written)
     except data.InvalidData as error:
         hint = f"Text needs JSON's quotes inside the shell's: {flag} '\"sent\"'."
+        hint += " The data folder is --data-folder here." * (flag == "--data")
         raise refusal("invalid_input", f"{flag}: {error}", hint) from None
 
 

@@ -30,6 +30,7 @@ _PROGRESS_EVERY = 2.0
 @click.option("--explore", "explore_all", is_flag=True, help="Try every fault in every case.")
 def test(settings: Settings, files: tuple[Path, ...], explore_all: bool) -> int:
     """Run flow tests in virtual time."""
+    from surefoot_cli.real_scripts import RealScripts
     from surefoot_server import data
     from surefoot_server.expressions import Sandbox
     from surefoot_server.problems import Problem, Refused
@@ -47,10 +48,11 @@ def test(settings: Settings, files: tuple[Path, ...], explore_all: bool) -> int:
         raise Refused(*problems)
 
     results = []
-    with closing(Sandbox(blocking=True)) as sandbox:
+    with closing(Sandbox(blocking=True)) as sandbox, closing(RealScripts()) as scripts:
         for case in cases:
             explore = case.explore or (Explore() if explore_all else None)
-            results.append(check(replace(case, explore=explore), sandbox, _progress(case)))
+            played = replace(case, explore=explore, run_script=scripts.run)
+            results.append(check(played, sandbox, _progress(case)))
             if not settings.json:
                 _print(case, *results[-1])
     failed = sum(bool(result.failures) for result, _ in results)

@@ -31,6 +31,7 @@ _LOOKS = {
     "stopped_flow": ("■", "cyan"),
     "outcome_unknown": ("?", "bold magenta"),
     "cancelled": ("⊘", "dim"),
+    "undone": ("↶", "dim"),
 }
 _LOG_STYLES = {"warning": AMBER, "error": "red"}
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"

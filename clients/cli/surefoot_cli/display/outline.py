@@ -16,6 +16,8 @@ def describe(flow: Flow) -> dict[str, object]:
         "settings": [asdict(setting) for setting in flow_settings(flow, time.time())],
         "steps": [asdict(step) for step in outline(flow.steps)],
         "handler": [asdict(step) for step in outline(flow.handler_steps)],
+        "finally": [asdict(step) for step in outline(flow.finally_steps)],
+        "on_needs_person": [asdict(step) for step in outline(flow.on_needs_person)],
     }
 
 
@@ -24,9 +26,14 @@ def explain(flow: Flow) -> Iterator[str]:
     yield f"{flow.file}: {flow.name} is valid, with {size}"
     yield from (f"  - {setting.summary}" for setting in flow_settings(flow, time.time()))
     yield from _explain_steps(outline(flow.steps), "  ")
-    if flow.handler:
-        yield "  If the run is about to fail:"
-        yield from _explain_steps(outline(flow.handler.steps), "    ")
+    for title, steps in (
+        ("If the run is about to fail", flow.handler_steps),
+        ("Last, however the run ends", flow.finally_steps),
+        ("Each time that the run comes to need a person", flow.on_needs_person),
+    ):
+        if steps:
+            yield f"  {title}:"
+            yield from _explain_steps(outline(steps), "    ")
 
 
 def _explain_steps(steps: Iterable[Outline], indent: str) -> Iterator[str]:

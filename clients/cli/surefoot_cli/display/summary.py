@@ -78,6 +78,10 @@ async def _next_steps(client: AsyncClient, run: Run, settings: Settings) -> Asyn
         elif wait.reason == "backup":
             yield "The run may have gone further since the backup. If it is safe to go on:"
             yield f"  {command(settings, 'resume', run.id)}"
+    if run.needs_person and run.error and run.error.code == "undo_failed":
+        yield "Go on with the undoing once the cause is mended, or give it up:"
+        yield f"  {command(settings, 'resume', run.id)}"
+        yield f"  {command(settings, 'cancel', run.id, '--no-undo')}"
     if not run.undecided:
         return
     listed = 0

@@ -36,6 +36,8 @@ class Flow(_message.Message):
     TRIGGERS_FIELD_NUMBER: _builtins.int
     STEPS_FIELD_NUMBER: _builtins.int
     HANDLER_FIELD_NUMBER: _builtins.int
+    FINALLY_STEPS_FIELD_NUMBER: _builtins.int
+    ON_NEEDS_PERSON_FIELD_NUMBER: _builtins.int
     DEFINITION_JSON_FIELD_NUMBER: _builtins.int
     BREAKER_OPEN_UNTIL_FIELD_NUMBER: _builtins.int
     DRAFT_FIELD_NUMBER: _builtins.int
@@ -68,6 +70,12 @@ class Flow(_message.Message):
         """The steps of the flow's own `on_error`."""
 
     @_builtins.property
+    def finally_steps(self) -> _containers.RepeatedCompositeFieldContainer[Global___Outline]:
+        """The steps of its `finally`, and of its `on_needs_person`."""
+
+    @_builtins.property
+    def on_needs_person(self) -> _containers.RepeatedCompositeFieldContainer[Global___Outline]: ...
+    @_builtins.property
     def breaker_open_until(self) -> _timestamp_pb2.Timestamp:
         """Set while the circuit breaker holds new runs: when it next lets one through."""
 
@@ -84,13 +92,15 @@ class Flow(_message.Message):
         triggers: _abc.Iterable[Global___Trigger] | None = ...,
         steps: _abc.Iterable[Global___Outline] | None = ...,
         handler: _abc.Iterable[Global___Outline] | None = ...,
+        finally_steps: _abc.Iterable[Global___Outline] | None = ...,
+        on_needs_person: _abc.Iterable[Global___Outline] | None = ...,
         definition_json: _builtins.str = ...,
         breaker_open_until: _timestamp_pb2.Timestamp | None = ...,
         draft: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["breaker_open_until", b"breaker_open_until", "published_at", b"published_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepts_any_inputs", b"accepts_any_inputs", "breaker_open_until", b"breaker_open_until", "definition_json", b"definition_json", "description", b"description", "draft", b"draft", "handler", b"handler", "inputs", b"inputs", "latest_version", b"latest_version", "name", b"name", "published_at", b"published_at", "steps", b"steps", "triggers", b"triggers", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepts_any_inputs", b"accepts_any_inputs", "breaker_open_until", b"breaker_open_until", "definition_json", b"definition_json", "description", b"description", "draft", b"draft", "finally_steps", b"finally_steps", "handler", b"handler", "inputs", b"inputs", "latest_version", b"latest_version", "name", b"name", "on_needs_person", b"on_needs_person", "published_at", b"published_at", "steps", b"steps", "triggers", b"triggers", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -250,7 +260,7 @@ class Block(_message.Message):
     STEPS_FIELD_NUMBER: _builtins.int
     REJOINS_FIELD_NUMBER: _builtins.int
     role: _builtins.str
-    """`body` (of a scope or loop), `then`, `else`, `branch`, `on_error` or `ask`."""
+    """`body` (of a scope or loop), `then`, `else`, `branch`, `on_error`, `ask` or `undo`."""
     name: _builtins.str
     """The name of a branch."""
     rejoins: _builtins.bool

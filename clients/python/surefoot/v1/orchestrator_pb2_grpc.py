@@ -161,6 +161,16 @@ class OrchestratorStub(object):
                 request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.ApproveStepRequest.SerializeToString,
                 response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.ApproveStepResponse.FromString,
                 _registered_method=True)
+        self.GetApproval = channel.unary_unary(
+                '/surefoot.v1.Orchestrator/GetApproval',
+                request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.GetApprovalRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.GetApprovalResponse.FromString,
+                _registered_method=True)
+        self.AnswerApproval = channel.unary_unary(
+                '/surefoot.v1.Orchestrator/AnswerApproval',
+                request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.AnswerApprovalRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.AnswerApprovalResponse.FromString,
+                _registered_method=True)
         self.ReconcileStep = channel.unary_unary(
                 '/surefoot.v1.Orchestrator/ReconcileStep',
                 request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.ReconcileStepRequest.SerializeToString,
@@ -409,6 +419,25 @@ class OrchestratorServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetApproval(self, request, context):
+        """Reads the approval that a signed link is for, and changes nothing. It shows nothing else of the
+        run. Like AnswerApproval, it needs the link alone, and no token.
+
+        NOT_FOUND: the link is not valid, or its run has been removed.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AnswerApproval(self, request, context):
+        """Answers the approval that a signed link is for.
+
+        FAILED_PRECONDITION: it is not open. Otherwise as GetApproval.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ReconcileStep(self, request, context):
         """Says what became of an attempt whose outcome is unknown.
 
@@ -598,6 +627,16 @@ def add_OrchestratorServicer_to_server(servicer, server):
                     servicer.ApproveStep,
                     request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.ApproveStepRequest.FromString,
                     response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.ApproveStepResponse.SerializeToString,
+            ),
+            'GetApproval': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetApproval,
+                    request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.GetApprovalRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.GetApprovalResponse.SerializeToString,
+            ),
+            'AnswerApproval': grpc.unary_unary_rpc_method_handler(
+                    servicer.AnswerApproval,
+                    request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.AnswerApprovalRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.AnswerApprovalResponse.SerializeToString,
             ),
             'ReconcileStep': grpc.unary_unary_rpc_method_handler(
                     servicer.ReconcileStep,
@@ -1261,6 +1300,60 @@ class Orchestrator(object):
             '/surefoot.v1.Orchestrator/ApproveStep',
             surefoot_dot_v1_dot_orchestrator__pb2.ApproveStepRequest.SerializeToString,
             surefoot_dot_v1_dot_orchestrator__pb2.ApproveStepResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetApproval(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/surefoot.v1.Orchestrator/GetApproval',
+            surefoot_dot_v1_dot_orchestrator__pb2.GetApprovalRequest.SerializeToString,
+            surefoot_dot_v1_dot_orchestrator__pb2.GetApprovalResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AnswerApproval(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/surefoot.v1.Orchestrator/AnswerApproval',
+            surefoot_dot_v1_dot_orchestrator__pb2.AnswerApprovalRequest.SerializeToString,
+            surefoot_dot_v1_dot_orchestrator__pb2.AnswerApprovalResponse.FromString,
             options,
             channel_credentials,
             insecure,

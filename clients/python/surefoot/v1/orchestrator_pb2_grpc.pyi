@@ -125,6 +125,17 @@ class OrchestratorStub:
 
     FAILED_PRECONDITION: the step is not waiting for an approval.
     """
+    GetApproval: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.GetApprovalRequest, _orchestrator_pb2.GetApprovalResponse]
+    """Reads the approval that a signed link is for, and changes nothing. It shows nothing else of the
+    run. Like AnswerApproval, it needs the link alone, and no token.
+
+    NOT_FOUND: the link is not valid, or its run has been removed.
+    """
+    AnswerApproval: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.AnswerApprovalRequest, _orchestrator_pb2.AnswerApprovalResponse]
+    """Answers the approval that a signed link is for.
+
+    FAILED_PRECONDITION: it is not open. Otherwise as GetApproval.
+    """
     ReconcileStep: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ReconcileStepRequest, _orchestrator_pb2.ReconcileStepResponse]
     """Says what became of an attempt whose outcome is unknown.
 
@@ -252,6 +263,17 @@ class OrchestratorAsyncStub(OrchestratorStub):
     """Approves or rejects an `approval` step.
 
     FAILED_PRECONDITION: the step is not waiting for an approval.
+    """
+    GetApproval: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.GetApprovalRequest, _orchestrator_pb2.GetApprovalResponse]  # type: ignore[assignment]
+    """Reads the approval that a signed link is for, and changes nothing. It shows nothing else of the
+    run. Like AnswerApproval, it needs the link alone, and no token.
+
+    NOT_FOUND: the link is not valid, or its run has been removed.
+    """
+    AnswerApproval: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.AnswerApprovalRequest, _orchestrator_pb2.AnswerApprovalResponse]  # type: ignore[assignment]
+    """Answers the approval that a signed link is for.
+
+    FAILED_PRECONDITION: it is not open. Otherwise as GetApproval.
     """
     ReconcileStep: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ReconcileStepRequest, _orchestrator_pb2.ReconcileStepResponse]  # type: ignore[assignment]
     """Says what became of an attempt whose outcome is unknown.
@@ -509,6 +531,29 @@ class OrchestratorServicer(metaclass=_abc_1.ABCMeta):
         """Approves or rejects an `approval` step.
 
         FAILED_PRECONDITION: the step is not waiting for an approval.
+        """
+
+    @_abc_1.abstractmethod
+    def GetApproval(
+        self,
+        request: _orchestrator_pb2.GetApprovalRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.GetApprovalResponse, _abc.Awaitable[_orchestrator_pb2.GetApprovalResponse]]:
+        """Reads the approval that a signed link is for, and changes nothing. It shows nothing else of the
+        run. Like AnswerApproval, it needs the link alone, and no token.
+
+        NOT_FOUND: the link is not valid, or its run has been removed.
+        """
+
+    @_abc_1.abstractmethod
+    def AnswerApproval(
+        self,
+        request: _orchestrator_pb2.AnswerApprovalRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.AnswerApprovalResponse, _abc.Awaitable[_orchestrator_pb2.AnswerApprovalResponse]]:
+        """Answers the approval that a signed link is for.
+
+        FAILED_PRECONDITION: it is not open. Otherwise as GetApproval.
         """
 
     @_abc_1.abstractmethod

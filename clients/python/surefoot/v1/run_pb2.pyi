@@ -270,6 +270,43 @@ class Wait(_message.Message):
 Global___Wait: _TypeAlias = Wait  # noqa: Y015
 
 @_typing.final
+class Approval(_message.Message):
+    """An approval, as the holder of its signed link may see it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FLOW_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    STATUS_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    flow: _builtins.str
+    """The names of the top-level run's flow and of the step."""
+    name: _builtins.str
+    status: _builtins.str
+    """`open`, `approved`, `rejected`, or `closed` if it has timed out, was cancelled or was asked anew."""
+    message: _builtins.str
+    """While it is open: the question, and when it times out."""
+    @_builtins.property
+    def until(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        flow: _builtins.str = ...,
+        name: _builtins.str = ...,
+        status: _builtins.str = ...,
+        message: _builtins.str = ...,
+        until: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["until", b"until"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["flow", b"flow", "message", b"message", "name", b"name", "status", b"status", "until", b"until"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Approval: _TypeAlias = Approval  # noqa: Y015
+
+@_typing.final
 class Error(_message.Message):
     """Why a step or a run failed."""
 
@@ -356,7 +393,7 @@ class Step(_message.Message):
     kind: _builtins.str
     status: _builtins.str
     """`queued`, `running`, `waiting`, `success`, `cached`, `skipped`, `failed`, `failed_continued`,
-    `failed_handled`, `stopped_flow`, `outcome_unknown` or `cancelled`.
+    `failed_handled`, `stopped_flow`, `outcome_unknown`, `cancelled` or `undone`.
     """
     parent_path: _builtins.str
     """The path of the enclosing step. Empty at the top of the run."""

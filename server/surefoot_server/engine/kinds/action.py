@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from surefoot_server import data
 from surefoot_server.data import Json
 from surefoot_server.engine.kinds import action_limits, reconciliation
 from surefoot_server.engine.kinds.executor_queue import wait_for_executor
@@ -11,11 +12,13 @@ from surefoot_server.engine.kinds.partial_delivery import for_the_remaining
 from surefoot_server.engine.ports import Assignment, Call, LogLine, Outcome, Ticket
 from surefoot_server.engine.state import ActionState, Attempt, Error
 from surefoot_server.engine.walk import (
+    TOO_MANY,
     Exit,
     Failure,
     Interrupted,
     Level,
     StepContext,
+    conceal,
     missing_input,
     new_id,
 )
@@ -47,6 +50,10 @@ async def run_action(context: StepContext) -> Json:
         declared, error = record.declarations, attempt.error
         assert declared and error
         if attempt.effect == "unknown" and declared.recovery != "rerun":
+            if context.frame.duty == "notice":  # It must not come to need someone itself.
+                action_limits.release_limits(context.state, record)
+                context.frame.propagated.unknown = True
+                raise Failure(error)
             decision = await reconciliation.await_decision(context, attempt)
             action_limits.release_limits(context.state, record)
             if decision.verdict == "succeeded":
@@ -115,6 +122,8 @@ async def _collect(
     context.walk.listeners[stop_if_cancelled] = None
     try:
         outcome = await call.outcome()
+        if context.step.sensitive:
+            outcome = _concealed(context, outcome)
         if outcome.output_json:
             await context.wait_for_room(len(outcome.output_json))
             outcome = Outcome("success", context.state.store_json(outcome.output_json))
@@ -129,6 +138,14 @@ async def _collect(
     if expired and outcome.code == "cancelled":
         return replace(outcome, code="timeout", message="its time ran out", retryable=True)
     return outcome
+
+
+def _concealed(context: StepContext, outcome: Outcome) -> Outcome:
+    output = data.load(outcome.output_json) if outcome.output_json else outcome.output
+    is_paged = any(data.large_lists(output))
+    if not is_paged and conceal(context.state, context.step.sensitive, output):
+        return outcome
+    return Outcome("unusable", code="result_too_large", message=TOO_MANY)
 
 
 async def _assignment(context: StepContext) -> Assignment:
@@ -161,7 +178,8 @@ def _begin(context: StepContext, ticket: Ticket, timeout: float | None) -> Attem
     attempt.deadline = None if deadline == math.inf else deadline
     attempt.id = new_id()
     ticket.assign(attempt)
-    context.record.state(ActionState).declarations = _declarations(context)
+    state = context.record.state(ActionState)
+    state.declarations, state.sensitive = _declarations(context), context.step.sensitive
     return attempt
 
 
@@ -205,6 +223,12 @@ class _Recorder:
 
     def log(self, lines: Sequence[LogLine]) -> None:
         context, attempt = self.context, self.attempt
+        if context.step.sensitive:  # They would be stored before anyone knows what to mask.
+            lines = [
+                replace(line, text="(not kept, since the step is sensitive)")
+                for line in lines[:1]
+                if not attempt.log_lines
+            ]
         for line in lines:
             if line.number > attempt.log_lines:  # A line may come both live and with the outcome.
                 attempt.log_lines = line.number
@@ -212,6 +236,8 @@ class _Recorder:
         context.save()
 
     async def save_page(self, start: int, count: int, items_json: str) -> None:
+        if self.context.step.sensitive:  # No run can hold so many secrets, so the step will fail.
+            return
         await self.wait_for_room(len(items_json))
         self.context.state.save_page(self.attempt.id, start, count, items_json)
         await self.commit()

@@ -1,8 +1,11 @@
 """`approval`."""
 
+from functools import partial
+
 from surefoot_server import data
 from surefoot_server.data import Json
 from surefoot_server.engine.kinds.fail import text_of
+from surefoot_server.engine.runs import while_telling
 from surefoot_server.engine.state import ApprovalState, Wait
 from surefoot_server.engine.walk import StepContext
 from surefoot_server.flows.durations import format_duration
@@ -19,7 +22,8 @@ async def run_approval(context: StepContext) -> Json:
         state.deadline = round(context.ports.clock.now() + timeout, 3)
 
     wait = Wait("approval", until=state.deadline, message=message, needs_person=True)
-    await context.wait(wait, lambda: state.answer is not None)
+    record, waiting = context.record, partial(context.wait, wait, lambda: state.answer is not None)
+    await while_telling(context.frame, record, wait, str(record.resumes + 1), waiting)
     if (answer := state.answer) is None:
         assert timeout is not None
         message = f"nobody answered within {format_duration(timeout)}"

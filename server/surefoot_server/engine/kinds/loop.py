@@ -7,6 +7,7 @@ from surefoot_server import data
 from surefoot_server.data import Json, LargeList
 from surefoot_server.engine.kinds.loop_items import Items, open_loop
 from surefoot_server.engine.kinds.parallel import raise_first
+from surefoot_server.engine.runs import undo_part
 from surefoot_server.engine.state import (
     INLINE_BYTES,
     ITEM_SHOWN,
@@ -38,6 +39,7 @@ class _Waves:
         self.progress = progress
         self.length = progress.done
         self.size = progress.done_bytes
+        self.failures = progress.done_failures
         self.previous: Json = None
         self.counts = progress.counts = dict(progress.done_counts)
         self.propagated = context.frame.propagated = Propagated(
@@ -58,7 +60,7 @@ class _Waves:
             await self._wave(range(self.length, self.items.length)[: self.loop.at_once])
             if not (self.exits or self.stopped):
                 progress.done, progress.done_bytes = self.length, self.size
-                progress.done_counts = dict(self.counts)
+                progress.done_counts, progress.done_failures = dict(self.counts), self.failures
                 progress.done_tolerated = self.propagated.tolerated
                 progress.done_unknown = self.propagated.unknown
             context.save()
@@ -87,7 +89,11 @@ class _Waves:
             if self.stopped:
                 self.counts[iteration.status] -= 1
                 self._save(replace(iteration, status="dropped"))
+                if isinstance(result, Failure):  # The loop goes on without it, as if tolerated.
+                    await _undo(frame)
                 continue
+            if isinstance(result, Failure) and result.reach != "stop":
+                result = await self._tolerate(frame, iteration, result)
             self.propagated.add_flags(frame.propagated)
             self.length += 1
             self.previous = iteration.output
@@ -95,6 +101,22 @@ class _Waves:
                 self._note(result)
             elif not self.broken:
                 await self._keep(frame, iteration)
+
+    async def _tolerate(self, frame: Frame, iteration: Iteration, failure: Failure) -> Exit | None:
+        """Gives what the iteration is to count as having raised."""
+        if (tolerate := self.loop.tolerate) is None:
+            return failure
+        allowed = tolerate if isinstance(tolerate, int) else int(tolerate * self.items.length)
+        error, self.failures = failure.error, self.failures + 1
+        if self.failures > allowed:
+            message = f"more than {allowed:,} of {self.items.length:,} iterations failed, "
+            message += f"the last with {error.code}: {error.message}"
+            details = {"tolerated": allowed, "cause": error.as_data()}
+            return self.context.failure("too_many_failures", message, details)
+        await _undo(frame)
+        iteration.output, frame.propagated.tolerated = {"error": error.as_data()}, True
+        self._save(iteration)
+        return None
 
     async def _keep(self, frame: Frame, iteration: Iteration) -> None:
         values, output, stop_when = self.context.values, iteration.output, self.loop.stop_when
@@ -116,6 +138,7 @@ class _Waves:
         context = self.context
         frame = context.frame.child()
         frame.indexes, frame.place = f"{frame.indexes}[{index}]", "loop"
+        frame.part = f"{context.record.position}[{index}]/"
         loops = {**frame.locals.get("loops", {}), context.step.id: {"item": item, "index": index}}
         frame.bind(
             item=item,
@@ -154,6 +177,10 @@ class _Waves:
 
     def _save(self, iteration: Iteration) -> None:
         self.state.save_iteration(self.progress, iteration)
+
+
+async def _undo(iteration: Frame) -> None:
+    await undo_part(iteration, min(step.position for step in iteration.nodes.values()) - 1)
 
 
 def _status(frame: Frame) -> str:

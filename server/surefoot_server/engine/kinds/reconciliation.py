@@ -1,9 +1,29 @@
 """Attempts that may or may not have taken effect. Nothing here repeats one without a decision."""
 
+from collections.abc import Callable
+from functools import partial
+
+from surefoot_server import data
 from surefoot_server.data import Json
 from surefoot_server.engine.ports import RunState
-from surefoot_server.engine.state import ActionState, Attempt, Decision, Error, StepRecord, Wait
-from surefoot_server.engine.walk import Failure, Interrupted, Level, StepContext, release_all
+from surefoot_server.engine.runs import while_telling
+from surefoot_server.engine.state import (
+    INLINE_BYTES,
+    ActionState,
+    Attempt,
+    Decision,
+    Error,
+    StepRecord,
+    Wait,
+)
+from surefoot_server.engine.walk import (
+    Failure,
+    Interrupted,
+    Level,
+    StepContext,
+    conceal,
+    release_all,
+)
 from surefoot_server.flows.model import Ask
 
 _MOST_RERUNS = 3
@@ -26,17 +46,20 @@ async def await_decision(context: StepContext, attempt: Attempt) -> Decision:
             raise context.failure("outcome_unknown", message, {"cause": attempt.error.as_data()})
         if context.step.ask and not attempt.asked:
             await _ask(context, attempt, context.step.ask)
-        await context.wait(
-            Wait("reconcile", message=cause, needs_person=True),
-            lambda: attempt.decision is not None,
-            status="outcome_unknown",
-            ended_by=Level.CANCEL,
-        )
+        await _wait_for_person(context, cause, str(attempt.number), lambda: bool(attempt.decision))
     except (Failure, Interrupted):
         context.frame.propagated.unknown = True
         raise
     assert attempt.decision
     return attempt.decision
+
+
+async def _wait_for_person(
+    context: StepContext, message: str, occasion: str, over: Callable[[], bool]
+) -> None:
+    wait = Wait("reconcile", message=message, needs_person=True)
+    waiting = partial(context.wait, wait, over, status="outcome_unknown", ended_by=Level.CANCEL)
+    await while_telling(context.frame, context.record, wait, occasion, waiting)
 
 
 def list_as_undecided(state: RunState, step: StepRecord) -> None:
@@ -55,6 +78,9 @@ def decide(state: RunState, step: StepRecord, decision: Decision, output: Json =
     step.attempts[-1].decision, step.state(ActionState).undecided = decision, False
     if not (step.finished or step.layers.in_error_path):
         step.output = output
+    if decision.verdict == "succeeded" and step.layers.undo:
+        step.layers.undo.armed = True
+        state.arm_undo(step, output)
     if is_suspended(step):
         step.retry_ended = None
         _tell_waiters(state, step)
@@ -63,6 +89,16 @@ def decide(state: RunState, step: StepRecord, decision: Decision, output: Json =
         if step.status == "outcome_unknown":
             step.status = "success" if decision.verdict == "succeeded" else "failed"
     state.save_step(step)
+
+
+def keep_output(state: RunState, step: StepRecord, text: str, output: Json = None) -> Json:
+    """An output from outside the walk, as JSON or not. Null if too much of it is sensitive."""
+    paths, is_large = step.state(ActionState).sensitive, len(text) > INLINE_BYTES
+    if text and (paths or not is_large):
+        output = data.load(text)
+    if paths and not conceal(state, paths, output):
+        return None
+    return state.store_json(text) if is_large else output
 
 
 def decided_error(step: StepRecord, attempt: Attempt, decision: Decision) -> Error:
@@ -82,13 +118,12 @@ def _tell_waiters(state: RunState, step: StepRecord) -> None:
 
 async def _ask(context: StepContext, attempt: Attempt, ask: Ask) -> None:
     """Asks the other system, but only once the attempt can no longer change the answer."""
-    if attempt.stopped_at is None:
-        await context.wait(
-            Wait("reconcile", message="the attempt may still be running", needs_person=True),
-            lambda: attempt.decision is not None or attempt.stopped_at is not None,
-            status="outcome_unknown",
-            ended_by=Level.CANCEL,
-        )
+    await _wait_for_person(
+        context,
+        "the attempt may still be running",
+        f"{attempt.number}-running",
+        lambda: attempt.decision is not None or attempt.stopped_at is not None,
+    )
     if attempt.stopped_at is None:
         return
     grace = Wait("ask", until=round(attempt.stopped_at + context.ports.grace, 3))

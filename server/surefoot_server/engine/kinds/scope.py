@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from surefoot_server.data import Json
+from surefoot_server.engine.runs import try_frame, undo_part
 from surefoot_server.engine.state import Attempt
 from surefoot_server.engine.walk import Exit, Failure, Frame, Interrupted, Level, StepContext
 from surefoot_server.flows.durations import format_duration
@@ -20,7 +21,7 @@ async def run_scope(context: StepContext) -> Json:
 async def one_try(context: StepContext, work: Callable[[Frame, Attempt], Awaitable[Json]]) -> Json:
     """One try, under the step's `timeout`."""
     attempt = context.record.open_attempt or await _begin_try(context)
-    frame = context.frame.child()
+    frame = try_frame(context)
     frame.cancellation = frame.cancellation.until(attempt.deadline)
     frame.mark_try(context.step.id, attempt.continues)
     try:
@@ -35,6 +36,8 @@ async def one_try(context: StepContext, work: Callable[[Frame, Attempt], Awaitab
         context.frame.absorb(frame)
         attempt.interrupted = isinstance(early, Interrupted)
         context.end_attempt(attempt, early.error if isinstance(early, Failure) else None)
+        if isinstance(early, Failure):
+            await undo_part(frame, context.record.position)
         raise
     context.frame.absorb(frame)
     context.end_attempt(attempt)

@@ -98,7 +98,7 @@ async def _call(context: StepContext, start: _Start, frame: Frame, attempt: Atte
         child = await _load(context, attempt.child)
     else:
         child = await _resume(context, attempt) or _create(context, start)
-        attempt.child = child.id
+        attempt.child, child.tries = child.id, frame.tries
         context.save()
     if child.ended_at is None:
         declared = context.step.declarations.recovery
@@ -132,7 +132,7 @@ async def _resume(context: StepContext, attempt: Attempt) -> RunRecord | None:
         return None
     earlier = [one.child for one in context.record.attempts[attempt.continues - 1 :] if one.child]
     child = await _load(context, earlier[-1]) if earlier else None
-    if child and child.status in ("failed", "cancelled"):
+    if child and (child.status in ("failed", "cancelled") or child.undone_from):
         child.reopen()
         context.state.save_run(child)
     return child

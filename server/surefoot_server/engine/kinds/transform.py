@@ -16,6 +16,7 @@ async def run_transform(context: StepContext) -> Json:
     if output is UNSET:
         message = "the transform gave undefined; add `?? null` if that is meant"
         raise context.failure("expression_error", message)
+    context.conceal(output)
     output = await context.keep(output, len(values.dump(output)))
     context.end_attempt(context.begin_attempt(None))
     return output

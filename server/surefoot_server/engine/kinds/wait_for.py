@@ -25,7 +25,9 @@ async def run_wait_for(context: StepContext) -> Json:
             assert timeout is not None
             message = f"no {what} came within {format_duration(timeout)}"
             raise context.failure("event_timeout", message)
-        output = await context.keep(data.load(text), len(text))
+        output = data.load(text)
+        context.conceal(output)
+        output = await context.keep(output, len(text))
     except Exit:
         release(context.state, record, queue)  # An event that was on its way goes to the next.
         raise

@@ -1,6 +1,7 @@
 """`total_timeout`: a limit on all of a step's attempts and the waits between them."""
 
 from surefoot_server.data import Json
+from surefoot_server.engine.runs import undo_try
 from surefoot_server.engine.walk import Interrupted, Level, StepContext, Work
 from surefoot_server.flows.durations import format_duration
 
@@ -20,6 +21,8 @@ async def total_timeout(context: StepContext, inner: Work) -> Json:
             raise
         context.record.retry_ended = "total_timeout"
         message = f"the step did not finish within {format_duration(await _limit(context))}"
+        if context.step.kind in ("scope", "flow"):
+            await undo_try(context)
         raise context.failure("total_timeout", message) from None
     finally:
         frame.cancellation = outside

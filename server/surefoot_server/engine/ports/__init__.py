@@ -29,7 +29,7 @@ from surefoot_server.engine.ports.store import (
     Unwritable,
 )
 from surefoot_server.expressions import Sandbox
-from surefoot_server.secrets import Secrets
+from surefoot_server.secrets import Links, Secrets
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +39,7 @@ class Ports:
     sandbox: Sandbox
     executors: Executors
     secrets: Secrets
+    links: Links
     observer: Observer = field(default_factory=Observer)
     # How long an attempt has to stop before it is abandoned.
     grace: float = 5.0

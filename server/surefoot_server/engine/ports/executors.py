@@ -18,7 +18,7 @@ class Assignment:
     config_json: str
     inputs_json: str
     step_key: str
-    # Works out a value as the step would, for a mock that answers with an expression.
+    # Works out a value as the step would, with some more names, for a mock's expressions.
     evaluate: Callable[[Value, Mapping[str, Json]], Awaitable[Json]]
 
 

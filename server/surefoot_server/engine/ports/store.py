@@ -23,6 +23,7 @@ from typing import Literal, Protocol, TypeAlias
 from surefoot_server.data import Json, LargeList
 from surefoot_server.engine.state import (
     Arguments,
+    ArmedUndo,
     AuditEntry,
     Breaker,
     BreakerPolicy,
@@ -134,6 +135,16 @@ class RunState(Protocol):
     def save_log(self, entry: LogEntry) -> None: ...
 
     def save_audit(self, entry: AuditEntry) -> None: ...
+    def prepare_undo(self, step: StepRecord, part: str, seen: Json) -> None: ...
+    def arm_undo(self, step: StepRecord, result: Json) -> None:
+        """Gives the step's prepared undo the next turn. The step must be saved with it."""
+
+    def disarm_undo(self, step: StepRecord) -> None: ...
+    def disarm_undos(self, part: str, after: int) -> None:
+        """All whose part begins with `part`, and whose turn is above `after`."""
+
+    async def next_undo(self, part: str, after: int, before: int | None) -> ArmedUndo | None:
+        """The committed one of those with the highest turn, below `before`."""
 
     def save_iteration(self, loop: LoopState, iteration: Iteration) -> None: ...
     def save_page(self, name: str, start: int, count: int, items_json: str) -> None: ...

@@ -1,7 +1,7 @@
 """Holding a new run back: behind the runs before it, or behind a circuit breaker."""
 
 from surefoot_server.engine.runs.ending import end_run
-from surefoot_server.engine.state import Claim, Standing, Wait, breaker_key
+from surefoot_server.engine.state import Claim, RunRecord, Standing, Wait, breaker_key
 from surefoot_server.engine.walk import Walk
 
 # A run holds its own permits under this name.
@@ -11,15 +11,20 @@ _RUN = ""
 async def admit(walk: Walk) -> Wait | None:
     """Gives what the run has to wait for, if anything. One that was superseded is ended here."""
     root = walk.root
-    while not (root.admitted or root.cancelling or root.ended_at is not None):
+    while not (root.admitted or _leaves_queue(root) or root.ended_at is not None):
         walk.permits_changed.discard(_RUN)
         wait = await _pass_claims(walk) or await _pass_breaker(walk)
         if wait is None:
             root.admitted = root.ended_at is None
             walk.state.save_run(root)
-        elif _RUN not in walk.permits_changed and not root.cancelling:
+        elif _RUN not in walk.permits_changed and not _leaves_queue(root):
             return wait
     return None
+
+
+def _leaves_queue(root: RunRecord) -> bool:
+    """A resumed run that is cancelled may have work to undo, for which it needs its place."""
+    return root.cancelling and (root.no_undo or not root.has_undos)
 
 
 async def _pass_claims(walk: Walk) -> Wait | None:
@@ -39,7 +44,7 @@ async def _pass_claims(walk: Walk) -> Wait | None:
 async def _pass_breaker(walk: Walk) -> Wait | None:
     """While the breaker is open, only the run that has its permit goes, after the cooldown."""
     root, store, key = walk.root, walk.ports.store, breaker_key(walk.root.flow)
-    if root.breaker is None or root.ended_at is not None or root.resumes:
+    if root.breaker is None or root.ended_at is not None or root.started_at is not None:
         return None
     if (await store.breaker(root.flow)).open_until is not None:
         standing = await _acquire(walk, Claim(key))

@@ -6,6 +6,7 @@ from contextlib import suppress
 from surefoot_server import data
 from surefoot_server.data import Json
 from surefoot_server.engine.runs.ending import end_run
+from surefoot_server.engine.runs.finalizing import end_after_failed_undo, finalize
 from surefoot_server.engine.runs.flow_values import evaluate
 from surefoot_server.engine.runs.handler import handle_failure
 from surefoot_server.engine.runs.starting import begin
@@ -34,8 +35,15 @@ async def run_flow(
     record, walk = run.record, run.walk
     with run:
         await begin(run)
+        if record.failed_undo:
+            await end_after_failed_undo(_top_frame(run, run_step, caller))
+            return
         while True:
             frame = _top_frame(run, run_step, caller)
+            if record.ending:
+                await _pass_over_steps(frame)
+                status = record.ending
+                break
             frame.fresh = (caller.fresh if caller else fresh) and not record.resumes
             status = await (_pass_over_steps(frame) if record.error else _run_steps(frame))
             if status != "failed" or not await handle_failure(frame):
@@ -47,8 +55,12 @@ async def run_flow(
             run.log("info", "The handler's retry_if is true, so the run resumes.")
             await walk.state.commit()
 
-        if frame.cancellation.level(walk.ports.clock.now()) is Level.CANCEL:
+        if not record.ending and frame.cancellation.level(walk.ports.clock.now()) is Level.CANCEL:
             status, record.error, record.output = "cancelled", None, None
+        if run.flow.finally_steps or walk.root.has_undos:
+            status = await finalize(frame, status)
+        if status == "success" and frame.propagated.tolerated:
+            status = "completed_with_errors"
         record.tolerated, record.unknown = frame.propagated.tolerated, frame.propagated.unknown
         end_run(walk.ports, walk.state, record, status)
 
@@ -66,7 +78,7 @@ def _top_frame(
         return Level.DRAIN if record.stop else Level.NONE
 
     if caller is None:
-        return Frame(run, run_step, Cancellation(requested=requested))
+        return Frame(run, run_step, Cancellation(requested=requested), part="!run/")
     return Frame(
         run,
         run_step,
@@ -75,6 +87,9 @@ def _top_frame(
         tries=caller.tries,
         place=caller.place,
         recovery=caller.recovery,
+        duty=caller.duty,
+        salt=caller.salt,
+        caller=caller,
     )
 
 
@@ -118,7 +133,7 @@ def _timeout_error(run: ActiveRun, step: StepRecord | None) -> Error:
 
 
 async def _pass_over_steps(frame: Frame) -> RunStatus:
-    """The steps have failed already. This gathers their outputs again, for the handler."""
+    """The steps have ended already. This gathers their outputs again, for what follows them."""
     outside = frame.cancellation
     frame.cancellation = outside.also(lambda: Level.DRAIN)
     with suppress(Exit):

@@ -60,6 +60,6 @@ async def begin(run: ActiveRun) -> None:
             }
         )
         run.save()
-    if record.started_at is None:
+    if record.started_at is None and not record.cancelling:
         record.started_at = run.walk.ports.clock.now()
         run.save()

@@ -5,13 +5,11 @@ Each command loads what it needs, and then checks and changes it with no await i
 
 from msgspec.structs import replace
 
-from surefoot_server import data
 from surefoot_server.engine.kinds import reconciliation
 from surefoot_server.engine.ports import RunState
 from surefoot_server.engine.scheduling.new_runs import NewRuns, RunRequest
 from surefoot_server.engine.scheduling.scheduler import Scheduler
 from surefoot_server.engine.state import (
-    INLINE_BYTES,
     ApprovalState,
     Approve,
     Cancel,
@@ -40,7 +38,7 @@ class Commands:
             raise MissingKey
         match command:
             case Cancel():
-                await self._cancel(state, run)
+                await self._cancel(state, run, command.no_undo)
             case Resume():
                 await self._resume(state, _whole(run), command)
             case Replay():
@@ -51,10 +49,12 @@ class Commands:
                 await self._reconcile(state, run, command)
         return run.id
 
-    async def _cancel(self, state: RunState, run: RunRecord) -> None:
+    async def _cancel(self, state: RunState, run: RunRecord, no_undo: bool) -> None:
         lineage = await _lineage(state, run.id)
+        if no_undo and run.failed_undo and run.ended_at is not None:  # Someone gives up on it.
+            await _go_on_from_failed_undo(state, run)
         if run.ended_at is None:
-            run.cancelling = True
+            run.cancelling, run.no_undo = True, no_undo or run.no_undo
             self._wake(state, lineage)
         elif run.status != "cancelled":
             raise refusal("run_ended", f"run {run.id} has already ended as {run.status}")
@@ -74,7 +74,11 @@ class Commands:
             raise refusal("not_resumable", message, "Look at the new failure first.")
         _refuse_undecided(run, undecided, "resumed")
         _refuse_replayed(run, command.again)
-        run.reopen()
+        if run.failed_undo:
+            await _go_on_from_failed_undo(state, run)
+            run.undo_resumes += 1
+        else:
+            run.reopen()
         if run.concurrency:
             run.claims = [replace(run.concurrency, overflow="stay")]
             run.admitted, run.status = False, "queued"
@@ -118,7 +122,8 @@ class Commands:
         step = await _last_try(state, run, command.path)
         lineage = await _lineage(state, step.run)
         not_waiting = f"step {command.path} is not waiting for an approval"
-        if not step.awaits_approval or any(each.cancelling for each in lineage):
+        is_cancelled = any(each.cancelling for each in lineage) and not step.is_cleanup
+        if not step.awaits_approval or is_cancelled or command.resumes not in (None, step.resumes):
             raise refusal("not_waiting", not_waiting)
         approval = step.state(ApprovalState)
         if approval.deadline is not None and approval.deadline <= self._clock.now():
@@ -142,13 +147,13 @@ class Commands:
         if command.attempt != len(step.attempts):
             message = f"the undecided attempt of {path} is {len(step.attempts)}"
             raise refusal("not_undecided", f"{message}, not {command.attempt}")
-        can_retry = reconciliation.is_suspended(step) and not state.root.cancelling
+        goes_on = step.is_cleanup or not state.root.cancelling
+        can_retry = reconciliation.is_suspended(step) and goes_on
         if command.verdict == "retry" and not can_retry:
             hint = "Reconcile it as failed. Then replay the run or, if it failed, resume it."
             raise refusal("run_ended", f"step {path} has ended, so it cannot be retried", hint)
 
-        text = command.output_json
-        output = state.store_json(text) if len(text) > INLINE_BYTES else data.load(text)
+        output = reconciliation.keep_output(state, step, command.output_json)
         decision = Decision(command.verdict, "person", self._clock.now(), command.note)
         reconciliation.decide(state, step, decision, output)
         self._wake(state, lineage)
@@ -156,7 +161,8 @@ class Commands:
     def _wake(self, state: RunState, lineage: list[RunRecord]) -> None:
         """Until the walk has looked, nobody may take the run for one that still needs a person."""
         for run in lineage:
-            if state.root.hold != "backup" or state.root.cancelling:
+            is_held = state.root.hold == "backup" and not state.root.cancelling
+            if not is_held and run.ended_at is None:
                 run.needs_person = False
             state.save_run(run)
         self._scheduler.wake(state)
@@ -174,6 +180,21 @@ async def _lineage(state: RunState, run_id: str) -> list[RunRecord]:
     while runs[-1].parent:
         runs.append(await _run(state, runs[-1].parent))
     return runs
+
+
+async def _go_on_from_failed_undo(state: RunState, root: RunRecord) -> None:
+    """Puts the run and its subflows back as they were, so that a walk comes to that undo again."""
+    assert root.failed_undo
+    runs = [(await _run(state, run_id), was) for run_id, was in root.failed_undo.runs.items()]
+    for step in await state.find_steps("unended"):
+        if step.status == "cancelled":
+            step.status = "running"
+            state.save_step(step)
+    for run, was in runs:
+        run.status, run.ended_at, run.error, run.stop = "running", None, was.error, was.stop
+        run.timed_out, run.worked = was.timed_out, 0
+        state.save_run(run)
+    root.failed_undo = None
 
 
 async def _last_try(state: RunState, run: RunRecord, path: str) -> StepRecord:

@@ -68,7 +68,9 @@ class LateResults:
         attempt.may_report, attempt.stopped_at = False, attempt.stopped_at or now
         error = step.new_error(outcome.code, outcome.message, outcome.details)
         error.attempt = attempt.number
-        if outcome.kind == "success":
+        if outcome.kind == "success" and step.state(ActionState).sensitive:
+            attempt.late_result_json = '{"output":"(sensitive)"}'
+        elif outcome.kind == "success":
             shown = outcome.output_json or data.sketch(outcome.output)
             shown = shown if len(shown) <= INLINE_BYTES else '"(too large to show)"'
             attempt.late_result_json = f'{{"output":{shown}}}'
@@ -84,7 +86,7 @@ class LateResults:
         decide = partial(reconciliation.decide, state, step)
         if outcome.kind in ("success", "unusable"):
             step.state(ActionState).unusable_output = error if outcome.kind == "unusable" else None
-            output = state.store_json(text) if (text := outcome.output_json) else outcome.output
+            output = reconciliation.keep_output(state, step, outcome.output_json, outcome.output)
             decide(Decision("succeeded", "late_result", now), output)
         elif outcome.kind == "not_started":
             decide(Decision("retry", "late_result", now, "it never started"))

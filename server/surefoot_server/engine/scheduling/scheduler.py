@@ -153,6 +153,12 @@ class Scheduler:
             self.drop(root)
             _park(walk.state, None if due == math.inf else due)
 
+    def walk_again(self, root: str) -> None:
+        walk = self._slots[root].walk
+        assert walk
+        self.drop(root)
+        _park(walk.state, self.ports.clock.now())
+
     def collect_late(self, step: StepRecord, attempt: Attempt) -> None:
         self.late_results.collect(step, attempt)
 

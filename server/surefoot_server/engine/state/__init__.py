@@ -48,14 +48,17 @@ from surefoot_server.engine.state.runs import (
     Arguments,
     Breaker,
     BreakerPolicy,
+    FailedUndo,
     Hold,
     LogEntry,
     NewRun,
+    Paused,
     RunRecord,
     RunStatus,
     Stop,
 )
 from surefoot_server.engine.state.steps import Propagated, StepExit, StepRecord, StepStatus
+from surefoot_server.engine.state.undos import ArmedUndo, UndoState
 from surefoot_server.engine.state.values import INLINE_BYTES, StoredValue, loop_output, paged_list
 from surefoot_server.engine.state.waits import Wait
 
@@ -67,6 +70,7 @@ __all__ = [
     "ApprovalState",
     "Approve",
     "Arguments",
+    "ArmedUndo",
     "Attempt",
     "AuditEntry",
     "Breaker",
@@ -80,6 +84,7 @@ __all__ = [
     "Envelope",
     "Error",
     "EventState",
+    "FailedUndo",
     "Hold",
     "IfState",
     "Iteration",
@@ -88,6 +93,7 @@ __all__ = [
     "LoopState",
     "NewRun",
     "ParallelState",
+    "Paused",
     "Permit",
     "PermitChanged",
     "Propagated",
@@ -107,6 +113,7 @@ __all__ = [
     "Stop",
     "StoredValue",
     "SuccessState",
+    "UndoState",
     "Verdict",
     "Wait",
     "action_key",

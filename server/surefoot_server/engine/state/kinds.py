@@ -16,6 +16,8 @@ class ActionState(Record, tag="action"):
     undecided: bool = False
     # The action did its work, so it is never repeated, but the step fails with this.
     unusable_output: Error | None = None
+    # The step's `sensitive`, for an output that a person or a late result gives.
+    sensitive: tuple[str, ...] = ()
 
 
 class IfState(Record, tag="if"):
@@ -39,6 +41,8 @@ class LoopState(Record, tag="loop"):
     done: int = 0
     done_counts: dict[str, int] = {}
     done_bytes: int = 0
+    # Those that `tolerate` let pass.
+    done_failures: int = 0
     done_tolerated: bool = False
     done_unknown: bool = False
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from surefoot_server.data import Json
 from surefoot_server.engine.state.record import Record
+from surefoot_server.engine.state.undos import UndoState
 
 
 class SuccessState(Record):
@@ -20,6 +21,9 @@ class SuccessState(Record):
 class LayerStates(Record):
     """From the outside in."""
 
+    undo: UndoState | None = None
+    # It has been undone, or a step inside it has, so a resume comes back to it.
+    redo: bool = False
     in_error_path: bool = False
     # `skip_if` was false.
     not_skipped: bool = False

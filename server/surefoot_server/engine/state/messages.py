@@ -34,6 +34,8 @@ class RequestKey(NamedTuple):
 
 class Cancel(Record, tag="cancel"):
     run: str
+    # Skips the undos that have not begun.
+    no_undo: bool = False
 
 
 class Resume(Record, tag="resume"):
@@ -57,6 +59,8 @@ class Approve(Record, tag="approve"):
     answer: ApprovalAnswer
     # If given, the answer is for this try of the step and no other.
     tries: str | None = None
+    # If given, it is for the asking at which the step's record had this `resumes`.
+    resumes: int | None = None
 
 
 class Reconcile(Record, tag="reconcile"):

@@ -32,6 +32,22 @@ class Stop(Record):
     error: Error | None = None
 
 
+class Paused(Record):
+    """What a run's end overwrites, and a resume after a failed undo has to put back."""
+
+    error: Error | None = None
+    stop: Stop | None = None
+    timed_out: bool = False
+
+
+class FailedUndo(Record):
+    error: Error
+    # The run that was undoing.
+    run: str
+    # All that had not ended, subflows first.
+    runs: dict[str, Paused] = {}
+
+
 class BreakerPolicy(Record):
     failures: int
     cooldown: float
@@ -67,6 +83,8 @@ class RunRecord(Record, weakref=True):
     parent: str = ""
     parent_position: int = 0
     caller_tries: str = ""
+    # The tries of its own top-level steps.
+    tries: str = ""
     # What the paths of its steps begin with: `child/` in a subflow.
     prefix: str = ""
     subflow_versions: dict[str, int] = {}
@@ -118,6 +136,19 @@ class RunRecord(Record, weakref=True):
     timed_out: bool = False
     resumes: int = 0
     handler_retries: int = 0
+    # The status that it is to end with, while it runs its undos and its `finally`.
+    ending: RunStatus | None = None
+    # How often it has been through its `finally`.
+    endings: int = 0
+    no_undo: bool = False
+    # The position of its first step that has been undone: since the last resume, and before.
+    undone_from: int | None = None
+    redo_from: int | None = None
+    # Of a top-level run. `awaited` has the path and tries of each step that undos wait for.
+    has_undos: bool = False
+    awaited: list[tuple[str, str]] = []
+    failed_undo: FailedUndo | None = None
+    undo_resumes: int = 0
     # The stored record could not be read, and this one stands in for it.
     damaged: bool = False
 
@@ -130,7 +161,9 @@ class RunRecord(Record, weakref=True):
         self.resumes += 1
         self.status = "running"
         self.ended_at = self.error = self.stop = self.output = None
-        self.cancelling = self.timed_out = False
+        self.cancelling = self.timed_out = self.no_undo = False
+        self.redo_from = min(filter(None, (self.redo_from, self.undone_from)), default=None)
+        self.ending = self.undone_from = None
         self.worked = 0
 
 

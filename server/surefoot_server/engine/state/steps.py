@@ -13,12 +13,14 @@ from surefoot_server.engine.state.kinds import (
     ActionState,
     ApprovalState,
     EventState,
+    IfState,
     KindState,
     LoopState,
     ParallelState,
 )
 from surefoot_server.engine.state.layers import LayerStates, SuccessState
 from surefoot_server.engine.state.record import Record
+from surefoot_server.engine.state.undos import UndoState
 from surefoot_server.engine.state.waits import Wait
 from surefoot_server.flows.model import Declarations
 
@@ -37,6 +39,7 @@ StepStatus: TypeAlias = Literal[
     "stopped_flow",
     "outcome_unknown",
     "cancelled",
+    "undone",
 ]
 
 
@@ -92,6 +95,10 @@ class StepRecord(Record, weakref=True):
     # The enclosing step, and its position if it is in the same run.
     parent_path: str = ""
     parent_position: int = 0
+    # It belongs to an `undo` or a `finally`, which go on in a run that is being cancelled.
+    is_cleanup: bool = False
+    # If it ended undecided: the parts of the run that it is in, whose undos must wait for it.
+    part: str = ""
 
     status: StepStatus = "running"
     wait: Wait | None = None
@@ -178,15 +185,34 @@ class StepRecord(Record, weakref=True):
         place = self.id, self.name, len(self.attempts)
         return Error(code, message, *place, details_json, self.path, self.tries, setting)
 
+    def _forget_success(self) -> None:
+        layers, undo = self.layers, self.layers.undo
+        layers.redo = False
+        if undo and undo.undone:
+            layers.undo = UndoState(undo.generation + 1, undo.times)
+            if self.kind == "flow":  # It gets a new run, and does not go on with the old one.
+                self.attempts[-1].retry_at = self.attempts[-1].ended_at
+        elif layers.in_error_path and not self.succeeded:  # What was undone is in that path.
+            assert self.error
+            self.output = {"error": self.error.as_data()}
+            return
+        layers.success, layers.in_error_path = None, False
+        self.output, self.propagated, self.inner = None, None, {}
+        self.earlier_attempts = len(self.attempts)
+        if not isinstance(self.kind_state, IfState):
+            self.kind_state = None
+
     def reopen(self, resumes: int) -> None:
         """Readies a step that did not finish for a resume. Its successes stand."""
         self.resumes = resumes
         self.exit = self.ended_at = self.wait = None
         if self.propagated:  # A run resumes only when all of its outcomes are known.
             self.propagated.unknown = False
+        if self.layers.redo:
+            self._forget_success()
         if self.layers.in_error_path:
             return
-        decision = self.attempts[-1].decision if self.attempts else None
+        decision = self.attempts[-1].decision if self.current_attempts else None
         if decision and decision.verdict == "succeeded" and not self.succeeded:
             self.layers.success = SuccessState()
         self.status = "running"

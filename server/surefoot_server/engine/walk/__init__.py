@@ -9,10 +9,12 @@ from surefoot_server.engine.walk.ids import new_id, new_run_id
 from surefoot_server.engine.walk.keys import key_text, quoted, shown_key, step_key
 from surefoot_server.engine.walk.missing_inputs import missing_input
 from surefoot_server.engine.walk.permits import acquire, enqueue, release, release_all
+from surefoot_server.engine.walk.sensitive import TOO_MANY, conceal
 from surefoot_server.engine.walk.walk import Host, Walk
 
 __all__ = [
     "FINAL_CODES",
+    "TOO_MANY",
     "ActiveRun",
     "Cancellation",
     "Exit",
@@ -28,6 +30,7 @@ __all__ = [
     "Walk",
     "Work",
     "acquire",
+    "conceal",
     "enqueue",
     "key_text",
     "missing_input",

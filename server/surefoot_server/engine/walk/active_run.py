@@ -1,6 +1,7 @@
 """A run while it is in memory: which of its branches work and which wait, and so its status."""
 
 import asyncio
+import copy
 import math
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -53,6 +54,21 @@ class ActiveRun:
         self.time_limit = TimeLimit(walk, record, flow.timeout)
         self._pauses: dict[Pause, None] = {}
         self._working = 0
+        self._resumes: int | None = None
+
+    def stand_in(self, record: RunRecord, flow: Flow, inputs: Json, resumes: int) -> "ActiveRun":
+        """For steps of any run of the tree that work and wait as a branch of this one.
+
+        They have their own count of `resumes`, since no ordinary resume goes back to them.
+        """
+        other, arguments = copy.copy(self), self.walk.arguments
+        other.record, other.flow, other.inputs, other._resumes = record, flow, inputs, resumes
+        other.vars = {**flow.vars, **arguments.server_vars, **arguments.vars}
+        return other
+
+    @property
+    def resumes(self) -> int:
+        return self.record.resumes if self._resumes is None else self._resumes
 
     def __enter__(self) -> None:
         self._count(1)
@@ -94,6 +110,17 @@ class ActiveRun:
         for run in self.lineage:
             del run._pauses[pause]
             run._count(1)
+
+    async def wait(self, wait: Wait, over: Callable[[], bool]) -> None:
+        """For a branch that is at no step."""
+        while not over():
+            await self.pause(
+                Pause(wait, math.inf, False, asyncio.get_running_loop().create_future())
+            )
+
+    async def halt(self) -> None:
+        """Holds the branch until the walk is dropped for a failed undo."""
+        await self.wait(Wait("undo", message="an undo has failed", follows=True), lambda: False)
 
     async def together(self, works: Sequence[Callable[[], Awaitable[T]]]) -> list[T | Exit]:
         """Runs each as a branch of its own, to its end, whatever becomes of the others."""
@@ -140,6 +167,10 @@ class ActiveRun:
         if self._working or self.walk.dropped or not pauses:
             return
         if any(pause.in_queue or pause.woken.done() for pause in pauses):
+            return
+        if self.walk.failed_undo and not self.record.parent:
+            self.record.failed_undo = self.walk.failed_undo
+            self.walk.host.walk_again(self.record.id)
             return
         self._show_waits([pause.wait for pause in pauses])
         if not self.record.parent:

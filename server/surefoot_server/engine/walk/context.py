@@ -12,6 +12,7 @@ from surefoot_server.engine.walk.active_run import Pause
 from surefoot_server.engine.walk.cancellation import Level
 from surefoot_server.engine.walk.exits import Failure, Interrupted
 from surefoot_server.engine.walk.frame import Frame
+from surefoot_server.engine.walk.sensitive import TOO_MANY, conceal
 from surefoot_server.engine.walk.values import StepValues
 from surefoot_server.flows.model import Step
 
@@ -74,6 +75,11 @@ class StepContext:
             return value
         await self.wait_for_room(size)
         return self.state.store_value(value)
+
+    def conceal(self, output: Json) -> None:
+        """Call it before the output is kept."""
+        if self.step.sensitive and not conceal(self.state, self.step.sensitive, output):
+            raise self.failure("result_too_large", TOO_MANY, setting="sensitive")
 
     # Attempts
 

@@ -35,10 +35,18 @@ class Frame:
     recovery: Literal["suspend", "fail"] | None = None
     # No earlier walk got this far, so there are no records to look for.
     fresh: bool = False
+    # Why its steps run, if they are not the flow's own.
+    duty: Literal["", "cleanup", "notice"] = ""
+    # Goes into `step.key`, for work that is new although its path is not.
+    salt: str = ""
     # `item`, `error` and the like.
     locals: Mapping[str, Json] = field(default_factory=dict)
     nodes: dict[str, StepRecord] = field(default_factory=dict)
     propagated: Propagated = field(default_factory=Propagated)
+    # Names the try or iteration that begins here, to undo it. With `!` first, it is in no other.
+    part: str = ""
+    # For the top frame of a subflow.
+    caller: "Frame | None" = None
 
     def child(self) -> "Frame":
         return Frame(
@@ -52,6 +60,8 @@ class Frame:
             self.place,
             self.recovery,
             self.fresh,
+            self.duty,
+            self.salt,
             self.locals,
         )
 
@@ -60,6 +70,21 @@ class Frame:
 
     def mark_try(self, name: str, number: int) -> None:
         self.tries = with_try(self.tries, self.run.record.prefix + name, number)
+
+    def set_aside(self, duty: Literal["cleanup", "notice"]) -> None:
+        """Its steps are no part of what the run would undo."""
+        self.duty, self.part = duty, "!aside/"
+
+    def outward(self) -> Iterator["Frame"]:
+        """This frame and those around it, through the callers of subflows."""
+        frame: Frame | None = self
+        while frame:
+            yield frame
+            frame = None if frame.part.startswith("!") else frame.parent or frame.caller
+
+    def whole_part(self) -> str:
+        """It begins with the name of each part that this frame is in."""
+        return "".join([frame.part for frame in self.outward()][::-1])
 
     def absorb(self, child: "Frame") -> None:
         if child.nodes:
@@ -98,7 +123,7 @@ class Frame:
 
     def variables(self, written: Mapping[str, Json] | None = None) -> Mapping[str, Json]:
         walk, values = self.run.walk, dict(self.run.vars)
-        for frame in self._inward():
+        for frame in self.inward():
             values.update(frame.propagated.vars)
         values.update(written or {})
         if walk.state.has_stored_values:
@@ -131,9 +156,9 @@ class Frame:
         return {"output": None}
 
     def _node_ids(self) -> list[str]:
-        return list(dict.fromkeys(step_id for frame in self._inward() for step_id in frame.nodes))
+        return list(dict.fromkeys(step_id for frame in self.inward() for step_id in frame.nodes))
 
-    def _inward(self) -> list["Frame"]:
+    def inward(self) -> list["Frame"]:
         frames = [self]
         while parent := frames[-1].parent:
             frames.append(parent)

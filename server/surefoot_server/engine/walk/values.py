@@ -41,7 +41,8 @@ class StepValues:
     @property
     def key(self) -> str:
         """`step.key`."""
-        return hashlib.sha256(f"{self._record.root}/{self._record.path}".encode()).hexdigest()[:32]
+        named = f"{self._record.root}/{self._record.path}{self._frame.salt}"
+        return hashlib.sha256(named.encode()).hexdigest()[:32]
 
     async def inputs(self) -> dict[str, Json]:
         """The step's `with` values, less those that are unset."""

@@ -23,6 +23,7 @@ from surefoot_server.flows.model import (
     Step,
     Steps,
     Subflow,
+    descend,
 )
 from surefoot_server.problems import Problem
 
@@ -75,18 +76,27 @@ def _check_plugins(flow: Flow, plugins: Mapping[str, PluginKind]) -> Iterator[Pr
 def _check_retries(
     flows: Mapping[str, Flow], plugins: Mapping[str, PluginKind]
 ) -> Iterator[Problem]:
+    # These run once for each success or need, so no retry repeats them.
+    lists = [it.steps for flow in flows.values() for it in flow.undos.values()]
+    lists += [flow.on_needs_person for flow in flows.values()]
+    once = {id(step) for steps in lists for step in descend(steps)}
+
     def is_repeatable(step: Step) -> bool:
         return declared(step, plugins).repeatable
 
+    def is_covered(step: Step) -> bool:
+        return is_repeatable(step) or step.undo is not None or id(step) in once
+
     def is_unsafe(step: Step) -> bool:
         denied = isinstance(step.body, Subflow) and step.declarations.safe_to_retry is False
-        return (denied or isinstance(step.body, Action)) and not is_repeatable(step)
+        return (denied or isinstance(step.body, Action)) and not is_covered(step)
 
-    unsafe = _search(flows, is_unsafe, follow=lambda step: not is_repeatable(step))
+    unsafe = _search(flows, is_unsafe, follow=lambda step: not is_covered(step))
     for flow in flows.values():
         for step, scope in with_retrying_scopes(flow):
             if not isinstance(step.body, Subflow) or is_repeatable(step):
                 continue
+            scope = None if step.undo else scope
             retried = step if isinstance(step.retry, Retry) else scope
             found = _Found(flow, step) if scope and is_unsafe(step) else unsafe.get(step.body.name)
             if retried and found:
@@ -110,7 +120,7 @@ def _check_caches(flows: Mapping[str, Flow]) -> Iterator[Problem]:
 def _check_waits(flows: Mapping[str, Flow]) -> Iterator[Problem]:
     waits = _search(flows, lambda step: _fixed_wait(step) > MAX_INNER_WAIT)
     for flow in flows.values():
-        for step, place in _with_places(flow.steps + flow.handler_steps):
+        for step, place in _with_places(flow.top_steps):
             found = waits.get(step.body.name) if isinstance(step.body, Subflow) else None
             if found and (problem := check_wait(_fixed_wait(found.step), place)):
                 yield problem_at(

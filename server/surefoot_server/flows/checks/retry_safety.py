@@ -17,7 +17,7 @@ from surefoot_server.flows.model import (
 from surefoot_server.problems import Problem
 
 UNSAFE_HINT = (
-    "Move the step out of what is retried, or, if doing it again is harmless, "
+    "Move the step out of what is retried, give it an `undo`, or, if doing it again is harmless, "
     "declare it `safe_to_retry: true`."
 )
 _IDEMPOTENT_HINT = "If running it twice has the effect of running it once, add `idempotent: true`."
@@ -37,7 +37,7 @@ def declared(step: Step, plugins: Mapping[str, PluginKind]) -> Declarations:
 
 def with_retrying_scopes(flow: Flow) -> Iterator[tuple[Step, Step | None]]:
     """Every step, with the nearest scope whose retry would run it again."""
-    return _inside(flow.steps + flow.handler_steps, None)
+    return _inside(flow.top_steps, None)
 
 
 def _inside(steps: Steps, scope: Step | None) -> Iterator[tuple[Step, Step | None]]:
@@ -45,7 +45,8 @@ def _inside(steps: Steps, scope: Step | None) -> Iterator[tuple[Step, Step | Non
         yield step, scope
         retries = isinstance(step.body, Scope) and isinstance(step.retry, Retry)
         for role, _, inner in step.blocks():
-            yield from _inside(inner, step if retries and role == "body" else scope)
+            around = None if role == "undo" else scope  # An undo runs once for each success.
+            yield from _inside(inner, step if retries and role == "body" else around)
 
 
 def check_repeats(flow: Flow, plugins: Mapping[str, PluginKind] | None) -> Iterator[Problem]:
@@ -56,7 +57,7 @@ def check_repeats(flow: Flow, plugins: Mapping[str, PluginKind] | None) -> Itera
             continue
         action = step.body if isinstance(step.body, Action) else None
         declarations = declared(step, plugins or {})
-        if action and scope and not declarations.repeatable:
+        if action and scope and not (declarations.repeatable or step.undo):
             message = (
                 f"a retry of the scope `{scope.id}` would repeat `{step.id}`, "
                 "which is neither idempotent nor safe to retry"

@@ -1,6 +1,7 @@
 """The kinds of step that steer a flow: scope, if, parallel, loop, approval and fail."""
 
 import re
+from fractions import Fraction
 from typing import Protocol
 
 from surefoot_server.expressions import Constant
@@ -60,7 +61,9 @@ def _parallel(node: Node, id: str, namespace: Namespace, steps: ReadSteps) -> Pa
 
 
 def _loop(node: Node, id: str, namespace: Namespace, steps: ReadSteps) -> Loop:
-    fields = node.fields(schema.Loop, dict.fromkeys(("at_once", "max_iterations"), SETTING_CODE))
+    fields = node.fields(
+        schema.Loop, dict.fromkeys(("at_once", "max_iterations", "tolerate"), SETTING_CODE)
+    )
     mode = plain(fields, "mode").get("mode", "sequential")
     if fields and node.has("mode") == ("mode" in fields):
         _check_mode(node, fields, mode)
@@ -71,7 +74,20 @@ def _loop(node: Node, id: str, namespace: Namespace, steps: ReadSteps) -> Loop:
     namespace.join_loop(inside)
     at_once = plain(fields, "at_once").get("at_once", 5) if mode == "parallel" else 1
     limit = plain(fields, "max_iterations")
-    return Loop(body, mode, items, min(at_once, MAX_AT_ONCE), stop_when, **limit)
+    return Loop(
+        body,
+        mode,
+        items,
+        min(at_once, MAX_AT_ONCE),
+        stop_when,
+        **limit,
+        tolerate=_tolerance(fields),
+    )
+
+
+def _tolerance(fields: Fields) -> int | Fraction | None:
+    written: int | str | None = plain(fields, "tolerate").get("tolerate")
+    return Fraction(written.rstrip(" %")) / 100 if isinstance(written, str) else written
 
 
 def _check_mode(node: Node, fields: Fields, mode: str) -> None:
@@ -82,6 +98,9 @@ def _check_mode(node: Node, fields: Fields, mode: str) -> None:
     if mode == "while":
         if items:
             items.refuse("a while loop has no `items`", "Remove them, or remove `mode: while`.")
+        if "tolerate" in fields:
+            hint = "Put `continue_on_error` on the step that may fail."
+            fields["tolerate"].refuse("a while loop cannot have `tolerate`", hint)
         if not node.has("stop_when"):
             node.refuse("a while loop needs `stop_when`", "Such as `stop_when: result.done`.")
         return

@@ -81,8 +81,13 @@ def _flow(node: Node, read_file: Callable[[str], bytes] | None) -> Flow:
     at_start = replace(namespace, names=frozenset({"inputs", "vars"}))
     labels = read_labels(fields.get("labels"), at_start)
     concurrency = read_concurrency(fields.get("concurrency"), at_start, of_flow=True)
+    at_need = Namespace(references).with_names("need")
+    at_need.set_variables(variables)
     steps = compiler.steps(fields.get("steps"), namespace)
+    at_end = namespace.fork().with_names("error")
+    finally_steps = compiler.section("finally", fields.get("finally"), at_end)
     handler = _handler(fields["on_error"], namespace, compiler) if "on_error" in fields else None
+    notices = compiler.section("on_needs_person", fields.get("on_needs_person"), at_need)
     output = namespace.value(fields["output"]) if "output" in fields else None
     schedules, webhooks = read_triggers(fields.get("triggers"), inputs, variables, references)
     references.finish()
@@ -95,6 +100,9 @@ def _flow(node: Node, read_file: Callable[[str], bytes] | None) -> Flow:
         vars=variables,
         output=output,
         handler=handler,
+        finally_steps=finally_steps,
+        on_needs_person=notices,
+        undos=compiler.undos,
         schedules=schedules,
         webhooks=webhooks,
         circuit_breaker=_circuit_breaker(fields.get("circuit_breaker")),
@@ -112,12 +120,11 @@ def _flow(node: Node, read_file: Callable[[str], bytes] | None) -> Flow:
 
 
 def _handler(node: Node, namespace: Namespace, compiler: StepCompiler) -> Handler:
-    compiler.in_handler = True
     namespace = namespace.with_names("error")
     if not isinstance(node.data, dict):
-        return Handler(compiler.steps(node, namespace))
+        return Handler(compiler.section("on_error", node, namespace))
     fields = node.fields(schema.Handler)
-    steps = compiler.steps(fields.get("steps"), namespace)
+    steps = compiler.section("on_error", fields.get("steps"), namespace)
     return Handler(steps, namespace.optional_condition(fields.get("retry_if")))
 
 

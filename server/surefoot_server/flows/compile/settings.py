@@ -16,25 +16,28 @@ from surefoot_server.flows.parsing.nodes import Fields, Node, Report, plain
 SETTING_CODE = "invalid_run_setting"
 
 
-def drop_misplaced(fields: Fields, kind: str, asks: bool, in_handler: bool) -> None:
+def drop_misplaced(fields: Fields, kind: str, asks: bool, section: str) -> None:
     """Refuses the settings that this step may not have, and takes them out of `fields`."""
     for key in [key for key in fields if key in SETTINGS]:
-        if fault := _misplaced(key, fields, kind, asks, in_handler):
+        if fault := _misplaced(key, fields, kind, asks, section):
             fields.pop(key).refuse(*fault, SETTING_CODE)
 
 
-def allowed_settings(kind: str, asks: bool = False, in_handler: bool = False) -> list[str]:
+def allowed_settings(kind: str, asks: bool = False, section: str = "") -> list[str]:
     """Those that a step of this kind may turn on."""
     on = Node(True, Report(None, lambda _: None))
-    return sorted(key for key in SETTINGS if not _misplaced(key, {key: on}, kind, asks, in_handler))
+    return sorted(key for key in SETTINGS if not _misplaced(key, {key: on}, kind, asks, section))
 
 
 def _misplaced(
-    key: str, fields: Fields, kind: str, asks: bool, in_handler: bool
+    key: str, fields: Fields, kind: str, asks: bool, section: str
 ) -> tuple[str, str] | None:
     value = fields[key].data
     if asks and key not in ASK_SETTINGS:
         return f"an `ask` step cannot have `{key}`", f"It takes {listed(sorted(ASK_SETTINGS))}."
+    if key in ("undo", "stop_if") and section in ("undo", "finally", "on_needs_person"):
+        hint = "Nothing could follow that it would undo." if key == "undo" else "Use `skip_if`."
+        return f"a step of `{section}` cannot have `{key}`", hint
     if key not in KINDS[kind]:
         message = f"`{key}` is not allowed on `{kind}`"
         if (kind, key) == ("approval", "timeout"):
@@ -43,6 +46,10 @@ def _misplaced(
             return message, "Write it inside `wait_for`, beside `event`."
         if (kind, key) == ("loop", "concurrency"):
             return message, "For iterations at the same time, use `mode: parallel` and `at_once`."
+        if key == "undo":
+            return message, "`undo` belongs on the action or the subflow step that has the effect."
+        if key == "sensitive":
+            return message, "Put it on the step that first gives the value, or that one shows it."
         if key in FOR_ACTIONS_ONLY:
             return message, f"`{key}` belongs on the action that needs it."
         if kind != "scope":
@@ -57,7 +64,7 @@ def _misplaced(
             "an email is never `idempotent`",
             "If a second copy is harmless, use `safe_to_retry`.",
         )
-    if key == "continue_on_error" and in_handler and value is not False:
+    if key == "continue_on_error" and section == "on_error" and value is not False:
         return (
             "a step of the flow's `on_error` cannot use `continue_on_error`",
             "Give the step an `on_error` with `then: continue`.",
@@ -96,6 +103,11 @@ def read_continue_on_error(node: Node | None, namespace: Namespace) -> bool | Ex
     if node is None:
         return False
     return node.data if isinstance(node.data, bool) else namespace.condition(node)
+
+
+def read_sensitive(node: Node | None) -> tuple[str, ...]:
+    written = node.data if node else False
+    return tuple(written) if isinstance(written, list) else ("",) * written
 
 
 def read_values(node: Node | None, namespace: Namespace) -> dict[str, Value]:

@@ -27,6 +27,7 @@ from surefoot_server.flows.model import (
     Steps,
     Subflow,
     Transform,
+    Undo,
 )
 from surefoot_server.flows.parsing.namespace import Namespace
 from surefoot_server.flows.parsing.nodes import Fields, Node, plain
@@ -41,7 +42,9 @@ class StepCompiler:
     """Compiles all the steps of one flow."""
 
     def __init__(self, read_file: Callable[[str], bytes] | None) -> None:
-        self.in_handler = False
+        self.undos: dict[str, Undo] = {}
+        # The key of the list being compiled, if that is a flow's other than `steps`, or an `undo`.
+        self._section = ""
         self._scripts = Scripts(read_file)
         self._lines: dict[str, int | None] = {}
         self._count = 0
@@ -58,6 +61,12 @@ class StepCompiler:
         self._level -= 1
         return steps
 
+    def section(self, name: str, node: Node | None, namespace: Namespace) -> Steps:
+        outer, self._section = self._section, name
+        steps = self.steps(node, namespace)
+        self._section = outer
+        return steps
+
     def _step(self, node: Node, namespace: Namespace, asks: bool = False) -> Step:
         if node.report.checking:
             self._check_limits(node)
@@ -72,7 +81,10 @@ class StepCompiler:
         id = self._id(fields.get("id"), namespace)
         kind = _kind(node, asks)
         if kind and node.report.checking:
-            settings.drop_misplaced(fields, kind, asks, self.in_handler)
+            settings.drop_misplaced(fields, kind, asks, self._section)
+        if kind == "approval" and self._section == "on_needs_person":
+            hint = "These steps only tell someone. Put the approval among the flow's `steps`."
+            node.refuse("`on_needs_person` cannot itself wait for a person", hint)
 
         inputs = settings.read_values(fields.get("with"), namespace.with_names("step"))
         own = namespace.with_names("step").with_step_inputs(inputs)
@@ -90,6 +102,7 @@ class StepCompiler:
         declarations, ask = self._declarations(fields, failed)
         retry = settings.read_retry(fields.get("retry"), failed)
         goes_on = settings.read_continue_on_error(fields.get("continue_on_error"), failed)
+        undo = self._undo(fields["undo"], id, succeeded) if "undo" in fields else None
         sets = settings.read_values(fields.get("set"), succeeded)
         namespace.set_variables(sets)
         stop_if = settings.read_stop_if(fields.get("stop_if"), succeeded)
@@ -120,6 +133,8 @@ class StepCompiler:
             ask=ask,
             concurrency=concurrency,
             rate_limit=rate_limit,
+            undo=undo,
+            sensitive=settings.read_sensitive(fields.get("sensitive")),
             runs_on=fields["runs_on"].data if "runs_on" in fields else "",
         )
 
@@ -184,6 +199,12 @@ class StepCompiler:
         ):
             written["recovery"] = recovery.data
         return Declarations(**written), ask
+
+    def _undo(self, node: Node, id: str, namespace: Namespace) -> Undo:
+        reads: set[tuple[str, ...]] = set()
+        steps = self.section("undo", node, replace(namespace.fork(), reads=reads))
+        self.undos[id] = Undo(steps, frozenset(reads))
+        return self.undos[id]
 
     def _on_error(self, node: Node | None, namespace: Namespace) -> OnError:
         if node is None:

@@ -178,6 +178,13 @@ def _on_failure(step: Step) -> Iterator[Setting]:
 
 
 def _after(step: Step) -> Iterator[Setting]:
+    if step.sensitive:
+        what = listed(step.sensitive, "and") if all(step.sensitive) else "all text"
+        yield Setting("sensitive", f"Sensitive: {what} in its output becomes a secret of the run")
+    if step.undo:
+        steps = count(len(step.undo.steps), "step")
+        words = f"Undo: runs {steps} if it succeeds and then its scope or run fails or is cancelled"
+        yield Setting("undo", words)
     if step.sets:
         yield Setting("set", f"Sets {listed((f'vars.{name}' for name in step.sets), 'and')}")
     if step.stop_if:

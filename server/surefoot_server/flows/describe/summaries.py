@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from fractions import Fraction
 
 from surefoot.exact_json import Encoder
 from surefoot.words import count
@@ -96,6 +97,10 @@ def _loop(loop: Loop) -> str:
     if loop.items is None:
         return f"up to {count(loop.max_iterations, 'iteration')}{until}"
     pace = f"{loop.at_once} at a time" if loop.mode == "parallel" else "one at a time"
+    if isinstance(loop.tolerate, Fraction):
+        until += f", of which {float(loop.tolerate * 100):g}% may fail"
+    elif loop.tolerate is not None:
+        until += f", of which {loop.tolerate:,} may fail"
     return f"for each of {written(loop.items)}, {pace}{until}"
 
 

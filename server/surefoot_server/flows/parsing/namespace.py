@@ -30,6 +30,7 @@ MEMBERS: Mapping[tuple[str, ...], tuple[str, ...]] = {
     ("run",): ("id", "started_at", "scheduled_for", "last_success"),
     ("run", "last_success"): ("id", "started_at", "scheduled_for", "output"),
     ("step",): ("key",),
+    ("need",): ("kind", "path", "message", "url"),
     ("iter",): ("value", "index"),
     ("error",): ("code", "message", "stepId", "stepName", "attempt", "details"),
     ("nodes", "*"): ("output",),
@@ -60,6 +61,8 @@ class Namespace:
     loops: tuple[str, ...] = ()
     place: Place = "top"
     iterations: tuple[_Iteration, ...] = ()
+    # Inside an `undo`, it gathers `Undo.reads`.
+    reads: set[tuple[str, ...]] | None = None
 
     def with_names(self, *names: str) -> "Namespace":
         return replace(self, names=self.names.union(names))
@@ -162,6 +165,8 @@ class Namespace:
         self.references.secrets.update(
             path[1] if path[1:] else None for path in paths if path[0] == "secrets"
         )
+        if self.reads is not None:
+            self.reads.update(path[:2] for path in paths)
         if any(path[:2] in (("run",), ("run", "last_success")) for path in paths):
             self.references.reads_last_success = True
         if node.report.checking and isinstance(node.data, str):

@@ -40,6 +40,20 @@ Steps: TypeAlias = SkipValidation[list["Step"]]
 Description: TypeAlias = Annotated[str | None, Expects("text")]
 
 
+Tolerance: TypeAlias = Annotated[
+    Annotated[int, Field(ge=0)]
+    | Annotated[str, Field(pattern=r"^(100|[0-9]{1,2}(\.[0-9]+)?) ?%$")],
+    Expects("a whole number, or a share such as 2%"),
+]
+Sensitive: TypeAlias = Annotated[
+    bool
+    | Annotated[
+        list[Annotated[str, Field(pattern=r"^[^.\[$]+(\.[^.\[]+)*$")]], Field(min_length=1)
+    ],
+    Expects("true, or a list of paths such as body.access_token"),
+]
+
+
 class Retry(Schema):
     extra_attempts: Annotated[int, Field(ge=1, le=10), Expects("a whole number from 1 to 10")] = (
         optional("Attempts after the first. Default 2.")
@@ -83,6 +97,7 @@ class Loop(Schema):
     max_iterations: Annotated[
         int, Field(ge=1, le=1000), Expects("a whole number from 1 to 1000")
     ] = optional("A while loop fails if it has not stopped by then. Default 100.")
+    tolerate: Tolerance = optional("How many iterations may fail, such as 3 or 2%.")
     steps: Steps = required("One iteration.")
 
 
@@ -157,6 +172,8 @@ class Step(Schema):
     set: Object = optional("Variables to write after a success. Sees `result`.")
     stop_if: SkipValidation[Condition | StopIf] = optional("Ends the flow after a success.")
     wait_after: SkipValidation[Wait | Until] = optional("Waits after a success, 1s to 30d.")
+    undo: Steps = optional("Take the step's success back if the run fails. They see `result`.")
+    sensitive: Sensitive = optional("Makes the text in the output, or at these paths, secret.")
     concurrency: SkipValidation[Concurrency] = optional("Limits the attempts in flight.")
     rate_limit: SkipValidation[RateLimit] = optional("Limits how often attempts start.")
     idempotent: Flag = optional("Running it twice has the effect of running it once.")
@@ -234,6 +251,8 @@ class Flow(Schema):
     output: Any = optional("The run's output. Default: the last step's.")
     timeout: Duration = optional("Limits the run's working time. Default 30m.")
     on_error: SkipValidation[Steps | Handler] = optional("The handler of last resort.")
+    finally_: Steps = optional("Run last, however the run ends. They see `error`.", "finally")
+    on_needs_person: Steps = optional("Run each time that someone is needed. They see `need`.")
     triggers: SkipValidation[list[Schedule | Webhook]] = optional("Schedules and webhooks.")
     circuit_breaker: SkipValidation[CircuitBreaker] = optional("Holds runs after many failures.")
     log_level: Literal["debug", "info", "warning", "error"] = optional("Default: info.")

@@ -85,7 +85,9 @@ class Player:
             for step_id in self._actions.keys() - self.case.mocks.keys()
         }
         faulty = {path: list(map(read_answer, it)) for path, it in self.mocks_with(faults).items()}
-        mocks = Mocks({**answers, **self.case.mocks, **faulty}, clock, self._sandbox)
+        mocks = Mocks(
+            {**answers, **self.case.mocks, **faulty}, clock, self._sandbox, self.case.run_script
+        )
         return clock.run(self._play(faults, mocks, clock, with_timeline))
 
     async def _play(

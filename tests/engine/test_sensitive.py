@@ -1,0 +1,55 @@
+"""`sensitive`: no row holds the value in clear, and later steps get the true one."""
+
+import pytest
+
+from tests.engine.rig import LOST, gives, virtual
+from tests.flows.building import POST, flow, step, value
+
+TOKEN = "tok-5f1c9d2e7b"
+OUTPUT = {"status": "fine", "body": [{"token": TOKEN}]}
+
+
+def uses_token(sensitive):
+    return flow(
+        step("login", http=POST, sensitive=sensitive, undo=[value("out", "${{ result }}")]),
+        value("pause", wait_after=3600),
+        step("use", http=POST, with_={"token": "${{ nodes.login.output.body[0].token }}"}),
+    )
+
+
+def check(rig, run):
+    assert rig.run(run).status == "success"
+    assert TOKEN in rig.executors.sent["use"][0].assignment.inputs_json
+    assert TOKEN not in "".join(rig.sql.iterdump())
+
+
+@pytest.mark.parametrize("sensitive", [True, ["body.token"]])
+@pytest.mark.parametrize("padding", [0, 300_000])
+@virtual
+async def test_it_stays_masked_across_a_restart(rig, sensitive, padding):
+    rig.answers |= {"login": [gives(OUTPUT | {"pad": [0] * padding})], "use": [gives(TOKEN)]}
+    run = await rig.start(uses_token(sensitive))
+    await rig.rest(10)
+    await rig.restart()
+    await rig.rest()
+    check(rig, run)
+    assert ("fine" in "".join(rig.sql.iterdump())) == (sensitive is not True)
+
+
+@virtual
+async def test_an_output_from_a_person_is_masked_too(rig):
+    rig.answers |= {"login": [LOST], "use": [gives()]}
+    run = await rig.start(uses_token(True))
+    await rig.rest()
+    await rig.commands.reconcile(run, "login", 1, "succeeded", OUTPUT)
+    await rig.rest()
+    check(rig, run)
+
+
+@virtual
+async def test_an_output_with_too_many_secrets_is_not_stored(rig):
+    rig.answers |= {"login": [gives([f"{TOKEN}{n}" for n in range(1001)])]}
+    run = await rig.start(uses_token(True))
+    await rig.rest()
+    assert rig.run(run).error.code == "result_too_large"
+    assert TOKEN not in "".join(rig.sql.iterdump())

@@ -1,0 +1,119 @@
+"""Generated flows with undos, events, limits and notices. SEEDS=2000 tries more of them."""
+
+import itertools
+import random
+
+import pytest
+
+from surefoot_server.engine.state import Cancel
+from tests.engine.generating import Fates, Generator
+from tests.engine.rig import Rig
+from tests.engine.test_properties import Story, sandbox, seeds  # noqa: F401
+from tests.flows.building import GET, POST
+
+
+class UndoingGenerator(Generator):
+    """`do` is an action that is not safe to repeat, and `undo_ID` takes ID back."""
+
+    def _flow(self, name, steps, repeated):
+        document = super()._flow(name, steps, repeated)
+        if self._chance(0.4):
+            document["finally"] = [{"id": "get_last", "http": GET, "continue_on_error": True}]
+        if self._chance(0.4):
+            document["on_needs_person"] = [{"id": "tell", "http": POST}]
+        return document
+
+    def _step(self, depth, repeated):
+        if self._chance(0.07):
+            return {"id": self._id("event"), "wait_for": {"event": "e"}}
+        return super()._step(depth, repeated)
+
+    def loop(self, depth, repeated):
+        return super().loop(depth, repeated) | ({"tolerate": 1} if self._chance(0.5) else {})
+
+    def _action(self, repeated, retry):
+        if self._chance(0.3):
+            return super()._action(repeated, retry)
+        step = {"id": self._id("do"), "http": POST}
+        step["undo"] = [{"id": f"undo_{step['id']}", "http": POST, "with": {"of": "${{ result }}"}}]
+        if self._chance(0.2):
+            step["recovery"] = "fail"
+        if self._chance(0.3):
+            step["concurrency"] = {"key": "k"}
+        if self._chance(0.3):
+            step["rate_limit"] = {"key": "k", "max": 1, "per": 7.003}
+        return step
+
+
+class UndoingStory(Story):
+    async def _act(self):
+        rig, run = self.rig, self.rig.run(self.id)
+        steps = rig.records(self.id)
+        if run.failed_undo and run.ended_at and not any(step.undecided for step in steps):
+            if run.undo_resumes > 30:
+                return await rig.send(Cancel(run.id, no_undo=True))
+            return await rig.commands.resume(run.id)
+        if run.cancelling:
+            self.cancel_at = float("inf")
+        if any(step.wait and step.wait.reason == "event" for step in steps):
+            await rig.request(lambda key: rig.harness.engine.send_event("e", keys=[key]))
+            return True
+        return await super()._act()
+
+    def successes(self, path):
+        works = enumerate(self.rig.executors.sent.get(path, ()), 1)
+        return [
+            work
+            for number, work in works
+            if work.result.kind == "success" or self.verdicts.get((path, number)) == "succeeded"
+        ]
+
+    def check_undos(self, status):
+        """Judges by what the executors were sent and people said, and by no record."""
+        for path in list(self.rig.executors.sent):
+            prefix, slash, name = path.rpartition("/")
+            if not name.startswith("do"):
+                continue
+            done, undone = self.successes(path), self.successes(f"{prefix}{slash}undo_{name}")
+            if self.gave_up:
+                assert len(undone) <= len(done), path
+            elif status in ("failed", "cancelled"):
+                assert len(undone) == len(done), path
+            else:
+                assert len(done) - len(undone) in (0, 1), path
+            for works in (done, undone):
+                assert len({work.assignment.step_key for work in works}) == len(works), path
+
+    def _result(self):
+        result = super()._result()
+        self.gave_up = self.rig.run(self.id).no_undo
+        self.check_undos(result["run"][0])
+        assert not self.rig.sql.execute("SELECT * FROM events WHERE root != ''").fetchall()
+        return result
+
+
+def story_of(seed, sandbox, most_walks=1000):  # noqa: F811
+    chance = random.Random(seed)
+    rig = Rig(sandbox, Fates(seed), most_walks)
+    story = UndoingStory(rig, UndoingGenerator(seed).flows(), seed, chance.randint(0, 2))
+    if chance.random() < 0.25:
+        story.cancel_at = chance.uniform(0, 60)
+    return story
+
+
+@pytest.mark.parametrize("seed", seeds(0.5))
+def test_each_success_is_undone_once_however_often_the_walk_is_lost(seed, sandbox):  # noqa: F811
+    chance = random.Random(seed)
+    story = story_of(seed, sandbox, most_walks=chance.choice([1, 1000]))
+    story.rig.crashes = {n: chance.choice(["before", "after", None, None]) for n in range(2000)}
+    assert story.play() == story_of(seed, sandbox).play()
+
+
+@pytest.mark.parametrize("seed", seeds(0.04))
+def test_a_crash_at_any_commit_changes_nothing(seed, sandbox):  # noqa: F811
+    calm = story_of(seed, sandbox)
+    expected = calm.play()
+    for commit, side in itertools.product(range(2, calm.rig.commits + 1), ["before", "after"]):
+        story = story_of(seed, sandbox)
+        story.rig.crashes = {commit: side}
+        assert story.play() == expected, f"after a crash {side} commit {commit}"
