@@ -1,11 +1,12 @@
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.15
 BIN := .venv/bin
 INSTALLED := .venv/installed
 INSTALLED_DEV := .venv/installed-dev
 GENERATED := clients/python
 NODE := clients/node
 
-.PHONY: run test chaos bench lint node proto proto-check
+.PHONY: run test test-lowest test-newest chaos bench lint node proto proto-check
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -23,6 +24,24 @@ run: $(INSTALLED)
 # Tests that need a program which is not installed are skipped. .ci/run installs them all.
 test: lint proto-check $(if $(shell command -v npm),node)
 	$(BIN)/pytest --numprocesses 2
+
+QUICK_TESTS = $(shell grep -v '^\#' tests/quick.txt)
+TEST_TOOLS = $(shell grep -E '^(aiosmtpd|hypothesis|pytest.*|trustme)==' constraints.txt)
+PRODUCT := --editable '.[postgres,mysql,tracing]'
+
+# The lowest version of each dependency that pyproject.toml allows.
+test-lowest: $(INSTALLED)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .tools/lowest
+	$(BIN)/uv pip install --quiet --python .tools/lowest --resolution lowest-direct $(PRODUCT)
+	$(BIN)/uv pip install --quiet --python .tools/lowest $(TEST_TOOLS)
+	.tools/lowest/bin/pytest --quiet --numprocesses 2 $(QUICK_TESTS)
+
+# Give the newest Python as NEWEST_PYTHON=PATH.
+test-newest: $(INSTALLED)
+	$(BIN)/uv venv --quiet --clear --python $(NEWEST_PYTHON) .tools/newest
+	$(BIN)/uv pip install --quiet --python .tools/newest --constraint constraints.txt \
+		$(PRODUCT) $(TEST_TOOLS)
+	.tools/newest/bin/pytest --quiet --numprocesses 2 $(QUICK_TESTS)
 
 # Kills, freezes and cuts off real processes under load. SEED=N gives other faults.
 chaos: $(INSTALLED_DEV)
