@@ -1,11 +1,12 @@
 """Every link and bar of a generated run leads to the record that it came from.
 
-SEEDS=200 in the environment tries more runs.
+SEEDS=50 in the environment tries that many runs of each kind.
 """
 
 import asyncio
 import os
 import random
+import re
 from collections import Counter
 from contextlib import closing
 
@@ -18,22 +19,33 @@ from tests.engine.generating import Fates, Generator
 from tests.engine.rig import Rig
 from tests.engine.test_properties import Story
 
-# Between them, these have loops, handlers that resume, and scopes and subflows that are retried.
-CHOSEN = (9, 15, 19, 26)
-SEEDS = range(int(os.environ["SEEDS"])) if "SEEDS" in os.environ else CHOSEN
+SEEDS = int(os.environ.get("SEEDS", "1"))
+# Few runs have these. Each is a pattern for the path and the tries of a step that failed.
+KINDS = {
+    "a retried scope": r" scope_\d+:2",
+    "a retried subflow": r" flow_\d+:2",
+    "a subflow in a loop": r"\[1\]/",
+}
+MOST_STEPS = 60
 MOST_DRAWINGS = 6
 
 
 class SavedStory(Story):
     def _result(self):
-        return self.id, self.rig.sql.serialize()
+        return self.id, self.rig.sql.serialize(), self.rig.records(self.id)
 
 
-def played(seed):
-    """A run's id and its database, made in virtual time."""
-    flows = Generator(seed).flows(timeout=random.Random(seed).choice([20, 1800, 1800]))
+def played(pattern, first_seed):
+    """The id and the database of the first run that is of this kind, made in virtual time."""
     with closing(Sandbox(blocking=True)) as sandbox:
-        return SavedStory(Rig(sandbox, Fates(seed)), flows, seed, resumes=seed % 3).play()
+        for seed in range(first_seed, first_seed + 1000):
+            flows = Generator(seed).flows(timeout=random.Random(seed).choice([20, 1800, 1800]))
+            story = SavedStory(Rig(sandbox, Fates(seed)), flows, seed, resumes=seed % 3)
+            run_id, database, steps = story.play()
+            failed = (f"{step.path} {step.tries}" for step in steps if step.error)
+            if len(steps) <= MOST_STEPS and any(re.search(pattern, one) for one in failed):
+                return run_id, database
+    raise AssertionError(f"no generated run matches {pattern}")
 
 
 def status_of(element):
@@ -119,6 +131,9 @@ class Reader:
             assert len(page.all("#step-log li")) == len([line async for line in own])
             for link in page.all(".failure .origin a"):
                 await self.check_error(run_id, step.error, link)
+            for attempt, shown in zip(step.attempts, page.all("#attempts li"), strict=True):
+                for link in shown.css(".aside a"):
+                    await self.check_error(run_id, attempt.error, link)
             for row in page.all(".iterations tr[data-index]"):
                 await self.check_iteration(row.css_first("a"), row.css_first(".status"), step.id)
         for picker in drawing.all(".frame form.picker"):
@@ -159,9 +174,10 @@ class Reader:
         assert said.endswith(words.elapsed(meant.started_at, meant.ended_at, None))
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-async def test_every_link_and_bar_leads_to_its_record(seed, tmp_path):
-    run_id, database = await asyncio.to_thread(played, seed)
+@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("kind", KINDS)
+async def test_every_link_and_bar_leads_to_its_record(kind, seed, tmp_path):
+    run_id, database = await asyncio.to_thread(played, KINDS[kind], 1000 * seed)
     (tmp_path / "surefoot.db").write_bytes(database)
     async with visited(tmp_path) as (client, visitor):
         reader = Reader(visitor, client)
