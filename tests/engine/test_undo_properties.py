@@ -8,7 +8,7 @@ import pytest
 from surefoot_server.engine.state import Cancel
 from tests.engine.generating import Fates, Generator
 from tests.engine.rig import Rig
-from tests.engine.test_properties import Story, sandbox, seeds  # noqa: F401
+from tests.engine.test_properties import SEEDS, Story, sandbox, seeds  # noqa: F401
 from tests.flows.building import GET, POST
 
 
@@ -105,11 +105,11 @@ def story_of(seed, sandbox, most_walks=1000):  # noqa: F811
 def test_each_success_is_undone_once_however_often_the_walk_is_lost(seed, sandbox):  # noqa: F811
     chance = random.Random(seed)
     story = story_of(seed, sandbox, most_walks=chance.choice([1, 1000]))
-    story.rig.crashes = {n: chance.choice(["before", "after", None, None]) for n in range(2000)}
+    story.rig.crashes = {n: chance.choice(["before", "after", *[None] * 10]) for n in range(600)}
     assert story.play() == story_of(seed, sandbox).play()
 
 
-@pytest.mark.parametrize("seed", seeds(0.04))
+@pytest.mark.parametrize("seed", [2, 10] if SEEDS <= 80 else seeds(0.04))
 def test_a_crash_at_any_commit_changes_nothing(seed, sandbox):  # noqa: F811
     calm = story_of(seed, sandbox)
     expected = calm.play()

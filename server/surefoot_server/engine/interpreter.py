@@ -27,7 +27,7 @@ async def run_step(step: Step, frame: Frame) -> Json:
     """Takes the step to its end, unless an earlier walk did, and then does as its record says."""
     walk, path = frame.run.walk, frame.path_of(step.id)
     found = None if frame.fresh else await walk.state.step(path, frame.tries)
-    if walk.failed_undo and found is None:
+    if walk.root.halting and found is None:
         await frame.run.halt()
     record = _enter(step, frame, path, found)
     context = StepContext(step, frame, record)

@@ -57,6 +57,8 @@ async def run_flow(
 
         if not record.ending and frame.cancellation.level(walk.ports.clock.now()) is Level.CANCEL:
             status, record.error, record.output = "cancelled", None, None
+        if record.halting:  # A cancellation has let the branch of the failed undo go by.
+            await run.halt()
         if run.flow.finally_steps or walk.root.has_undos:
             status = await finalize(frame, status)
         if status == "success" and frame.propagated.tolerated:

@@ -24,7 +24,7 @@ async def finalize(frame: Frame, status: RunStatus) -> RunStatus:
     if record.ending is None:
         record.ending = status
         run.save()
-    if status in ("failed", "cancelled"):
+    if status in ("failed", "cancelled") and not record.in_finally:
         try:
             await undo_part(frame, record.parent_position)
         except Failure as failure:
@@ -34,7 +34,10 @@ async def finalize(frame: Frame, status: RunStatus) -> RunStatus:
     if not run.flow.finally_steps or record.started_at is None or not record.admitted:
         return status
 
-    run.time_limit.reset()
+    if not record.in_finally:
+        record.ending, record.in_finally = status, True
+        run.time_limit.reset()
+        run.save()
     error = await _run_finally(frame, "finally", record.endings + 1, record.error)
     if error and status not in ("failed", "cancelled"):
         # `endings` stays, so that a resume goes on with these steps and repeats none.

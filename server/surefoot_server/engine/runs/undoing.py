@@ -117,7 +117,8 @@ async def _halt(frame: Frame, error: Error) -> None:
     walk = frame.run.walk
     if walk.root.failed_undo or frame.duty == "notice":  # There is no run left to halt for it.
         raise Failure(error, "stop")
-    walk.failed_undo = walk.failed_undo or FailedUndo(error, frame.run.record.id)
+    walk.root.halting = walk.root.halting or FailedUndo(error, frame.run.record.id)
+    walk.state.save_run(walk.root)
     await frame.run.halt()
 
 

@@ -42,7 +42,7 @@ async def fail_run(host: Host, state: RunState, cause: Exception) -> None:
         _close(host, state, step, error)
     state.release_all(but=[step.holder for step in (*undecided, *steps) if step.undecided])
     for run in runs:
-        run.error, run.failed_undo = error, None
+        run.error, run.halting, run.failed_undo = error, None, None
         end_run(host.ports, state, run, "failed")
 
 

@@ -138,6 +138,8 @@ class RunRecord(Record, weakref=True):
     handler_retries: int = 0
     # The status that it is to end with, while it runs its undos and its `finally`.
     ending: RunStatus | None = None
+    # From here on a cancellation no longer changes that status.
+    in_finally: bool = False
     # How often it has been through its `finally`.
     endings: int = 0
     no_undo: bool = False
@@ -147,6 +149,8 @@ class RunRecord(Record, weakref=True):
     # Of a top-level run. `awaited` has the path and tries of each step that undos wait for.
     has_undos: bool = False
     awaited: list[tuple[str, str]] = []
+    # A failed undo is `halting` while attempts are still in flight, and no new step begins.
+    halting: FailedUndo | None = None
     failed_undo: FailedUndo | None = None
     undo_resumes: int = 0
     # The stored record could not be read, and this one stands in for it.
@@ -161,7 +165,7 @@ class RunRecord(Record, weakref=True):
         self.resumes += 1
         self.status = "running"
         self.ended_at = self.error = self.stop = self.output = None
-        self.cancelling = self.timed_out = self.no_undo = False
+        self.cancelling = self.timed_out = self.no_undo = self.in_finally = False
         self.redo_from = min(filter(None, (self.redo_from, self.undone_from)), default=None)
         self.ending = self.undone_from = None
         self.worked = 0

@@ -168,8 +168,8 @@ class ActiveRun:
             return
         if any(pause.in_queue or pause.woken.done() for pause in pauses):
             return
-        if self.walk.failed_undo and not self.record.parent:
-            self.record.failed_undo = self.walk.failed_undo
+        if self.record.halting:
+            self.record.failed_undo, self.record.halting = self.record.halting, None
             self.walk.host.walk_again(self.record.id)
             return
         self._show_waits([pause.wait for pause in pauses])

@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 
 from surefoot_server.data import Json
 from surefoot_server.engine.ports import Ports, RunState
-from surefoot_server.engine.state import Arguments, Attempt, FailedUndo, StepRecord, StoredValue
+from surefoot_server.engine.state import Arguments, Attempt, StepRecord, StoredValue
 
 T = TypeVar("T")
 
@@ -46,8 +46,6 @@ class Walk:
         # How many steps and iterations it has passed on its way back to where the run was.
         self.passed = 0
         self.dropped = False
-        # No new step begins any more, and the run ends as soon as it is idle.
-        self.failed_undo: FailedUndo | None = None
         # Called, oldest first, whenever a record that someone may be waiting on has changed.
         self.listeners: dict[Callable[[], None], None] = {}
         # The holders whose place in a queue has changed since they last asked.
