@@ -23,6 +23,7 @@ from surefoot_server.api.changing import Changing
 from surefoot_server.api.editing import Editing
 from surefoot_server.api.endpoints import SERVICE, Endpoints
 from surefoot_server.api.flows import Flows
+from surefoot_server.api.lifecycle import FlowLifecycle
 from surefoot_server.api.operating import BACKUP_PREFIX, Operating
 from surefoot_server.api.reading import Reading
 from surefoot_server.clock import SystemClock
@@ -243,12 +244,13 @@ class Server:
 
     def _api_parts(self, folder: Folder | None) -> list[object]:
         store, engine = self._store, self._engine
-        reading = Reading(store, engine)
+        reading, flows = Reading(store, engine), Flows(store, engine)
         return [
             reading,
             Changing(engine, reading),
             ApprovalLinks(store, engine),
-            Flows(store, engine),
+            flows,
+            FlowLifecycle(store, engine, flows),
             Editing(store, engine),
             Administering(store, self._authenticator),
             Operating(self._pool, store, folder.path if folder else None),

@@ -181,9 +181,9 @@ class Rig:
     async def start(self, flow, *subflows, inputs=None, **options):
         """Publishes the flows that are new or changed, and gives the id of a new run."""
         for each in (*subflows, flow):
-            latest = await self.store.latest_version(each.name)
+            latest = (await self.store.flow_status(each.name)).latest
             if (
-                latest is None
+                not latest
                 or (await self.store.flow(each.name, latest)).document != each.document
             ):
                 await self.publish([each])

@@ -62,6 +62,8 @@ async def test_no_answer_shows_a_secret(server, client):
         "ResumeRun": run,
         "ReplayRun": run,
         "StartRun": {"flow": "leaky", "version": 1},
+        "RollbackFlow": {"name": "leaky", "version": 1},
+        **dict.fromkeys(("PauseFlow", "UnpauseFlow"), {"name": "leaky"}),  # noqa: RUF024
         "ListAudit": {},
     }
     for method, request in requests.items():
@@ -69,9 +71,13 @@ async def test_no_answer_shows_a_secret(server, client):
     waiting = await client.run("leaky", version=1)
     assert_masked(await server.call("CancelRun", run_id=waiting.id))
     no_users_text = {"ListExecutors", "ListNodes", "Backup", "SendEvent", "WhoAmI", "SignIn"}
-    no_users_text |= {"CreateToken", "ListTokens", "RevokeToken"}
+    # An editor gets the true text, which only those who may publish can read.
+    no_users_text |= {"GetFlowSchema", "CheckFlow", "GetFlowSource"}
+    no_users_text |= {"SaveWorkingCopy", "GetWorkingCopy", "ListWorkingCopies"}
     no_users_text |= {"GetApproval", "AnswerApproval"}  # They show a step's own masked record.
-    assert {*requests, "CancelRun", *no_users_text} == set(SERVICE.methods_by_name)
+    no_users_text |= {"CreateToken", "ListTokens", "RevokeToken", "BackfillFlow"}
+    assert_masked(await server.call("RetireFlow", name="leaky"))
+    assert {*requests, "CancelRun", "RetireFlow", *no_users_text} == set(SERVICE.methods_by_name)
 
 
 @pytest.mark.both_stores

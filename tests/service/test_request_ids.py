@@ -15,7 +15,7 @@ CHANGES = ["PublishFlow", "StartRun", *ON_RUNS]
 
 def test_every_change_takes_a_request_id():
     for method in SERVICE.methods:
-        if RULES[method.name].action and method.name != "CreateToken":
+        if RULES[method.name].action and method.name not in ("CreateToken", "BackfillFlow"):
             assert "request_id" in method.input_type.fields_by_name, method.name
 
 

@@ -23,7 +23,9 @@ CALLER = f"{ANYONE} StartRun SendEvent"
 VIEWER = f"{ANYONE} GetFlow ListFlows ListAudit ListExecutors ListNodes"
 OPERATOR = f"{CALLER} {VIEWER} CancelRun ResumeRun ReplayRun ApproveStep ReconcileStep"
 EDITING = "GetFlowSchema CheckFlow ListWorkingCopies"
+OPERATOR += " PauseFlow UnpauseFlow BackfillFlow"
 DEVELOPER = f"{OPERATOR} {EDITING} PublishFlow GetFlowSource SaveWorkingCopy GetWorkingCopy"
+DEVELOPER += " RollbackFlow RetireFlow"
 ADMIN = f"{DEVELOPER} CreateToken ListTokens RevokeToken Backup"
 MAY = {
     "caller": CALLER,
@@ -85,6 +87,7 @@ async def test_each_token_can_make_just_the_calls_of_its_role(server, client, ht
     known |= {"source": json.dumps({"name": "it", "steps": [{**WAIT, "skip_if": "true"}]})}
 
     for who, token in tokens.items():
+        await client.rollback("it", 1)  # The one before may have retired it.
         for method in SERVICE.methods:
             fields = request_for(method, known)
             codes = {await over_grpc(server, method, fields, token)}
@@ -187,7 +190,7 @@ async def test_the_audit_trail_has_each_change_once_and_no_refusal(server, clien
         replay = await ops.replay(run.id)
     trail = [(it.by, it.action, it.flow, it.run_id, it.details) async for it in client.audit()]
     assert trail[::-1] == [
-        ("admin", "publish", "it", None, {"version": 1}),
+        ("admin", "publish", "it", None, {"published": 1}),
         ("admin", "create_token", None, None, {"name": "ops", "role": "operator"}),
         ("ops", "start", "it", run.id, {}),
         ("ops", "approve", "it", run.id, {"path": "ask", "by": "admin"}),

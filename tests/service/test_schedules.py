@@ -255,3 +255,15 @@ async def test_a_schedule_goes_on_when_a_clock_that_was_ahead_is_set_back(calend
     # The time that fired early does not fire again.
     assert sorted(await calendar.hours(4)) == [1, 2, 3.5, 4]
     assert "the clock has been set back" in caplog.text
+
+
+@in_virtual_time
+async def test_due_times_during_a_pause_are_not_made_up(calendar):
+    await calendar.publish(HOURLY)
+    await calendar.harness.store.lifecycle.pause("it")
+    assert await calendar.hours(1.5) == []
+    await calendar._tasks.close()  # As if only a command were running.
+    await calendar.clock.rest(START + 2.5 * HOUR)
+    await calendar.harness.store.lifecycle.unpause("it")
+    await calendar.restart()
+    assert await calendar.hours(3.5) == [3]

@@ -231,6 +231,6 @@ async def test_people_get_a_secret_masked_and_the_owner_gets_it_whole(open_store
 async def test_a_draft_is_no_version(store):
     first, second = flow(value(of=1)), flow(value(of=2))
     published = [(first, False), (second, True), (second, True), (first, False), (second, False)]
-    answers = [await store.catalog.publish(each, draft=draft) for each, draft in published]
+    answers = [(await store.catalog.publish(each, draft=draft))[:2] for each, draft in published]
     assert answers == [(1, True), (-1, True), (-1, False), (1, False), (2, True)]
     assert (await store.flow("f", -1)).document == second.document

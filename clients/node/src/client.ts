@@ -12,6 +12,8 @@ import { type Json, toJson } from "./json.js";
 import type {
   AuditEntry,
   Approval,
+  BackfilledRun,
+  PublishedFlow,
   ExecutorInfo,
   NodeInfo,
   Flow,
@@ -70,15 +72,51 @@ export class Client {
   /** `files` holds each script's `file` and `include`, by path as the flow writes it. */
   async publish(
     source: string | Uint8Array,
-    options: Change & { fileName?: string; files?: Record<string, Uint8Array> } = {},
-  ): Promise<Flow & { created: boolean }> {
+    options: Change & {
+      fileName?: string;
+      files?: Record<string, Uint8Array>;
+      /** Refuse unless this is the latest version. 0 stands for none. */
+      expectedVersion?: number;
+    } = {},
+  ): Promise<PublishedFlow> {
     const content = { case: "sourceBytes", value: Buffer.from(source) } as const;
-    const request = { content, fileName: options.fileName, files: options.files, ...id(options) };
-    const answer = await this.#connection.call(
-      (api, o) => api.publishFlow(request, o),
-      options.signal,
-    );
-    return { ...this.#plain(answer.flow!), created: answer.created };
+    const { fileName, files, expectedVersion } = options;
+    const request = { content, fileName, files, expectedVersion, ...id(options) };
+    const { flow, ...rest } = await this.#call((api) => api.publishFlow, request, options);
+    return { ...flow!, ...rest };
+  }
+
+  /** Publishes an earlier version's content as the latest. */
+  async rollback(name: string, version: number, options: Change = {}): Promise<PublishedFlow> {
+    const request = { name, version, ...id(options) };
+    const { flow, ...rest } = await this.#call((api) => api.rollbackFlow, request, options);
+    return { ...flow!, ...rest };
+  }
+
+  /** Holds a flow's new runs, and skips its schedules' due times. */
+  async pause(name: string, options: Change = {}): Promise<Flow> {
+    return (await this.#call((api) => api.pauseFlow, { name, ...id(options) }, options)).flow!;
+  }
+
+  async unpause(name: string, options: Change = {}): Promise<Flow> {
+    return (await this.#call((api) => api.unpauseFlow, { name, ...id(options) }, options)).flow!;
+  }
+
+  /** Refuses a flow's new runs, until it is published again. */
+  async retire(name: string, options: Change = {}): Promise<Flow> {
+    return (await this.#call((api) => api.retireFlow, { name, ...id(options) }, options)).flow!;
+  }
+
+  /** Starts a run for each due time in the span that has had none. */
+  async backfill(
+    name: string,
+    from: Date,
+    to: Date,
+    options: Abortable & { dryRun?: boolean } = {},
+  ): Promise<BackfilledRun[]> {
+    const span = { fromTime: timestampFromDate(from), toTime: timestampFromDate(to) };
+    const request = { name, ...span, dryRun: options.dryRun };
+    return (await this.#call((api) => api.backfillFlow, request, options)).runs;
   }
 
   async getFlow(name: string, version?: number): Promise<Flow> {
@@ -300,6 +338,14 @@ export class Client {
     const data = { inputsJson: objectJson(inputs), varsJson: objectJson(vars ?? {}) };
     const request = { flow, ...data, labels, noCache, version, wait, ...id(options) };
     return this.#run((api) => api.startRun, request, options);
+  }
+
+  async #call<Request, Answer>(
+    method: (api: Api) => (request: Request, o: CallOptions) => Promise<Answer>,
+    request: NoInfer<Request>,
+    { signal }: Abortable,
+  ): Promise<Plain<Answer>> {
+    return this.#plain(await this.#connection.call((api, o) => method(api)(request, o), signal));
   }
 
   async #run<Request>(

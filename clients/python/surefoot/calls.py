@@ -16,6 +16,7 @@ from surefoot import decoding, publishing, values
 from surefoot.records import (
     Approval,
     AuditEntry,
+    BackfilledRun,
     ExecutorInfo,
     Flow,
     Identity,
@@ -42,14 +43,24 @@ class Calls:
 
     @unary
     def publish(
-        self, file: str | os.PathLike[str], *, draft: bool = False, request_id: str | None = None
+        self,
+        file: str | os.PathLike[str],
+        *,
+        draft: bool = False,
+        expected_version: int | None = None,
+        request_id: str | None = None,
     ) -> Call[PublishedFlow]:
         """Publishes a flow file with its script files. A draft can be run, but is no version."""
         path = Path(file)
         source = publishing.read_file(path)
         files = publishing.script_files(source, path.parent)
         return self.publish_source(
-            source, file_name=str(path), files=files, draft=draft, request_id=request_id
+            source,
+            file_name=str(path),
+            files=files,
+            draft=draft,
+            expected_version=expected_version,
+            request_id=request_id,
         )
 
     @unary
@@ -60,6 +71,7 @@ class Calls:
         file_name: str = "",
         files: Mapping[str, bytes] | None = None,
         draft: bool = False,
+        expected_version: int | None = None,
         request_id: str | None = None,
     ) -> Call[PublishedFlow]:
         """Publishes a flow given as YAML or JSON text. `file_name` is its name in problems.
@@ -71,12 +83,47 @@ class Calls:
             file_name=file_name.encode(errors="replace").decode(),
             files=files,
             draft=draft,
+            expected_version=expected_version,
             request_id=request_id or _new_id(),
         )
-        return Call(
-            request,
-            lambda answer: PublishedFlow(**vars(self.record(answer.flow)), created=answer.created),
+        return Call(request, self._published)
+
+    @unary
+    def rollback(
+        self, flow: str, version: int, *, request_id: str | None = None
+    ) -> Call[PublishedFlow]:
+        """Publishes an earlier version's content as the latest."""
+        request = api.RollbackFlowRequest(
+            name=flow, version=version, request_id=request_id or _new_id()
         )
+        return Call(request, self._published)
+
+    @unary
+    def pause(self, flow: str, *, request_id: str | None = None) -> Call[Flow]:
+        """Holds a flow's new runs, and skips its schedules' due times."""
+        return Call(api.PauseFlowRequest(name=flow, request_id=request_id or _new_id()), self._flow)
+
+    @unary
+    def unpause(self, flow: str, *, request_id: str | None = None) -> Call[Flow]:
+        """Lets a paused flow's runs go."""
+        request = api.UnpauseFlowRequest(name=flow, request_id=request_id or _new_id())
+        return Call(request, self._flow)
+
+    @unary
+    def retire(self, flow: str, *, request_id: str | None = None) -> Call[Flow]:
+        """Refuses a flow's new runs, until it is published again."""
+        request = api.RetireFlowRequest(name=flow, request_id=request_id or _new_id())
+        return Call(request, self._flow)
+
+    @unary
+    def backfill(
+        self, flow: str, start: datetime, end: datetime, *, dry_run: bool = False
+    ) -> Call[list[BackfilledRun]]:
+        """Starts a run for each due time from `start` to `end` that has had none."""
+        request = api.BackfillFlowRequest(
+            name=flow, from_time=_timestamp(start), to_time=_timestamp(end), dry_run=dry_run
+        )
+        return Call(request, lambda answer: list(map(self.record, answer.runs)))
 
     @unary
     def get_flow(
@@ -459,6 +506,15 @@ class Calls:
             return items, page.next_page_token
 
         return Call(api.ReadResultRequest(result_id=result_id, page_token=token), read)
+
+    def _flow(self, answer: Any) -> Flow:
+        flow: Flow = self.record(answer.flow)
+        return flow
+
+    def _published(self, answer: Any) -> PublishedFlow:
+        changes = tuple(map(self.record, answer.trigger_changes))
+        flow = vars(self._flow(answer))
+        return PublishedFlow(**flow, created=answer.created, trigger_changes=changes)
 
     def _run(self, answer: Any) -> Run:
         run: Run = self.record(answer.run)

@@ -277,12 +277,29 @@ class Flow:
     on_needs_person: tuple[Outline, ...] = ()
     definition: Json = None
     breaker_open_until: datetime | None = None
+    paused: bool = False
+    retired: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class TriggerChange:
+    change: str
+    trigger: Trigger
+    previous: Trigger | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class BackfilledRun:
+    scheduled_for: datetime
+    run_id: str | None = None
+    created: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class PublishedFlow(Flow):
     # False if the latest version already had this content.
     created: bool
+    trigger_changes: tuple[TriggerChange, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

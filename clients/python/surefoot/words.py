@@ -58,6 +58,7 @@ _WAITS = {
     "executor": ("Waiting for an executor", "Waiting for an executor"),
     "cache": ("Waiting for the same work elsewhere", "Waiting for the same work elsewhere"),
     "circuit_breaker": ("Held by the circuit breaker", "Held by the circuit breaker until {}"),
+    "paused": ("Held: the flow is paused",) * 2,
     "previous_run": ("Waiting for the previous run", "Waiting for the previous run"),
     "shutdown": ("Waiting for the server to restart",) * 2,
     "disk": ("Waiting for room on the disk",) * 2,

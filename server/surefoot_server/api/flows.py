@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from operator import itemgetter
+from typing import Any
 
 from surefoot.v1 import flow_pb2
 from surefoot.v1 import orchestrator_pb2 as pb
@@ -13,11 +14,13 @@ from surefoot_server.api.authentication import CALLER
 from surefoot_server.api.requests import request_keys
 from surefoot_server.api.views import declarations, timestamp
 from surefoot_server.engine import Engine
+from surefoot_server.engine.state import RequestKey
 from surefoot_server.flows import Outline, outline, read_flow
-from surefoot_server.flows.model import Flow, Steps
+from surefoot_server.flows.model import Flow, Steps, Webhook
 from surefoot_server.problems import Refused
 from surefoot_server.store import SqlStore
 from surefoot_server.store.sources import Source
+from surefoot_server.triggers.changes import Trigger, trigger_changes
 from surefoot_server.triggers.due_times import next_due
 
 # Protocol Buffers reads no message nested more than 100 deep, and each level takes two.
@@ -38,19 +41,44 @@ class Flows:
         file_name = fields.text(request, "file_name", most=4096)
         flow = await asyncio.to_thread(_read, request, file_name)  # A large one takes seconds.
         authorization.check_flow(flow.name)
+        expected = request.expected_version if request.HasField("expected_version") else None
+        answer = await self._publish(flow, keys, request.draft, _source(request), expected)
+        return pb.PublishFlowResponse(**answer)
+
+    async def RollbackFlow(self, request: pb.RollbackFlowRequest) -> pb.RollbackFlowResponse:
+        name = fields.text(request, "name", required=True)
+        if not request.version:
+            raise fields.invalid("version", "it is required")
+        version, _ = await self._linker.find(name, request.version)
+        flow = await self._store.flow(name, version)
+        return pb.RollbackFlowResponse(**await self._publish(flow, request_keys(request)))
+
+    async def _publish(
+        self,
+        flow: Flow,
+        keys: list[RequestKey],
+        draft: bool = False,
+        source: Source | None = None,
+        expected_version: int | None = None,
+    ) -> dict[str, Any]:
         try:
             # A draft may call other drafts, so it is checked against its subflows when it starts.
-            await self._linker.check_new(flow, with_subflows=not request.draft)
+            await self._linker.check_new(flow, with_subflows=not draft)
         except Refused:
             if not await self._store.earlier_answer(keys):
                 raise
-        version, created = await self._catalog.publish(flow, keys, request.draft, _source(request))
-        return pb.PublishFlowResponse(flow=await self._show(flow.name, version), created=created)
+        done = await self._catalog.publish(flow, keys, draft, source, expected_version)
+        changes = []
+        if done.replaced is not None:
+            old = await self._store.flow(flow.name, done.replaced) if done.replaced else None
+            changes = [_change(*pair) for pair in trigger_changes(old, flow)]
+        shown = await self.show(flow.name, done.number)
+        return {"flow": shown, "created": done.created, "trigger_changes": changes}
 
     async def GetFlow(self, request: pb.GetFlowRequest) -> pb.GetFlowResponse:
         name = fields.text(request, "name", required=True)
         version, _ = await self._linker.find(name, fields.version(request))
-        shown, flow = await self._show(name, version), await self._store.flow(name, version)
+        shown, flow = await self.show(name, version), await self._store.flow(name, version)
         if request.brief:
             return pb.GetFlowResponse(flow=shown)
         authorization.check_viewer("read more of a flow than `brief` gives")
@@ -65,24 +93,21 @@ class Flows:
         async def found() -> AsyncIterator[tuple[flow_pb2.Flow, object]]:
             if name := fields.text(request, "name"):
                 authorization.check_flow(name)
-                latest, _ = await self._linker.find(name, 0)
+                latest = (await self._linker.find(name, 0))[0]
                 for number in range(min(fields.number_token(request, latest), latest), 0, -1):
-                    yield await self._show(name, number), number - 1
+                    yield await self.show(name, number), number - 1
             else:
                 covered = CALLER.get().token.flows
                 async for name, number in self._catalog.all_latest(after=request.page_token):
                     if not covered or name in covered:
-                        yield await self._show(name, number), name
+                        yield await self.show(name, number), name
 
         flows, token = await fields.page(request.page_size, found(), itemgetter(0), itemgetter(1))
         return pb.ListFlowsResponse(flows=flows, next_page_token=token)
 
-    async def _show(self, name: str, number: int) -> flow_pb2.Flow:
-        version, latest = (
-            await self._catalog.version(name, number),
-            await self._catalog.latest(name),
-        )
-        flow = version.flow
+    async def show(self, name: str, number: int) -> flow_pb2.Flow:
+        version = await self._catalog.version(name, number)
+        flow, status = version.flow, await self._store.flow_status(name)
         breaker = await self._store.breaker(name) if flow.circuit_breaker else None
         shown = flow_pb2.Flow(
             name=name,
@@ -90,7 +115,9 @@ class Flows:
             draft=max(-number, 0),
             description=self._text(flow.description),
             published_at=timestamp(version.published_at),
-            latest_version=latest or 0,
+            latest_version=status.latest,
+            paused=status.paused,
+            retired=status.retired,
             accepts_any_inputs=flow.inputs is None,
             breaker_open_until=timestamp(breaker.open_until if breaker else None),
         )
@@ -101,8 +128,9 @@ class Flows:
                 default_json="" if declared.required else self._json(declared.default),
                 description=self._text(declared.description),
             )
+        fires = number == status.latest and not (status.paused or status.retired)
         for schedule in flow.schedules:
-            due = next_due(schedule, self._ports.clock.now()) if number == latest else None
+            due = next_due(schedule, self._ports.clock.now()) if fires else None
             shown.triggers.add(
                 schedule=schedule.cron, timezone=schedule.timezone, next_due=timestamp(due)
             )
@@ -139,6 +167,22 @@ class Flows:
                 role=block.role, name=text(block.name), steps=inner, rejoins=block.rejoins
             )
         return shown
+
+
+def _change(old: Trigger | None, new: Trigger | None) -> flow_pb2.TriggerChange:
+    if old and new:
+        return flow_pb2.TriggerChange(
+            change="changed", trigger=_trigger(new), previous=_trigger(old)
+        )
+    only = new or old
+    assert only
+    return flow_pb2.TriggerChange(change="added" if new else "removed", trigger=_trigger(only))
+
+
+def _trigger(trigger: Trigger) -> flow_pb2.Trigger:
+    if isinstance(trigger, Webhook):
+        return flow_pb2.Trigger(webhook=trigger.name)
+    return flow_pb2.Trigger(schedule=trigger.cron, timezone=trigger.timezone)
 
 
 def file_reader(files: Mapping[str, bytes]) -> Callable[[str], bytes]:

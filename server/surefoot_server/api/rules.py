@@ -35,6 +35,11 @@ RULES = {
     "PublishFlow": Rule(DEVELOPERS, "own", "publish"),
     "GetFlow": Rule(EVERY_ROLE, "flow"),
     "ListFlows": Rule(VIEWERS, "own"),
+    "RollbackFlow": Rule(DEVELOPERS, "flow", "rollback"),
+    "RetireFlow": Rule(DEVELOPERS, "flow", "retire"),
+    "PauseFlow": Rule(OPERATORS, "flow", "pause"),
+    "UnpauseFlow": Rule(OPERATORS, "flow", "unpause"),
+    "BackfillFlow": Rule(OPERATORS, "flow", "backfill"),
     # Editing. A source is not masked, and a working copy is its token's own.
     "GetFlowSchema": Rule(DEVELOPERS, "own"),
     "CheckFlow": Rule(DEVELOPERS, "own"),

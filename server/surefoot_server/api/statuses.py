@@ -26,7 +26,7 @@ _CODES = {
     **dict.fromkeys(
         (
             *("run_ended", "not_resumable", "not_replayable", "already_replayed"),
-            *("missing_key", "newer_data", "stale_working_copy"),
+            *("missing_key", "newer_data", "version_conflict", "stale_working_copy"),
             *("not_waiting", "not_undecided", "undecided_outcome", "damaged_record"),
         ),
         _Code.FAILED_PRECONDITION,

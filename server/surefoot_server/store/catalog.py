@@ -3,12 +3,13 @@
 import json
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from cachetools import LRUCache
 
 from surefoot_server import data
 from surefoot_server.engine.ports import Clock
-from surefoot_server.engine.state import RequestKey
+from surefoot_server.engine.state import FlowStatus, RequestKey
 from surefoot_server.flows import load_flow
 from surefoot_server.flows.model import Flow
 from surefoot_server.problems import refusal
@@ -19,6 +20,7 @@ from surefoot_server.store.writer import Writer
 
 _VERSIONS_IN_MEMORY = 1024
 _NAMES_AT_ONCE = 200
+_IN_USE = "version > 0 AND name NOT IN (SELECT name FROM retired_flows)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,15 +30,20 @@ class Version:
     published_at: float
 
 
+class Published(NamedTuple):
+    # The version that has the content, and whether it is new.
+    number: int
+    created: bool
+    # The version whose triggers were in force until then, or 0. None if they still are.
+    replaced: int | None = None
+
+
 class Catalog:
     def __init__(self, database: Database, writer: Writer, clock: Clock) -> None:
         self._database = database
         self._writer = writer
         self._clock = clock
         self._versions: LRUCache[tuple[str, int], Version] = LRUCache(_VERSIONS_IN_MEMORY)
-
-    async def latest(self, name: str) -> int | None:
-        return await _latest(self._database, name)
 
     async def version(self, name: str, number: int) -> Version:
         if (version := self._versions.get((name, number))) is None:
@@ -51,9 +58,9 @@ class Catalog:
         self._versions[version.flow.name, version.number] = version
 
     async def all_latest(self, after: str = "") -> AsyncIterator[tuple[str, int]]:
-        """By name."""
-        query = """
-            SELECT name, max(version) FROM flows WHERE name > ? AND version > 0
+        """By name, less those that are retired."""
+        query = f"""
+            SELECT name, max(version) FROM flows WHERE name > ? AND {_IN_USE}
             GROUP BY name ORDER BY name LIMIT ?"""
         while found := await self._database.fetch(query, after, _NAMES_AT_ONCE):
             for after, version in found:
@@ -61,9 +68,9 @@ class Catalog:
 
     async def mentioning(self, text: str, reader: Reader | None = None) -> list[Flow]:
         """The latest versions whose files have this text somewhere."""
-        query = """
+        query = f"""
             SELECT name, version FROM (
-                SELECT name, max(version) AS version FROM flows WHERE version > 0 GROUP BY name
+                SELECT name, max(version) AS version FROM flows WHERE {_IN_USE} GROUP BY name
             ) AS latest JOIN flows USING (name, version)
             WHERE replace(document, ?, '') != document"""
         found = await (reader or self._database).fetch(query, text)
@@ -82,37 +89,49 @@ class Catalog:
         keys: Sequence[RequestKey] = (),
         draft: bool = False,
         source: sources.Source | None = None,
-    ) -> tuple[int, bool]:
-        """Gives the version that has the flow's content, and whether it is new."""
+        expected_version: int | None = None,
+    ) -> Published:
         # Compared as text, since to Python 1 equals true and the order of keys is nothing.
         document, now = data.dump(flow.document), self._clock.now()
 
         async def work(transaction: Transaction) -> Receipt:
             transaction.lock("flows")
-            find = _find_draft if draft else _find_version
-            number, created = await find(transaction, flow.name, document)
-            if created and not draft:
+            status, replaced = await read_status(transaction, flow.name), None
+            if expected_version not in (None, status.latest):
+                message = f"the latest version of flow '{flow.name}' is {status.latest}"
+                hint = "Look at what was published since, and publish again."
+                raise refusal("version_conflict", f"{message}, not {expected_version}", hint)
+            if draft:
+                number, created = await _find_draft(transaction, flow.name, document)
+            else:
+                number, created = await _find_version(transaction, flow.name, document, status)
+            if not draft and (created or status.retired):
                 await _replace_triggers(transaction, flow, now)
+                transaction.execute("DELETE FROM retired_flows WHERE name = ?", flow.name)
+                replaced = 0 if status.retired else status.latest
             if created:
                 row = flow.name, number, now, document
                 transaction.execute("INSERT INTO flows VALUES (?, ?, ?, ?)", *row)
             if source and not draft:
                 sources.keep(transaction, flow.name, number, source)
-            audit.describe(keys, flow.name, "", **{"draft" if draft else "version": abs(number)})
-            return Receipt(json.dumps([number, created]))
+            audit.describe(keys, flow.name, "", **{"draft" if draft else "published": abs(number)})
+            return Receipt(json.dumps([number, created, replaced]))
 
-        number, created = json.loads((await self._writer.request(work, keys)).answer)
-        return number, created
-
-
-async def _latest(reader: Reader, name: str) -> int | None:
-    query = "SELECT max(version) FROM flows WHERE name = ? AND version > 0"
-    latest: int | None = (await reader.fetch(query, name))[0][0]
-    return latest
+        return Published(*json.loads((await self._writer.request(work, keys)).answer))
 
 
-async def _find_version(transaction: Transaction, name: str, document: str) -> tuple[int, bool]:
-    latest = await _latest(transaction, name) or 0
+async def read_status(reader: Reader, name: str) -> FlowStatus:
+    query = """SELECT
+        (SELECT max(version) FROM flows WHERE name = ? AND version > 0),
+        (SELECT 1 FROM paused_flows WHERE name = ?), (SELECT 1 FROM retired_flows WHERE name = ?)"""
+    ((latest, paused, retired),) = await reader.fetch(query, name, name, name)
+    return FlowStatus(latest or 0, bool(paused), bool(retired))
+
+
+async def _find_version(
+    transaction: Transaction, name: str, document: str, status: FlowStatus
+) -> tuple[int, bool]:
+    latest = status.latest
     query = "SELECT 1 FROM flows WHERE name = ? AND version = ? AND document = ?"
     is_same = await transaction.fetch(query, name, latest, document)
     return (latest, False) if is_same else (latest + 1, True)

@@ -33,6 +33,10 @@ class Schedules:
         query = f"SELECT {_COLUMNS} FROM schedules WHERE next_due <= ? OR done_until > ?"
         return [ScheduleMark(*row) for row in await self._database.fetch(query, now, ahead)]
 
+    async def of_flow(self, name: str) -> list[ScheduleMark]:
+        query = f"SELECT {_COLUMNS} FROM schedules WHERE flow = ? ORDER BY number"
+        return [ScheduleMark(*row) for row in await self._database.fetch(query, name)]
+
     async def next_due(self) -> float | None:
         ((due,),) = await self._database.fetch("SELECT min(next_due) FROM schedules")
         return None if due is None else float(due)

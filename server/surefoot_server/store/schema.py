@@ -24,6 +24,8 @@ CREATE TABLE working_copies (
     owner TEXT NOT NULL, flow TEXT NOT NULL, base_version BIGINT NOT NULL, revision TEXT NOT NULL,
     saved_at DOUBLE PRECISION NOT NULL, source TEXT NOT NULL, PRIMARY KEY (owner, flow)
 );
+CREATE TABLE paused_flows (name TEXT PRIMARY KEY);
+CREATE TABLE retired_flows (name TEXT PRIMARY KEY);
 CREATE TABLE webhooks (name TEXT PRIMARY KEY, flow TEXT NOT NULL);
 CREATE TABLE schedules (
     flow TEXT NOT NULL, number BIGINT NOT NULL, lane TEXT NOT NULL, cron TEXT NOT NULL,

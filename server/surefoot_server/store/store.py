@@ -22,6 +22,7 @@ from surefoot_server.engine.state import (
     Breaker,
     Command,
     Envelope,
+    FlowStatus,
     Hold,
     NewRun,
     Permit,
@@ -34,11 +35,12 @@ from surefoot_server.flows.model import Flow
 from surefoot_server.problems import Refused, refusal
 from surefoot_server.secrets import Masker
 from surefoot_server.store import audit, breakers, events, permits, requests, rows
-from surefoot_server.store.catalog import Catalog
+from surefoot_server.store.catalog import Catalog, read_status
 from surefoot_server.store.codec import Protection
 from surefoot_server.store.database import Database, Operation, Transaction, placeholders
 from surefoot_server.store.history import History
 from surefoot_server.store.inbox import Inbox
+from surefoot_server.store.lifecycle import Lifecycle
 from surefoot_server.store.ownership import PARTITIONS, Ownership, partition_of
 from surefoot_server.store.requests import Receipt
 from surefoot_server.store.run_state import Shared, SqlRunState, accept, release_all
@@ -60,6 +62,7 @@ class SqlStore:
         self.writer = writer = Writer(database, clock, self.ownership, self._on_lease_lost)
         self.catalog = Catalog(database, writer, clock)
         self.sources = Sources(database, writer, clock)
+        self.lifecycle = Lifecycle(self.catalog, writer, clock)
         self.schedules = Schedules(database, writer)
         self.history = History(database)
         self.tokens = Tokens(database, writer)
@@ -87,8 +90,8 @@ class SqlStore:
     async def flow(self, name: str, version: int) -> Flow:
         return (await self.catalog.version(name, version)).flow
 
-    async def latest_version(self, name: str) -> int | None:
-        return await self.catalog.latest(name)
+    async def flow_status(self, name: str) -> FlowStatus:
+        return await read_status(self.database, name)
 
     async def has_version(self, name: str, version: int) -> bool:
         query = "SELECT 1 FROM flows WHERE name = ? AND version = ?"

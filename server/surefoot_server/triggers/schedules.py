@@ -42,7 +42,7 @@ async def _advance(store: SqlStore, engine: Engine, mark: ScheduleMark, now: flo
     """Starts the run of the latest due time. Its key makes that safe to do again after a crash."""
     times, done_until = Schedule(mark.cron, mark.timezone), mark.done_until
     if done_until > now + _CLOCK_SLACK:
-        details = {"flow": mark.flow, "schedule": mark.cron, "fired_until": _iso(done_until)}
+        details = {"flow": mark.flow, "schedule": mark.cron, "fired_until": iso(done_until)}
         logger.warning("the clock has been set back, so a schedule goes on from now", extra=details)
         done_until = now
     elif due := due_times.latest_due(times, done_until, now):
@@ -51,43 +51,54 @@ async def _advance(store: SqlStore, engine: Engine, mark: ScheduleMark, now: flo
         except (Refused, ExpressionError, MissingSecret) as error:
             if isinstance(error, Refused) and error.problems[0].code in _PASSING:
                 raise OSError(str(error)) from None
-            details = {"flow": mark.flow, "due": _iso(due), "problem": str(error)}
+            details = {"flow": mark.flow, "due": iso(due), "problem": str(error)}
             logger.error("a scheduled run cannot start", extra=details)
         done_until = due
     await store.schedules.advance(mark, done_until, due_times.next_due(times, done_until))
 
 
 async def _fire(store: SqlStore, engine: Engine, mark: ScheduleMark, due: float) -> None:
-    version = await store.latest_version(mark.flow) or 0
-    flow = await store.flow(mark.flow, version)
+    if (status := await store.flow_status(mark.flow)).paused:
+        return
+    flow = await store.flow(mark.flow, status.latest)
     for schedule in flow.schedules[mark.number : mark.number + 1]:
         if (schedule.cron, schedule.timezone) != (mark.cron, mark.timezone):
             return  # A new version has just replaced it.
-        key = schedule_key(mark.flow, mark.lane)
-        request = RunRequest(
-            mark.flow,
-            await _inputs(engine, flow, schedule, due),
-            version=version,
-            started_by="schedule",
-            scheduled_for=due,
-            claims=[] if schedule.overlap == "allow" else [Claim(key, 1, schedule.overlap)],
-            hold="backup" if mark.restored else None,
-        )
-        await engine.start(request, [RequestKey(f"{key} {due}")])
+        request = await run_request(engine, flow, status.latest, mark, due)
+        await engine.start(request, [due_key(mark, due)])
+
+
+def due_key(mark: ScheduleMark, due: float) -> RequestKey:
+    return RequestKey(f"{schedule_key(mark.flow, mark.lane)} {due}")
+
+
+async def run_request(
+    engine: Engine, flow: Flow, version: int, mark: ScheduleMark, due: float
+) -> RunRequest:
+    schedule, key = flow.schedules[mark.number], schedule_key(mark.flow, mark.lane)
+    return RunRequest(
+        mark.flow,
+        await _inputs(engine, flow, schedule, due),
+        version=version,
+        started_by="schedule",
+        scheduled_for=due,
+        claims=[] if schedule.overlap == "allow" else [Claim(key, 1, schedule.overlap)],
+        hold="backup" if mark.restored else None,
+    )
 
 
 async def _inputs(engine: Engine, flow: Flow, schedule: Schedule, due: float) -> Json:
     names = {
         "vars": {**flow.vars, **engine.server_vars},
         "secrets": engine.ports.secrets,
-        "run": {"scheduled_for": _iso(due)},
+        "run": {"scheduled_for": iso(due)},
     }
     return await engine.ports.sandbox.evaluate(
         schedule.inputs, names, now=due, seed=f"{flow.name} {due}"
     )
 
 
-def _iso(time: float) -> str:
+def iso(time: float) -> str:
     return (
         datetime.fromtimestamp(time, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
     )

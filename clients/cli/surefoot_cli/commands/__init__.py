@@ -5,6 +5,6 @@ commands, and each function imports what it needs in order to run.
 """
 
 from surefoot_cli.app import surefoot
-from surefoot_cli.commands import access, flows, history, repair, runs, server, testing  # noqa: F401
+from surefoot_cli.commands import access, flows, history, lifecycle, repair, runs, server, testing  # noqa: F401
 
 __all__ = ["surefoot"]

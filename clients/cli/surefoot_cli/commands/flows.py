@@ -10,7 +10,7 @@ from surefoot_cli.display.text import line, notice, print_table
 from surefoot_cli.settings import CLIENT, OFFLINE, Settings
 
 if TYPE_CHECKING:
-    from surefoot.records import Flow
+    from surefoot.records import Flow, PublishedFlow, Trigger
 
 
 @command(OFFLINE)
@@ -48,10 +48,10 @@ async def publish(settings: Settings, files: tuple[Path, ...]) -> None:
         versions = await flow_files.publish(client, read)
     published = [versions[flow.name] for flow in read]
     if settings.json:
-        await reports.print_json([_report(flow) | {"created": flow.created} for flow in published])
+        await reports.print_json(list(map(describe, published)))
         return
     for flow in published:
-        print(line(f"{flow.name} v{flow.version}: {'published' if flow.created else 'unchanged'}"))
+        print_published(flow)
 
 
 @command(CLIENT)
@@ -64,7 +64,7 @@ async def flows(settings: Settings) -> None:
         async with connection.connect(settings) as client:
             listed = [flow async for flow in client.flows()]
     if settings.json:
-        await reports.print_json(list(map(_report, listed)))
+        await reports.print_json(list(map(describe, listed)))
     elif listed:
         print_table(("FLOW", "VERSION", "TRIGGERS", "DESCRIPTION"), list(map(_row, listed)))
     else:
@@ -79,11 +79,34 @@ def schema(settings: Settings) -> None:
     print(json.dumps(flow_schema(), indent=2))
 
 
-def _report(flow: "Flow") -> dict[str, object]:
-    keys = ("name", "version", "description", "published_at", "inputs", "triggers")
-    return {key: getattr(flow, key) for key in keys}
+def describe(flow: "Flow") -> dict[str, object]:
+    keys = ("name", "version", "description", "published_at", "inputs", "triggers", "paused")
+    keys_after_a_change = ("retired", "created", "trigger_changes")
+    return {key: getattr(flow, key) for key in (*keys, *keys_after_a_change) if hasattr(flow, key)}
+
+
+def print_published(flow: "PublishedFlow") -> None:
+    print(line(f"{flow.name} v{flow.version}: {'published' if flow.created else 'unchanged'}"))
+    for each in flow.trigger_changes:
+        text = f"  {each.change} {_trigger(each.trigger)}"
+        if each.previous and each.previous != each.trigger:
+            text += f", which was {_trigger(each.previous)}"
+        print(line(text))
+    if flow.paused:
+        print("  It is still paused.")
+
+
+def _trigger(trigger: "Trigger") -> str:
+    if trigger.webhook:
+        return f"webhook /hooks/{trigger.webhook}"
+    return f"schedule {trigger.schedule} ({trigger.timezone})"
 
 
 def _row(flow: "Flow") -> tuple[str, ...]:
     triggers = "; ".join(each.schedule or f"/hooks/{each.webhook}" for each in flow.triggers)
-    return flow.name, str(flow.version), triggers, flow.description.strip()
+    return (
+        flow.name,
+        f"{flow.version}{' (paused)' * flow.paused}",
+        triggers,
+        flow.description.strip(),
+    )

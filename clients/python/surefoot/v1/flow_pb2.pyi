@@ -41,6 +41,8 @@ class Flow(_message.Message):
     DEFINITION_JSON_FIELD_NUMBER: _builtins.int
     BREAKER_OPEN_UNTIL_FIELD_NUMBER: _builtins.int
     DRAFT_FIELD_NUMBER: _builtins.int
+    PAUSED_FIELD_NUMBER: _builtins.int
+    RETIRED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     version: _builtins.int
     """Counts from 1. A draft has none."""
@@ -53,6 +55,9 @@ class Flow(_message.Message):
     """The flow file as JSON, with its script files read in."""
     draft: _builtins.int
     """For a draft: its number among those of this name."""
+    paused: _builtins.bool
+    """Of the flow, whichever version this is."""
+    retired: _builtins.bool
     @_builtins.property
     def published_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -97,10 +102,12 @@ class Flow(_message.Message):
         definition_json: _builtins.str = ...,
         breaker_open_until: _timestamp_pb2.Timestamp | None = ...,
         draft: _builtins.int = ...,
+        paused: _builtins.bool = ...,
+        retired: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["breaker_open_until", b"breaker_open_until", "published_at", b"published_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepts_any_inputs", b"accepts_any_inputs", "breaker_open_until", b"breaker_open_until", "definition_json", b"definition_json", "description", b"description", "draft", b"draft", "finally_steps", b"finally_steps", "handler", b"handler", "inputs", b"inputs", "latest_version", b"latest_version", "name", b"name", "on_needs_person", b"on_needs_person", "published_at", b"published_at", "steps", b"steps", "triggers", b"triggers", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepts_any_inputs", b"accepts_any_inputs", "breaker_open_until", b"breaker_open_until", "definition_json", b"definition_json", "description", b"description", "draft", b"draft", "finally_steps", b"finally_steps", "handler", b"handler", "inputs", b"inputs", "latest_version", b"latest_version", "name", b"name", "on_needs_person", b"on_needs_person", "paused", b"paused", "published_at", b"published_at", "retired", b"retired", "steps", b"steps", "triggers", b"triggers", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -170,6 +177,38 @@ class Trigger(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Trigger: _TypeAlias = Trigger  # noqa: Y015
+
+@_typing.final
+class TriggerChange(_message.Message):
+    """What publishing did to a trigger."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANGE_FIELD_NUMBER: _builtins.int
+    TRIGGER_FIELD_NUMBER: _builtins.int
+    PREVIOUS_FIELD_NUMBER: _builtins.int
+    change: _builtins.str
+    """`added`, `changed` or `removed`."""
+    @_builtins.property
+    def trigger(self) -> Global___Trigger: ...
+    @_builtins.property
+    def previous(self) -> Global___Trigger:
+        """With `changed`: what it was. They look the same if another of its settings has changed."""
+
+    def __init__(
+        self,
+        *,
+        change: _builtins.str = ...,
+        trigger: Global___Trigger | None = ...,
+        previous: Global___Trigger | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["previous", b"previous", "trigger", b"trigger"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "previous", b"previous", "trigger", b"trigger"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TriggerChange: _TypeAlias = TriggerChange  # noqa: Y015
 
 @_typing.final
 class Outline(_message.Message):

@@ -53,6 +53,7 @@ class PublishFlowRequest(_message.Message):
     FILES_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     DRAFT_FIELD_NUMBER: _builtins.int
+    EXPECTED_VERSION_FIELD_NUMBER: _builtins.int
     source: _builtins.str
     """The file's text."""
     source_bytes: _builtins.bytes
@@ -62,6 +63,8 @@ class PublishFlowRequest(_message.Message):
     request_id: _builtins.str
     draft: _builtins.bool
     """Store it as a draft: it can be run, but is not the latest version and arms no trigger."""
+    expected_version: _builtins.int
+    """If set, the call is refused unless this is the latest version. 0 stands for none."""
     @_builtins.property
     def files(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]:
         """Each script's `file` and `include`, by path as the flow writes it. A client that does
@@ -77,13 +80,19 @@ class PublishFlowRequest(_message.Message):
         files: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
         request_id: _builtins.str = ...,
         draft: _builtins.bool = ...,
+        expected_version: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "source", b"source", "source_bytes", b"source_bytes"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_expected_version", b"_expected_version", "content", b"content", "expected_version", b"expected_version", "source", b"source", "source_bytes", b"source_bytes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "draft", b"draft", "file_name", b"file_name", "files", b"files", "request_id", b"request_id", "source", b"source", "source_bytes", b"source_bytes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expected_version", b"_expected_version", "content", b"content", "draft", b"draft", "expected_version", b"expected_version", "file_name", b"file_name", "files", b"files", "request_id", b"request_id", "source", b"source", "source_bytes", b"source_bytes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__expected_version: _TypeAlias = _typing.Literal["expected_version"]  # noqa: Y015
+    _WhichOneofArgType__expected_version: _TypeAlias = _typing.Literal["_expected_version", b"_expected_version"]  # noqa: Y015
     _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["source", "source_bytes"]  # noqa: Y015
     _WhichOneofArgType_content: _TypeAlias = _typing.Literal["content", b"content"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__expected_version) -> _WhichOneofReturnType__expected_version | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType_content) -> _WhichOneofReturnType_content | None: ...
 
 Global___PublishFlowRequest: _TypeAlias = PublishFlowRequest  # noqa: Y015
@@ -96,23 +105,306 @@ class PublishFlowResponse(_message.Message):
 
     FLOW_FIELD_NUMBER: _builtins.int
     CREATED_FIELD_NUMBER: _builtins.int
+    TRIGGER_CHANGES_FIELD_NUMBER: _builtins.int
     created: _builtins.bool
     """False if the latest version already had this content."""
+    @_builtins.property
+    def flow(self) -> _flow_pb2.Flow: ...
+    @_builtins.property
+    def trigger_changes(self) -> _containers.RepeatedCompositeFieldContainer[_flow_pb2.TriggerChange]: ...
+    def __init__(
+        self,
+        *,
+        flow: _flow_pb2.Flow | None = ...,
+        created: _builtins.bool = ...,
+        trigger_changes: _abc.Iterable[_flow_pb2.TriggerChange] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["flow", b"flow"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["created", b"created", "flow", b"flow", "trigger_changes", b"trigger_changes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PublishFlowResponse: _TypeAlias = PublishFlowResponse  # noqa: Y015
+
+@_typing.final
+class RollbackFlowRequest(_message.Message):
+    """Names a version to go back to."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    version: _builtins.int
+    request_id: _builtins.str
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        version: _builtins.int = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "request_id", b"request_id", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RollbackFlowRequest: _TypeAlias = RollbackFlowRequest  # noqa: Y015
+
+@_typing.final
+class RollbackFlowResponse(_message.Message):
+    """As PublishFlowResponse."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FLOW_FIELD_NUMBER: _builtins.int
+    CREATED_FIELD_NUMBER: _builtins.int
+    TRIGGER_CHANGES_FIELD_NUMBER: _builtins.int
+    created: _builtins.bool
+    @_builtins.property
+    def flow(self) -> _flow_pb2.Flow: ...
+    @_builtins.property
+    def trigger_changes(self) -> _containers.RepeatedCompositeFieldContainer[_flow_pb2.TriggerChange]: ...
+    def __init__(
+        self,
+        *,
+        flow: _flow_pb2.Flow | None = ...,
+        created: _builtins.bool = ...,
+        trigger_changes: _abc.Iterable[_flow_pb2.TriggerChange] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["flow", b"flow"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["created", b"created", "flow", b"flow", "trigger_changes", b"trigger_changes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RollbackFlowResponse: _TypeAlias = RollbackFlowResponse  # noqa: Y015
+
+@_typing.final
+class PauseFlowRequest(_message.Message):
+    """Names a flow to pause."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    request_id: _builtins.str
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PauseFlowRequest: _TypeAlias = PauseFlowRequest  # noqa: Y015
+
+@_typing.final
+class PauseFlowResponse(_message.Message):
+    """Its latest version."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FLOW_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def flow(self) -> _flow_pb2.Flow: ...
     def __init__(
         self,
         *,
         flow: _flow_pb2.Flow | None = ...,
-        created: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["flow", b"flow"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["created", b"created", "flow", b"flow"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["flow", b"flow"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___PublishFlowResponse: _TypeAlias = PublishFlowResponse  # noqa: Y015
+Global___PauseFlowResponse: _TypeAlias = PauseFlowResponse  # noqa: Y015
+
+@_typing.final
+class UnpauseFlowRequest(_message.Message):
+    """Names a flow to unpause."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    request_id: _builtins.str
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UnpauseFlowRequest: _TypeAlias = UnpauseFlowRequest  # noqa: Y015
+
+@_typing.final
+class UnpauseFlowResponse(_message.Message):
+    """Its latest version."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FLOW_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def flow(self) -> _flow_pb2.Flow: ...
+    def __init__(
+        self,
+        *,
+        flow: _flow_pb2.Flow | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["flow", b"flow"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["flow", b"flow"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UnpauseFlowResponse: _TypeAlias = UnpauseFlowResponse  # noqa: Y015
+
+@_typing.final
+class RetireFlowRequest(_message.Message):
+    """Names a flow to retire."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    request_id: _builtins.str
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RetireFlowRequest: _TypeAlias = RetireFlowRequest  # noqa: Y015
+
+@_typing.final
+class RetireFlowResponse(_message.Message):
+    """Its latest version."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FLOW_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def flow(self) -> _flow_pb2.Flow: ...
+    def __init__(
+        self,
+        *,
+        flow: _flow_pb2.Flow | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["flow", b"flow"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["flow", b"flow"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RetireFlowResponse: _TypeAlias = RetireFlowResponse  # noqa: Y015
+
+@_typing.final
+class BackfillFlowRequest(_message.Message):
+    """A span of a flow's due times, with both ends. It needs no `request_id`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    FROM_TIME_FIELD_NUMBER: _builtins.int
+    TO_TIME_FIELD_NUMBER: _builtins.int
+    DRY_RUN_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    dry_run: _builtins.bool
+    """Start nothing."""
+    @_builtins.property
+    def from_time(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def to_time(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        from_time: _timestamp_pb2.Timestamp | None = ...,
+        to_time: _timestamp_pb2.Timestamp | None = ...,
+        dry_run: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["from_time", b"from_time", "to_time", b"to_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dry_run", b"dry_run", "from_time", b"from_time", "name", b"name", "to_time", b"to_time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BackfillFlowRequest: _TypeAlias = BackfillFlowRequest  # noqa: Y015
+
+@_typing.final
+class BackfillFlowResponse(_message.Message):
+    """Each due time in the span that has passed, oldest first."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUNS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def runs(self) -> _containers.RepeatedCompositeFieldContainer[Global___BackfilledRun]: ...
+    def __init__(
+        self,
+        *,
+        runs: _abc.Iterable[Global___BackfilledRun] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["runs", b"runs"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BackfillFlowResponse: _TypeAlias = BackfillFlowResponse  # noqa: Y015
+
+@_typing.final
+class BackfilledRun(_message.Message):
+    """The run of one due time."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCHEDULED_FOR_FIELD_NUMBER: _builtins.int
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    CREATED_FIELD_NUMBER: _builtins.int
+    run_id: _builtins.str
+    """Empty if a dry run would start it."""
+    created: _builtins.bool
+    """This call started it."""
+    @_builtins.property
+    def scheduled_for(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        scheduled_for: _timestamp_pb2.Timestamp | None = ...,
+        run_id: _builtins.str = ...,
+        created: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["scheduled_for", b"scheduled_for"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["created", b"created", "run_id", b"run_id", "scheduled_for", b"scheduled_for"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BackfilledRun: _TypeAlias = BackfilledRun  # noqa: Y015
 
 @_typing.final
 class GetFlowRequest(_message.Message):

@@ -66,6 +66,31 @@ class OrchestratorStub(object):
                 request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.ListFlowsRequest.SerializeToString,
                 response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.ListFlowsResponse.FromString,
                 _registered_method=True)
+        self.RollbackFlow = channel.unary_unary(
+                '/surefoot.v1.Orchestrator/RollbackFlow',
+                request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.RollbackFlowRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.RollbackFlowResponse.FromString,
+                _registered_method=True)
+        self.PauseFlow = channel.unary_unary(
+                '/surefoot.v1.Orchestrator/PauseFlow',
+                request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.PauseFlowRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.PauseFlowResponse.FromString,
+                _registered_method=True)
+        self.UnpauseFlow = channel.unary_unary(
+                '/surefoot.v1.Orchestrator/UnpauseFlow',
+                request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.UnpauseFlowRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.UnpauseFlowResponse.FromString,
+                _registered_method=True)
+        self.RetireFlow = channel.unary_unary(
+                '/surefoot.v1.Orchestrator/RetireFlow',
+                request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.RetireFlowRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.RetireFlowResponse.FromString,
+                _registered_method=True)
+        self.BackfillFlow = channel.unary_unary(
+                '/surefoot.v1.Orchestrator/BackfillFlow',
+                request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.BackfillFlowRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.BackfillFlowResponse.FromString,
+                _registered_method=True)
         self.GetFlowSchema = channel.unary_unary(
                 '/surefoot.v1.Orchestrator/GetFlowSchema',
                 request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.GetFlowSchemaRequest.SerializeToString,
@@ -247,6 +272,7 @@ class OrchestratorServicer(object):
         """Checks a flow file and stores it. Changed content makes a new version; runs keep theirs.
 
         INVALID_ARGUMENT: the flow has problems.
+        FAILED_PRECONDITION: the latest version is not `expected_version`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -261,6 +287,49 @@ class OrchestratorServicer(object):
 
     def ListFlows(self, request, context):
         """Lists the latest version of each flow by name, or the versions of one flow, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RollbackFlow(self, request, context):
+        """Publishes an earlier version's content as the latest. It fails as PublishFlow does.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PauseFlow(self, request, context):
+        """Accepts and holds a flow's runs that have not begun. Its schedules' due times are skipped.
+        Runs that have begun, calls of it as a subflow, and drafts go on.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UnpauseFlow(self, request, context):
+        """Lets the held runs go.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RetireFlow(self, request, context):
+        """Refuses a flow's new runs, removes its triggers and takes it off the list, until it is
+        published again. Its versions and its runs stay.
+
+        FAILED_PRECONDITION: another published flow calls it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BackfillFlow(self, request, context):
+        """Starts a run for each past due time of a flow's schedules that has had none. They go one after
+        another. A call that fails may have started some, and sending it again starts the rest.
+
+        FAILED_PRECONDITION: the flow has no schedule.
+        RESOURCE_EXHAUSTED: the span has more than 10,000 due times.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -533,6 +602,31 @@ def add_OrchestratorServicer_to_server(servicer, server):
                     request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.ListFlowsRequest.FromString,
                     response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.ListFlowsResponse.SerializeToString,
             ),
+            'RollbackFlow': grpc.unary_unary_rpc_method_handler(
+                    servicer.RollbackFlow,
+                    request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.RollbackFlowRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.RollbackFlowResponse.SerializeToString,
+            ),
+            'PauseFlow': grpc.unary_unary_rpc_method_handler(
+                    servicer.PauseFlow,
+                    request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.PauseFlowRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.PauseFlowResponse.SerializeToString,
+            ),
+            'UnpauseFlow': grpc.unary_unary_rpc_method_handler(
+                    servicer.UnpauseFlow,
+                    request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.UnpauseFlowRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.UnpauseFlowResponse.SerializeToString,
+            ),
+            'RetireFlow': grpc.unary_unary_rpc_method_handler(
+                    servicer.RetireFlow,
+                    request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.RetireFlowRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.RetireFlowResponse.SerializeToString,
+            ),
+            'BackfillFlow': grpc.unary_unary_rpc_method_handler(
+                    servicer.BackfillFlow,
+                    request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.BackfillFlowRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.BackfillFlowResponse.SerializeToString,
+            ),
             'GetFlowSchema': grpc.unary_unary_rpc_method_handler(
                     servicer.GetFlowSchema,
                     request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.GetFlowSchemaRequest.FromString,
@@ -787,6 +881,141 @@ class Orchestrator(object):
             '/surefoot.v1.Orchestrator/ListFlows',
             surefoot_dot_v1_dot_orchestrator__pb2.ListFlowsRequest.SerializeToString,
             surefoot_dot_v1_dot_orchestrator__pb2.ListFlowsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RollbackFlow(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/surefoot.v1.Orchestrator/RollbackFlow',
+            surefoot_dot_v1_dot_orchestrator__pb2.RollbackFlowRequest.SerializeToString,
+            surefoot_dot_v1_dot_orchestrator__pb2.RollbackFlowResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PauseFlow(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/surefoot.v1.Orchestrator/PauseFlow',
+            surefoot_dot_v1_dot_orchestrator__pb2.PauseFlowRequest.SerializeToString,
+            surefoot_dot_v1_dot_orchestrator__pb2.PauseFlowResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UnpauseFlow(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/surefoot.v1.Orchestrator/UnpauseFlow',
+            surefoot_dot_v1_dot_orchestrator__pb2.UnpauseFlowRequest.SerializeToString,
+            surefoot_dot_v1_dot_orchestrator__pb2.UnpauseFlowResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RetireFlow(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/surefoot.v1.Orchestrator/RetireFlow',
+            surefoot_dot_v1_dot_orchestrator__pb2.RetireFlowRequest.SerializeToString,
+            surefoot_dot_v1_dot_orchestrator__pb2.RetireFlowResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BackfillFlow(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/surefoot.v1.Orchestrator/BackfillFlow',
+            surefoot_dot_v1_dot_orchestrator__pb2.BackfillFlowRequest.SerializeToString,
+            surefoot_dot_v1_dot_orchestrator__pb2.BackfillFlowResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -54,11 +54,33 @@ class OrchestratorStub:
     """Checks a flow file and stores it. Changed content makes a new version; runs keep theirs.
 
     INVALID_ARGUMENT: the flow has problems.
+    FAILED_PRECONDITION: the latest version is not `expected_version`.
     """
     GetFlow: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.GetFlowRequest, _orchestrator_pb2.GetFlowResponse]
     """Reads one version of a flow."""
     ListFlows: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ListFlowsRequest, _orchestrator_pb2.ListFlowsResponse]
     """Lists the latest version of each flow by name, or the versions of one flow, newest first."""
+    RollbackFlow: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.RollbackFlowRequest, _orchestrator_pb2.RollbackFlowResponse]
+    """Publishes an earlier version's content as the latest. It fails as PublishFlow does."""
+    PauseFlow: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.PauseFlowRequest, _orchestrator_pb2.PauseFlowResponse]
+    """Accepts and holds a flow's runs that have not begun. Its schedules' due times are skipped.
+    Runs that have begun, calls of it as a subflow, and drafts go on.
+    """
+    UnpauseFlow: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.UnpauseFlowRequest, _orchestrator_pb2.UnpauseFlowResponse]
+    """Lets the held runs go."""
+    RetireFlow: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.RetireFlowRequest, _orchestrator_pb2.RetireFlowResponse]
+    """Refuses a flow's new runs, removes its triggers and takes it off the list, until it is
+    published again. Its versions and its runs stay.
+
+    FAILED_PRECONDITION: another published flow calls it.
+    """
+    BackfillFlow: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.BackfillFlowRequest, _orchestrator_pb2.BackfillFlowResponse]
+    """Starts a run for each past due time of a flow's schedules that has had none. They go one after
+    another. A call that fails may have started some, and sending it again starts the rest.
+
+    FAILED_PRECONDITION: the flow has no schedule.
+    RESOURCE_EXHAUSTED: the span has more than 10,000 due times.
+    """
     GetFlowSchema: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.GetFlowSchemaRequest, _orchestrator_pb2.GetFlowSchemaResponse]
     """Reads what an editor needs to know of the flow language."""
     CheckFlow: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.CheckFlowRequest, _orchestrator_pb2.CheckFlowResponse]
@@ -193,11 +215,33 @@ class OrchestratorAsyncStub(OrchestratorStub):
     """Checks a flow file and stores it. Changed content makes a new version; runs keep theirs.
 
     INVALID_ARGUMENT: the flow has problems.
+    FAILED_PRECONDITION: the latest version is not `expected_version`.
     """
     GetFlow: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.GetFlowRequest, _orchestrator_pb2.GetFlowResponse]  # type: ignore[assignment]
     """Reads one version of a flow."""
     ListFlows: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListFlowsRequest, _orchestrator_pb2.ListFlowsResponse]  # type: ignore[assignment]
     """Lists the latest version of each flow by name, or the versions of one flow, newest first."""
+    RollbackFlow: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.RollbackFlowRequest, _orchestrator_pb2.RollbackFlowResponse]  # type: ignore[assignment]
+    """Publishes an earlier version's content as the latest. It fails as PublishFlow does."""
+    PauseFlow: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.PauseFlowRequest, _orchestrator_pb2.PauseFlowResponse]  # type: ignore[assignment]
+    """Accepts and holds a flow's runs that have not begun. Its schedules' due times are skipped.
+    Runs that have begun, calls of it as a subflow, and drafts go on.
+    """
+    UnpauseFlow: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.UnpauseFlowRequest, _orchestrator_pb2.UnpauseFlowResponse]  # type: ignore[assignment]
+    """Lets the held runs go."""
+    RetireFlow: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.RetireFlowRequest, _orchestrator_pb2.RetireFlowResponse]  # type: ignore[assignment]
+    """Refuses a flow's new runs, removes its triggers and takes it off the list, until it is
+    published again. Its versions and its runs stay.
+
+    FAILED_PRECONDITION: another published flow calls it.
+    """
+    BackfillFlow: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.BackfillFlowRequest, _orchestrator_pb2.BackfillFlowResponse]  # type: ignore[assignment]
+    """Starts a run for each past due time of a flow's schedules that has had none. They go one after
+    another. A call that fails may have started some, and sending it again starts the rest.
+
+    FAILED_PRECONDITION: the flow has no schedule.
+    RESOURCE_EXHAUSTED: the span has more than 10,000 due times.
+    """
     GetFlowSchema: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.GetFlowSchemaRequest, _orchestrator_pb2.GetFlowSchemaResponse]  # type: ignore[assignment]
     """Reads what an editor needs to know of the flow language."""
     CheckFlow: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.CheckFlowRequest, _orchestrator_pb2.CheckFlowResponse]  # type: ignore[assignment]
@@ -335,6 +379,7 @@ class OrchestratorServicer(metaclass=_abc_1.ABCMeta):
         """Checks a flow file and stores it. Changed content makes a new version; runs keep theirs.
 
         INVALID_ARGUMENT: the flow has problems.
+        FAILED_PRECONDITION: the latest version is not `expected_version`.
         """
 
     @_abc_1.abstractmethod
@@ -352,6 +397,57 @@ class OrchestratorServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_orchestrator_pb2.ListFlowsResponse, _abc.Awaitable[_orchestrator_pb2.ListFlowsResponse]]:
         """Lists the latest version of each flow by name, or the versions of one flow, newest first."""
+
+    @_abc_1.abstractmethod
+    def RollbackFlow(
+        self,
+        request: _orchestrator_pb2.RollbackFlowRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.RollbackFlowResponse, _abc.Awaitable[_orchestrator_pb2.RollbackFlowResponse]]:
+        """Publishes an earlier version's content as the latest. It fails as PublishFlow does."""
+
+    @_abc_1.abstractmethod
+    def PauseFlow(
+        self,
+        request: _orchestrator_pb2.PauseFlowRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.PauseFlowResponse, _abc.Awaitable[_orchestrator_pb2.PauseFlowResponse]]:
+        """Accepts and holds a flow's runs that have not begun. Its schedules' due times are skipped.
+        Runs that have begun, calls of it as a subflow, and drafts go on.
+        """
+
+    @_abc_1.abstractmethod
+    def UnpauseFlow(
+        self,
+        request: _orchestrator_pb2.UnpauseFlowRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.UnpauseFlowResponse, _abc.Awaitable[_orchestrator_pb2.UnpauseFlowResponse]]:
+        """Lets the held runs go."""
+
+    @_abc_1.abstractmethod
+    def RetireFlow(
+        self,
+        request: _orchestrator_pb2.RetireFlowRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.RetireFlowResponse, _abc.Awaitable[_orchestrator_pb2.RetireFlowResponse]]:
+        """Refuses a flow's new runs, removes its triggers and takes it off the list, until it is
+        published again. Its versions and its runs stay.
+
+        FAILED_PRECONDITION: another published flow calls it.
+        """
+
+    @_abc_1.abstractmethod
+    def BackfillFlow(
+        self,
+        request: _orchestrator_pb2.BackfillFlowRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.BackfillFlowResponse, _abc.Awaitable[_orchestrator_pb2.BackfillFlowResponse]]:
+        """Starts a run for each past due time of a flow's schedules that has had none. They go one after
+        another. A call that fails may have started some, and sending it again starts the rest.
+
+        FAILED_PRECONDITION: the flow has no schedule.
+        RESOURCE_EXHAUSTED: the span has more than 10,000 due times.
+        """
 
     @_abc_1.abstractmethod
     def GetFlowSchema(

@@ -137,7 +137,7 @@ class Run(_message.Message):
     parent_run_id: _builtins.str
     """For a subflow: the run that called it."""
     started_by: _builtins.str
-    """`api`, `schedule`, `webhook`, `replay` or `subflow`."""
+    """`api`, `schedule`, `backfill`, `webhook`, `replay` or `subflow`."""
     cancelling: _builtins.bool
     """Someone has cancelled it, and its attempts are being stopped."""
     draft: _builtins.int
@@ -245,7 +245,8 @@ class Wait(_message.Message):
     """Of a step: `wait_after`, `retry`, `approval`, `reconcile`, `ask` (the grace period before it),
     `executor`, `shutdown`, `disk` (no room for its result) or `cache` (another step holds the key).
     Also `event`, `rate_limit`, and `concurrency`, which may be the whole run's too.
-    Of the whole run: `circuit_breaker`, `previous_run`, `backup`, `missing_key` or `newer_data`.
+    Of the whole run: `paused`, `circuit_breaker`, `previous_run`, `backup`, `missing_key` or
+    `newer_data`.
     """
     path: _builtins.str
     """The step that waits, if one does."""

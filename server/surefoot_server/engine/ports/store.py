@@ -32,6 +32,7 @@ from surefoot_server.engine.state import (
     Command,
     Envelope,
     Error,
+    FlowStatus,
     Hold,
     Iteration,
     LogEntry,
@@ -207,7 +208,7 @@ class Store(Protocol):
     # Flows
 
     async def flow(self, name: str, version: int) -> Flow: ...
-    async def latest_version(self, name: str) -> int | None: ...
+    async def flow_status(self, name: str) -> FlowStatus: ...
     async def has_version(self, name: str, version: int) -> bool:
         """A draft's version is below 0."""
 

@@ -1,7 +1,7 @@
-"""Holding a new run back: behind the runs before it, or behind a circuit breaker."""
+"""Holding a new run back: behind the runs before it, a pause, or a circuit breaker."""
 
 from surefoot_server.engine.runs.ending import end_run
-from surefoot_server.engine.state import Claim, RunRecord, Standing, Wait, breaker_key
+from surefoot_server.engine.state import Claim, RunRecord, Standing, Wait, breaker_key, pause_key
 from surefoot_server.engine.walk import Walk
 
 # A run holds its own permits under this name.
@@ -13,7 +13,7 @@ async def admit(walk: Walk) -> Wait | None:
     root = walk.root
     while not (root.admitted or _leaves_queue(root) or root.ended_at is not None):
         walk.permits_changed.discard(_RUN)
-        wait = await _pass_claims(walk) or await _pass_breaker(walk)
+        wait = await _pass_claims(walk) or await _pass_pause(walk) or await _pass_breaker(walk)
         if wait is None:
             root.admitted = root.ended_at is None
             walk.state.save_run(root)
@@ -41,6 +41,20 @@ async def _pass_claims(walk: Walk) -> Wait | None:
     return None
 
 
+async def _pass_pause(walk: Walk) -> Wait | None:
+    root, store, key = walk.root, walk.ports.store, pause_key(walk.root.flow)
+    if root.version < 0 or root.ended_at is not None or root.resumes:
+        return None
+    if (await store.flow_status(root.flow)).paused:
+        await _acquire(walk, Claim(key, limit=0))
+        # Read again: had it been unpaused just before the run joined, nobody would say so.
+        if (await store.flow_status(root.flow)).paused:
+            is_solo = not walk.host.advances("")  # Then no command is left waiting for ever.
+            return Wait("paused", message=f"flow '{root.flow}' is paused", needs_person=is_solo)
+    _leave(walk, key)
+    return None
+
+
 async def _pass_breaker(walk: Walk) -> Wait | None:
     """While the breaker is open, only the run that has its permit goes, after the cooldown."""
     root, store, key = walk.root, walk.ports.store, breaker_key(walk.root.flow)
@@ -57,10 +71,14 @@ async def _pass_breaker(walk: Walk) -> Wait | None:
                 return None
             message = f"{breaker.failures} runs in a row have failed"
             return Wait("circuit_breaker", until=breaker.open_until, message=message)
-    if key in root.permits:
-        root.permits.remove(key)
-        walk.state.release(key, _RUN)
+    _leave(walk, key)
     return None
+
+
+def _leave(walk: Walk, key: str) -> None:
+    if key in walk.root.permits:
+        walk.root.permits.remove(key)
+        walk.state.release(key, _RUN)
 
 
 async def _acquire(walk: Walk, claim: Claim) -> Standing:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from cachetools import LRUCache
 
 from surefoot_server.engine.ports import Ports
+from surefoot_server.engine.state import FlowStatus
 from surefoot_server.flows import check_links
 from surefoot_server.flows.model import CircuitBreaker, Flow
 from surefoot_server.problems import Problem, Refused, Unmet, refusal
@@ -20,6 +21,7 @@ class Linked:
     secret_names: frozenset[str]
     # The latest version's, whichever version runs. A draft has none.
     circuit_breaker: CircuitBreaker | None
+    status: FlowStatus
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,20 +38,21 @@ class Linker:
         self._needs: LRUCache[tuple[str, int], _Needs] = LRUCache(1024)
         self._passed: LRUCache[object, bool] = LRUCache(1024)
 
-    async def find(self, name: str, version: int) -> tuple[int, int]:
-        """The version, where 0 stands for the latest, and the latest, which may be 0."""
-        latest = await self._store.latest_version(name) or 0
+    async def find(self, name: str, version: int) -> tuple[int, FlowStatus]:
+        """The version, where 0 stands for the latest."""
+        status = await self._store.flow_status(name)
+        latest = status.latest
         if version < 0 and not await self._store.has_version(name, version):
             raise refusal("unknown_flow", f"flow '{name}' has no draft {-version}")
         if version >= 0 and not latest:
             raise refusal("unknown_flow", f"no flow named '{name}' is published")
         if version > latest:
             raise refusal("unknown_flow", f"flow '{name}' has no version {version}")
-        return version or latest, latest
+        return version or latest, status
 
     async def link(self, name: str, version: int, drafts: Mapping[str, int]) -> Linked:
         """A version of a flow, with the latest of all the subflows that it can reach."""
-        version, latest = await self.find(name, version)
+        version, status = await self.find(name, version)
         needs = await self._needs_of(name, version)
         versions, missing = await self._reach(needs.subflows, drafts)
         if missing:
@@ -59,8 +62,9 @@ class Linker:
         if versions or needs.has_plugins:
             self._check(needs.flow, version, subflows, versions)
         named = (flow.secret_names or frozenset() for flow in (needs.flow, *subflows.values()))
-        breaker = (await self._needs_of(name, latest)).flow.circuit_breaker if version > 0 else None
-        return Linked(needs.flow, version, versions, frozenset().union(*named), breaker)
+        latest = await self._needs_of(name, status.latest) if version > 0 else None
+        breaker = latest.flow.circuit_breaker if latest else None
+        return Linked(needs.flow, version, versions, frozenset().union(*named), breaker, status)
 
     async def check_new(self, flow: Flow, with_subflows: bool = True) -> None:
         """Checks a flow that is about to be published, against those subflows that already are."""
@@ -91,10 +95,11 @@ class Linker:
             if (name := unseen.pop()) in versions:
                 continue
             if name in drafts:
-                version: int | None = (await self.find(name, drafts[name]))[0]
+                version, _ = await self.find(name, drafts[name])
             else:
-                version = await self._store.latest_version(name)
-            if version is None:
+                status = await self._store.flow_status(name)
+                version = 0 if status.retired else status.latest
+            if not version:
                 missing.add(name)
             else:
                 versions[name] = version

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from surefoot_server import data
 from surefoot_server.data import Json
 from surefoot_server.engine.ports import Ports
@@ -12,7 +14,7 @@ from surefoot_server.engine.state import Arguments, BreakerPolicy, Claim, Hold, 
 from surefoot_server.engine.walk import new_run_id
 from surefoot_server.flows.inputs import bind_inputs
 from surefoot_server.flows.limits import MAX_LABEL_LENGTH, MAX_LABELS, check_label_name
-from surefoot_server.problems import refusal
+from surefoot_server.problems import Problem, Unmet, refusal
 
 _RECOUNT_AFTER = 1.0
 
@@ -53,6 +55,10 @@ class NewRuns:
     async def prepare(self, request: RunRequest) -> NewRun:
         """Raises Refused. Nothing is stored."""
         linked = await self.linker.link(request.flow, request.version, request.subflow_drafts)
+        is_published = linked.version > 0
+        if is_published and linked.status.retired:
+            message = f"flow '{request.flow}' is retired"
+            raise Unmet(Problem("flow_retired", message, "Publish it to revive it."))
         inputs = bind_inputs(linked.flow, request.inputs)
         try:
             data.check(inputs)
@@ -73,9 +79,11 @@ class NewRuns:
             self._ports, linked.flow, inputs, {**self._server_vars, **request.vars}, now, run_id
         )
         run.labels |= self._checked_labels(request.labels, run.labels)
+        if run.backfill and run.concurrency:  # Every due time is to have its run.
+            run.concurrency = replace(run.concurrency, overflow="stay")
         run.claims = [*request.claims, *filter(None, [run.concurrency])]
         run.permits = [claim.key for claim in run.claims]
-        run.admitted = not (run.claims or run.breaker)
+        run.admitted = not (run.claims or run.breaker or (is_published and linked.status.paused))
         run.hold, run.needs_person = request.hold, request.hold is not None
         run.token = request.token
         return NewRun(run, Arguments(inputs, request.vars, self._server_vars))

@@ -53,6 +53,14 @@ def breaker_key(flow: str) -> str:
     return f"breaker {flow}"
 
 
+def pause_key(flow: str) -> str:
+    return f"pause {flow}"
+
+
+def backfill_key(flow: str) -> str:
+    return f"backfill {flow}"
+
+
 def cache_key(digest: str) -> str:
     return f"cache {digest}"
 

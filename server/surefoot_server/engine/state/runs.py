@@ -59,6 +59,14 @@ class Breaker:
     open_until: float | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class FlowStatus:
+    # 0 if none is published.
+    latest: int
+    paused: bool
+    retired: bool
+
+
 @dataclass(slots=True)
 class Arguments:
     """What a run was started with. Kept apart from its record, which changes often."""
