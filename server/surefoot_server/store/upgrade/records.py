@@ -68,7 +68,9 @@ def step_record(old: Old) -> StepRecord:
 
 
 def _layers(old: Old) -> LayerStates:
-    layers = LayerStates(old.get("handling", False), old.get("begun", False))
+    layers = LayerStates(
+        in_error_path=old.get("handling", False), not_skipped=old.get("begun", False)
+    )
     layers.cache_key = old.get("cache_key", "")
     layers.deadline = None if old["kind"] == "approval" else old.get("deadline")
     if succeeded := old.get("succeeded"):
