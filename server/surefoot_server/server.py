@@ -32,7 +32,7 @@ from surefoot_server.dispatch import addresses, discovery, local
 from surefoot_server.dispatch.config import Access, DispatchConfig
 from surefoot_server.dispatch.pool import Pool
 from surefoot_server.engine import Engine
-from surefoot_server.engine.ports import Ports
+from surefoot_server.engine.ports import Ports, StoreUnavailable
 from surefoot_server.expressions import Sandbox
 from surefoot_server.folder import Folder, Owner
 from surefoot_server.handover import Handover
@@ -40,7 +40,7 @@ from surefoot_server.problems import refusal
 from surefoot_server.secrets import Links, Secrets
 from surefoot_server.settings import Settings
 from surefoot_server.storage import open_database
-from surefoot_server.store import SqlStore, retention
+from surefoot_server.store import SqlStore, leases, retention
 from surefoot_server.tasks import Tasks
 from surefoot_server.telemetry import logs
 from surefoot_server.telemetry.observers import Observers
@@ -140,7 +140,8 @@ class Server:
         await self._engine.start_up()
         if settings.database:
             self._node = Node(self._store, self._engine, self.address)
-            await self._node.renew()
+            with suppress(StoreUnavailable):  # It has just been reached, so this will pass.
+                await self._node.renew()
             self._tasks.supervise("lease", self._node.keep_lease)
         if not settings.solo:
             self._start_background_work()
@@ -339,6 +340,8 @@ def _check_cluster_settings(settings: Settings) -> None:
         raise ValueError("a cluster needs SUREFOOT_TOKEN, the same on every node")
     if settings.local_executors:
         raise ValueError("a cluster has no local executors, since a node's runs must outlive it")
+    if settings.lease < 2 * leases.LEASE:
+        raise ValueError("in a cluster --lease must be at least 10s, to outlast a node's death")
     if not settings.executors:
         logger.warning(
             "a cluster has no local executors, so actions wait until --executor names one"

@@ -8,7 +8,10 @@ import psutil
 
 from surefoot import AsyncClient
 from tests.chaos.faults import GRACE, LEASE
-from tests.recovery.processes import executor_process, server_process
+from tests.recovery.link import open_link
+from tests.recovery.processes import TOKEN, executor_process, running, server_process
+from tests.services.polling import eventually
+from tests.services.replicated import replicated_postgres
 
 KINDS = ("http", "sql", "email")
 
@@ -20,6 +23,8 @@ class Deployment:
     servers: list
     # Each has an `address`, as attempts record it, and what its faults in `faults.HARMS` need.
     executors: list
+    # Of a cluster.
+    database: object = None
 
 
 @asynccontextmanager
@@ -40,6 +45,38 @@ async def default(shell, prelude=""):
     """`surefoot serve` with no options, and so with its local executors."""
     async with server_process(shell, prelude=prelude) as server:
         yield Deployment(server.client, [server], [LocalExecutor(shell, kind) for kind in KINDS])
+
+
+@asynccontextmanager
+async def cluster(shell, nodes=3, prelude=""):
+    """Nodes on a replicated PostgreSQL, each by links of its own, and two executors."""
+    shell.env["SUREFOOT_KEY"] = "the key of every node of the cluster"
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        database = await enter(replicated_postgres())
+        workers = [
+            await enter(executor_process(shell, *KINDS, name=f"executor{n}")) for n in (0, 1)
+        ]
+        options = ["--json", "--http=127.0.0.1:0", f"--grace={GRACE}"]
+        options += [f"--executor={worker.address}" for worker in workers]
+        servers = []
+        for number in range(nodes):
+            links = [await enter(open_link()) for _ in database.ports]
+            for link, port in zip(links, database.ports, strict=True):
+                link.target = f"127.0.0.1:{port}"
+            url = f"postgresql://surefoot@{','.join(link.address for link in links)}/postgres"
+            arguments = "serve", f"--database={url}", *options
+            servers.append(
+                await enter(running(shell, f"serve{number}", *arguments, prelude=prelude))
+            )
+            servers[-1].database_links = links
+        client = await enter(AsyncClient([server.address for server in servers], TOKEN))
+
+        async def all_have_a_share():
+            return all(node.partitions >= 256 // nodes for node in await client.nodes())
+
+        await eventually(all_have_a_share)
+        yield Deployment(client, servers, workers, database)
 
 
 class LocalExecutor:

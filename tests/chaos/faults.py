@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 
 LEASE, GRACE = 3, 1
+PAST_A_NODES_LEASE = 9
 
 
 @asynccontextmanager
@@ -49,7 +50,35 @@ async def limited(limit, value, victim):
     resource.prlimit(victim.process.pid, limit, before)
 
 
+@asynccontextmanager
+async def stopped(victim):
+    victim.http_address = None
+    victim.process.terminate()
+    assert await victim.exited() == 0
+    yield
+    await victim.start()
+
+
+@asynccontextmanager
+async def database_cut_off(victim):
+    for link in victim.database_links:
+        link.go_down()
+    yield
+    for link in victim.database_links:
+        link.up = True
+
+
+@asynccontextmanager
+async def failed_over(victim):
+    await victim.kill()
+    yield
+    await victim.promote()
+
+
 HARMS = {
+    "SIGTERM": stopped,
+    "database cut off": database_cut_off,
+    "failover": failed_over,
     "SIGKILL": killed,
     "SIGSTOP": frozen,
     "link cut": cut_off,
@@ -71,11 +100,12 @@ class Fault:
 
     @property
     def hits_orchestrator(self):
-        return self.victim.name.startswith("serve")
+        return self.victim.name.startswith(("serve", "PostgreSQL"))
 
     @property
     def label(self):
-        return f"{self.kind}, {'orchestrator' if self.hits_orchestrator else 'executor'}"
+        name = self.victim.name.rstrip("0123456789")
+        return f"{self.kind}, {'orchestrator' if name == 'serve' else name}"
 
     async def happen(self):
         self.struck_at = time.time()
@@ -103,6 +133,27 @@ def mixed(rounds, longest):
                 Fault("link cut", executor(), seconds(0.5, 2 * LEASE + GRACE, 5)),
             ]
         random.shuffle(faults)
+        return faults
+
+    return plan
+
+
+def of_a_cluster(rounds):
+    """A round gives the nodes four faults, and every third kills PostgreSQL. It fails over once."""
+
+    def plan(random, deployment):
+        def seconds():
+            return PAST_A_NODES_LEASE if random.randrange(3) == 0 else random.uniform(0, 1)
+
+        faults = []
+        for number in range(rounds):
+            node = partial(random.choice, deployment.servers)
+            faults += [Fault(kind, node(), seconds()) for kind in ("SIGSTOP", "database cut off")]
+            faults += [Fault(kind, node(), random.uniform(0, 1)) for kind in ("SIGKILL", "SIGTERM")]
+            if number % 3 == 1:
+                faults.append(Fault("SIGKILL", deployment.database, random.uniform(0, 2)))
+        random.shuffle(faults)
+        faults.insert(len(faults) * 3 // 4, Fault("failover", deployment.database, 1))
         return faults
 
     return plan

@@ -11,12 +11,13 @@ LONGEST_FREEZE = 18
 
 TRIALS = {
     "separate executors": (deployments.separate, faults.mixed(16, LONGEST_FREEZE)),
+    "cluster": (deployments.cluster, faults.of_a_cluster(47)),
     "default set-up, orchestrator alone": (deployments.default, faults.bad_day(8)),
     "default set-up, executors too": (deployments.default, faults.bad_day(4, kills_executors=True)),
 }
 
 
-@pytest.mark.timeout(900)
+@pytest.mark.timeout(1800)
 @pytest.mark.parametrize("name", TRIALS)
 async def test_many_runs_through_many_faults(shell, counters, random, name):
     deploy, plan = TRIALS[name]

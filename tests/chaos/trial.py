@@ -40,7 +40,9 @@ class Trial:
     reconciled: Snapshot
 
 
-async def run_trial(shell, deploy, counters, random, flows, plan, webhook_share=0.5):
+async def run_trial(
+    shell, deploy, counters, random, flows, plan, webhook_share=0.5, runs_per_fault=_RUNS_BEFORE
+):
     """`deploy` is one of `deployments`, and `plan(random, deployment)` gives the faults."""
     shell.env["SUREFOOT_SECRET_HOOK"] = SECRET
     async with deploy(shell) as deployment, aiohttp.ClientSession() as http:
@@ -57,14 +59,14 @@ async def run_trial(shell, deploy, counters, random, flows, plan, webhook_share=
         async def none_is_down():
             return all([one.status != "down" async for one in client.executors()])
 
-        accepted = await _storm(counters, random, faults, new_sender)
+        accepted = await _storm(counters, random, faults, new_sender, runs_per_fault)
         await eventually(none_is_down)
         calm = await _at_rest(client, counters, accepted)
         await _reconcile(client, calm)
         return Trial(faults, senders.tries, calm, await _at_rest(client, counters, accepted))
 
 
-async def _storm(counters, random, faults, new_sender):
+async def _storm(counters, random, faults, new_sender, runs_per_fault):
     """Each fault has a wave of runs before it, and waits for a side effect to begin."""
     starts, recovering = [], {}
 
@@ -81,7 +83,7 @@ async def _storm(counters, random, faults, new_sender):
         for fault in faults:
             if fault.victim in recovering:
                 await recovering[fault.victim]
-            wave(_RUNS_BEFORE, within=1)
+            wave(runs_per_fault, within=1)
             await asyncio.sleep(random.uniform(0.2, 0.8))
             counters.arrived.clear()
             with suppress(TimeoutError):  # Everything may be down, and then it strikes anyway.

@@ -29,14 +29,19 @@ class Program:
         return self.link.address
 
     async def start(self, **env):
+        """As a supervisor would, it tries again while the database is away."""
+        while "cannot use the database" in (said := await self._spawn(env)):
+            await self.exited()
+        assert "127.0.0.1:" in said and "problems" not in said, said + self.log.read_text()
+        self.link.target = json.loads(said)["address"] if "{" in said else said.split()[-1]
+        self.http_address = json.loads(said)["http"] if "{" in said else None
+
+    async def _spawn(self, env):
         with self.log.open("a") as log:
             self.process = self._shell.spawn(
                 *self._arguments, program=sys.executable, env=TOKENS | env, stderr=log
             )
-        said = await asyncio.to_thread(self.process.stdout.readline)
-        assert "127.0.0.1:" in said and "problems" not in said, said + self.log.read_text()
-        self.link.target = json.loads(said)["address"] if "{" in said else said.split()[-1]
-        self.http_address = json.loads(said)["http"] if "{" in said else None
+        return await asyncio.to_thread(self.process.stdout.readline)
 
     async def kill(self):
         self.http_address = None

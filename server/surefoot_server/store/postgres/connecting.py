@@ -79,7 +79,7 @@ def classified(error: psycopg.Error) -> Exception:
 
 def unusable(error: psycopg.Error) -> Refused:
     cause = _cause(error)
-    if "read-only" in cause or "hot standby" in cause:
+    if ("read-only" in cause or "hot standby" in cause) and "Multiple connection" not in cause:
         hint = "Name the primary, or list all the hosts: postgresql://HOST1,HOST2/NAME."
         return refusal("unusable_database", "the database is a read-only replica", hint)
     hint = "Check the URL, that PostgreSQL is up, and that the user may create a schema."
