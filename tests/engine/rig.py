@@ -182,10 +182,7 @@ class Rig:
         """Publishes the flows that are new or changed, and gives the id of a new run."""
         for each in (*subflows, flow):
             latest = (await self.store.flow_status(each.name)).latest
-            if (
-                not latest
-                or (await self.store.flow(each.name, latest)).document != each.document
-            ):
+            if not latest or (await self.store.flow(each.name, latest)).document != each.document:
                 await self.publish([each])
         wanted = RunRequest(flow.name, inputs, **options)
         return await self.request(lambda key: self.harness.engine.start(wanted, [key]))

@@ -42,6 +42,15 @@ async def accepted(store, **fields):
     return await store.accept(new_run(**fields), [])
 
 
+async def posted(store):
+    """The inbox, once it has something. A watch may also wake for nothing."""
+    with store.watch("inbox", changed := asyncio.Event()):
+        while not (envelopes := await store.inbox(10)):
+            await changed.wait()
+            changed.clear()
+    return envelopes
+
+
 def new_step(root, path="a", **fields):
     return StepRecord(root, path, "", root, path, path, "transform", 1.0, **fields)
 
@@ -124,11 +133,10 @@ async def test_a_key_accepts_one_run_however_the_requests_overlap(store):
 
 
 async def test_a_command_outlasts_a_crash_and_is_answered_in_the_commit_that_takes_it(open_store):
-    store, posted = await open_store(), asyncio.Event()
+    store = await open_store()
     root, key = await accepted(store), RequestKey("k")
-    with store.watch("inbox", posted):
-        sending = asyncio.create_task(store.send(Cancel(root), key))
-        await posted.wait()
+    sending = asyncio.create_task(store.send(Cancel(root), key))
+    await posted(store)
     sending.cancel()
 
     store = await open_store()
@@ -141,15 +149,12 @@ async def test_a_command_outlasts_a_crash_and_is_answered_in_the_commit_that_tak
 
 
 async def test_a_command_that_was_refused_is_judged_again(store):
-    root, posted = await accepted(store), asyncio.Event()
-    with store.watch("inbox", posted):
-        for reason in ("first", "second"):
-            posted.clear()
-            sending = asyncio.create_task(store.send(Cancel(root), RequestKey("k")))
-            await posted.wait()
-            await store.refuse(*await store.inbox(10), refusal("run_ended", reason))
-            with pytest.raises(Refused, match=reason):
-                await sending
+    root = await accepted(store)
+    for reason in ("first", "second"):
+        sending = asyncio.create_task(store.send(Cancel(root), RequestKey("k")))
+        await store.refuse(*await posted(store), refusal("run_ended", reason))
+        with pytest.raises(Refused, match=reason):
+            await sending
 
 
 async def test_permits_go_in_order_and_only_the_next_is_told(store):
