@@ -50,6 +50,7 @@ chaos: $(INSTALLED_DEV)
 # docs/performance.md says what these measure.
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/features.py
 	$(BIN)/python benchmarks/scale.py
 
 $(NODE)/node_modules: $(NODE)/package-lock.json

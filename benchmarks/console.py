@@ -7,7 +7,8 @@ from pathlib import Path
 
 import uvloop
 from playwright.async_api import async_playwright
-from serving import TOKEN, repeat, serve
+from serving import TOKEN, serve
+from workloads import repeat
 
 from surefoot import AsyncClient
 

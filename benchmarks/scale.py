@@ -11,8 +11,9 @@ from contextlib import closing
 from pathlib import Path
 
 import uvloop
-from serving import SUREFOOT, Served, repeat, serve
-from speed import increment
+from serving import SUREFOOT, Served, serve
+from steps import increment
+from workloads import repeat
 
 _IDLE_SECONDS = 30
 
@@ -27,7 +28,7 @@ async def sql_loop(folder: Path, rows: int) -> str:
         await server.publish(
             "loop",
             {"id": "rows", "sql": query},
-            {"id": "each", "loop": loop | {"steps": [increment("add", "${{ item.id }}")]}},
+            {"id": "each", "loop": loop | {"steps": [{"id": "add"} | increment("${{ item.id }}")]}},
             {"id": "count", "transform": "${{ nodes.each.output.length }}"},
         )
         began = time.perf_counter()
@@ -68,7 +69,11 @@ async def waiting_for_events(folder: Path, runs: int) -> str:
 
 
 async def undone_loop(folder: Path, items: int) -> str:
-    body = increment("add", "${{ item }}") | {"undo": [increment("back", "${{ item }}")]}
+    body = (
+        {"id": "add"}
+        | increment("${{ item }}")
+        | {"undo": [{"id": "back"} | increment("${{ item }}")]}
+    )
     numbers = f"${{{{ [...Array({items}).keys()] }}}}"
     loop = {"items": numbers, "mode": "parallel", "at_once": 20, "steps": [body]}
     async with serve(folder) as server:

@@ -1,12 +1,11 @@
-"""`surefoot serve` with its default settings, in a folder of its own, and load to put on it."""
+"""`surefoot serve` with its default settings, in a folder of its own."""
 
-import asyncio
 import json
 import os
 import subprocess
 import sys
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +16,6 @@ from surefoot import AsyncClient
 
 SUREFOOT = Path(sys.executable).with_name("surefoot")
 TOKEN = "benchmark"
-_LANES = 50
 
 
 @dataclass(frozen=True)
@@ -28,8 +26,8 @@ class Served:
     # From starting the process to its first answer.
     start_seconds: float
 
-    async def publish(self, name: str, *steps: object) -> None:
-        await self.client.publish_source(json.dumps({"name": name, "steps": steps}))
+    async def publish(self, name: str, *steps: object, **settings: object) -> None:
+        await self.client.publish_source(json.dumps({"name": name, "steps": steps} | settings))
 
     def peak_mib(self) -> float:
         """Of the orchestrator alone. Needs Linux."""
@@ -38,14 +36,14 @@ class Served:
 
 
 @asynccontextmanager
-async def serve(folder: Path) -> AsyncIterator[Served]:
+async def serve(folder: Path, *options: str) -> AsyncIterator[Served]:
     began = time.perf_counter()
     with (
         (folder / "log").open("a") as log,
         subprocess.Popen(
-            [SUREFOOT, "serve", "--json", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"],
+            [SUREFOOT, "serve", "--json", "--listen=127.0.0.1:0", "--http=127.0.0.1:0", *options],
             cwd=folder,
-            env=os.environ | {"SUREFOOT_TOKEN": TOKEN},
+            env=os.environ | {"SUREFOOT_TOKEN": TOKEN, "SUREFOOT_SECRET_KEY": "a partner's key"},
             stdout=subprocess.PIPE,
             stderr=log,
         ) as process,
@@ -59,15 +57,3 @@ async def serve(folder: Path) -> AsyncIterator[Served]:
                 yield Served(client, places["http"], psutil.Process(process.pid), seconds)
         finally:
             process.terminate()
-
-
-async def repeat(times: int, call: Callable[[], Awaitable[object]]) -> float:
-    """Makes the calls 50 at a time, and gives the seconds that they took."""
-
-    async def lane() -> None:
-        for _ in range(times // _LANES):
-            await call()
-
-    began = time.perf_counter()
-    await asyncio.gather(*(lane() for _ in range(_LANES)))
-    return time.perf_counter() - began

@@ -1,78 +1,43 @@
-"""Four workloads, in which every step is a Python script that returns `x + 1`."""
+"""Times engines on the workloads, in turn, since a machine's speed drifts."""
 
+import json
 import statistics
+import subprocess
 import sys
 import tempfile
-import time
+from collections import defaultdict
 from pathlib import Path
 
-import uvloop
-from serving import Served, repeat, serve
-
-ROUNDS = 5
+import click
 
 
-def increment(step_id: str, x: object) -> dict[str, object]:
-    return {"id": step_id, "script": "def main(x):\n    return x + 1\n", "with": {"x": x}}
+def one_round(engine: str, python: str) -> dict[str, float]:
+    script = Path(__file__).resolve().with_name(f"on_{engine}.py")
+    with tempfile.TemporaryDirectory() as folder:
+        figures: dict[str, float] = json.loads(
+            subprocess.check_output([python, script], cwd=folder)
+        )
+    return figures
 
 
-async def publish(server: Served) -> None:
-    for length in (1, 10, 40):
-        rest = (increment(f"s{n}", f"${{{{ nodes.s{n - 1}.output }}}}") for n in range(1, length))
-        await server.publish(f"chain-{length}", increment("s0", 0), *rest)
-    loop = {"items": "${{ inputs.items }}", "mode": "parallel", "at_once": 20}
-    await server.publish(
-        "loop", {"id": "each", "loop": loop | {"steps": [increment("add", "${{ item }}")]}}
-    )
-
-
-async def time_run(server: Served, flow: str, expected: object, **inputs: object) -> float:
-    began = time.perf_counter()
-    run = await server.client.run(flow, inputs)
-    seconds = time.perf_counter() - began
-    if run.output != expected:
-        sys.exit(f"{flow} gave a wrong result: {run}")
-    return seconds
-
-
-async def in_a_row(server: Served) -> float:
-    return statistics.median([await time_run(server, "chain-40", 40) for _ in range(7)]) * 1000
-
-
-async def throughput(server: Served) -> float:
-    return 3000 / await repeat(300, lambda: time_run(server, "chain-10", 10))
-
-
-async def loop(server: Served) -> float:
-    return await time_run(server, "loop", list(range(1, 1001)), items=list(range(1000)))
-
-
-async def latency(server: Served) -> float:
-    return statistics.median([await time_run(server, "chain-1", 1) for _ in range(200)]) * 1000
-
-
-WORKLOADS = {
-    "W1  one run of 40 steps in a row, ms": in_a_row,
-    "W2  300 runs of 10 steps, 50 at once, steps/s": throughput,
-    "W3  a loop over 1,000 items in waves of 20, s": loop,
-    "W4  a one-step run, from submit to result, ms": latency,
-}
-
-
-async def main() -> None:
-    figures: dict[str, list[float]] = {name: [] for name in WORKLOADS}
-    for _ in range(ROUNDS):
-        with tempfile.TemporaryDirectory() as folder:
-            async with serve(Path(folder)) as server:
-                await publish(server)
-                await time_run(server, "chain-40", 40)  # Waits for the executor and a worker.
-                for name, workload in WORKLOADS.items():
-                    figures[name].append(await workload(server))
-    print(f"Medians of {ROUNDS} rounds, each on a new server:")
-    for name, all_rounds in figures.items():
-        middle, low, high = statistics.median(all_rounds), min(all_rounds), max(all_rounds)
-        print(f"{name:<48}{middle:>9.4g}   ({low:.4g} to {high:.4g})")
+@click.command()
+@click.argument("peers", nargs=-1, type=click.Choice(["restate", "dbos", "temporal"]))
+@click.option("--python", default=sys.executable, help="One that has the packages of peers.txt.")
+@click.option("--rounds", default=5)
+def main(peers: tuple[str, ...], python: str, rounds: int) -> None:
+    engines = {"surefoot": sys.executable} | dict.fromkeys(peers, str(Path(python).absolute()))
+    table: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for _ in range(rounds):
+        for engine, interpreter in engines.items():
+            for workload, figure in one_round(engine, interpreter).items():
+                table[workload][engine].append(figure)
+    print(f"Medians and ranges of {rounds} rounds, each on a new server:")
+    for workload, row in table.items():
+        print(workload)
+        for engine, figures in row.items():
+            middle, low, high = statistics.median(figures), min(figures), max(figures)
+            print(f"    {engine:<10}{middle:>9.4g}   ({low:.4g} to {high:.4g})")
 
 
 if __name__ == "__main__":
-    uvloop.run(main())
+    main()
