@@ -19,6 +19,7 @@ from surefoot_server.api import authorization, routes
 from surefoot_server.api.access import Administering
 from surefoot_server.api.approval_links import ApprovalLinks
 from surefoot_server.api.authentication import Authenticator
+from surefoot_server.api.batches import Batching
 from surefoot_server.api.changing import Changing
 from surefoot_server.api.editing import Editing
 from surefoot_server.api.endpoints import SERVICE, Endpoints
@@ -44,6 +45,7 @@ from surefoot_server.store import SqlStore, leases, retention
 from surefoot_server.tasks import Tasks
 from surefoot_server.telemetry import logs
 from surefoot_server.telemetry.observers import Observers
+from surefoot_server.triggers.batches import send_batches
 from surefoot_server.triggers.schedules import fire_schedules
 
 if TYPE_CHECKING:
@@ -250,6 +252,7 @@ class Server:
             reading,
             Changing(engine, reading),
             ApprovalLinks(store, engine),
+            Batching(store, engine.ports.clock),
             flows,
             FlowLifecycle(store, engine, flows),
             Editing(store, engine),
@@ -302,6 +305,7 @@ class Server:
     def _start_background_work(self) -> None:
         store, engine, keep_for = self._store, self._engine, self._settings.retention
         self._observers.members.append(logs.LogObserver())
+        self._tasks.supervise("batches", partial(send_batches, store, engine.ports.clock))
         self._tasks.supervise("schedules", partial(fire_schedules, store, engine))
         self._tasks.supervise(
             "retention", partial(retention.keep_tidy, store, SystemClock(), keep_for)

@@ -57,7 +57,7 @@ async def test_a_loop_counts_each_iteration_once_across_restarts(rig):
     await rig.rest()
     each = rig.steps(run)["each"]
     assert each.loop.counts == {"ok": 2, "failed": 1, "skipped": 1, "cached": 1}
-    statuses = [one.status for one in listed(rig.store.history.iterations(each))]
+    statuses = [one.status for one in listed(rig.store.history.iterations(each.loop.id))]
     assert statuses == ["skipped", "ok", "failed", "cached", "ok", "dropped"]
 
 

@@ -96,6 +96,7 @@ def awkward_values(field):
         FieldDescriptor.TYPE_STRING: [[text] for text in TEXTS] if field.is_repeated else TEXTS,
         FieldDescriptor.TYPE_BYTES: [b"", b"\xff\xfe\0", b"\0"],
         FieldDescriptor.TYPE_BOOL: [True],
+        FieldDescriptor.TYPE_DOUBLE: [float("nan"), float("inf"), -1, 1e-300, 1e308],
         FieldDescriptor.TYPE_UINT32: [0, 2**32 - 1],
         FieldDescriptor.TYPE_UINT64: [2**63, 2**64 - 1],
     }[field.type]

@@ -76,6 +76,8 @@ async def test_no_answer_shows_a_secret(server, client):
     no_users_text |= {"SaveWorkingCopy", "GetWorkingCopy", "ListWorkingCopies"}
     no_users_text |= {"GetApproval", "AnswerApproval"}  # They show a step's own masked record.
     no_users_text |= {"CreateToken", "ListTokens", "RevokeToken", "BackfillFlow"}
+    no_users_text |= {"StartBatch", "GetBatch", "StopBatch"}
+    no_users_text |= {"ListBatchRuns"}  # It has refusals, which are stored masked.
     assert_masked(await server.call("RetireFlow", name="leaky"))
     assert {*requests, "CancelRun", "RetireFlow", *no_users_text} == set(SERVICE.methods_by_name)
 

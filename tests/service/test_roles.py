@@ -20,10 +20,10 @@ ANYONE = (
     f"{BY_LINK} WhoAmI SignIn ListRuns GetRun ListSteps ListIterations ListLogs WatchRun ReadResult"
 )
 CALLER = f"{ANYONE} StartRun SendEvent"
-VIEWER = f"{ANYONE} GetFlow ListFlows ListAudit ListExecutors ListNodes"
+VIEWER = f"{ANYONE} GetFlow ListFlows ListAudit ListExecutors ListNodes GetBatch ListBatchRuns"
 OPERATOR = f"{CALLER} {VIEWER} CancelRun ResumeRun ReplayRun ApproveStep ReconcileStep"
 EDITING = "GetFlowSchema CheckFlow ListWorkingCopies"
-OPERATOR += " PauseFlow UnpauseFlow BackfillFlow"
+OPERATOR += " PauseFlow UnpauseFlow BackfillFlow StartBatch StopBatch"
 DEVELOPER = f"{OPERATOR} {EDITING} PublishFlow GetFlowSource SaveWorkingCopy GetWorkingCopy"
 DEVELOPER += " RollbackFlow RetireFlow"
 ADMIN = f"{DEVELOPER} CreateToken ListTokens RevokeToken Backup"
@@ -45,6 +45,8 @@ def client_of(server, token):
 def request_for(method, known):
     """It names the flow `it`, or its run. Beyond that it need not be valid."""
     fields = {name: known[name] for name in known if name in method.input_type.fields_by_name}
+    if method.name == "StartBatch":
+        return {"filter": {"flow": "it"}, "cancel": {}}
     if "Token" in method.name:
         fields.pop("name", None)
     return fields
@@ -83,7 +85,8 @@ async def test_each_token_can_make_just_the_calls_of_its_role(server, client, ht
     async with AsyncClient(server.address, tokens["caller"]) as caller:
         run = await caller.run("it")
     known = {"flow": "it", "name": "it", "run_id": run.id, "event": "paid", "path": "big"}
-    known |= {"result_id": run.output["rows"].id}
+    batch = await client.start_batch(client.calls.resume(""), client.calls.runs(flow="it"))
+    known |= {"batch_id": batch.id, "result_id": run.output["rows"].id}
     known |= {"source": json.dumps({"name": "it", "steps": [{**WAIT, "skip_if": "true"}]})}
 
     for who, token in tokens.items():

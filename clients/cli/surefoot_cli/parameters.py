@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from surefoot.options import FILE, nonempty, text
+from surefoot.options import FILE, nonempty, positive, text
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -42,6 +42,19 @@ def assignment(value: str) -> tuple[str, str]:
     if not (name and equals):
         raise click.BadParameter(f"{value!r} is not NAME=VALUE")
     return name, rest
+
+
+def version(value: str) -> int | str:
+    return value if value == "latest" else positive(value)
+
+
+def rate(value: str) -> float:
+    """Such as `10/s` or `100/m`, as a number a second."""
+    count, _, span = value.partition("/")
+    seconds = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}.get(span)
+    if not (seconds and re.fullmatch(r"\d+(\.\d+)?", count, re.ASCII) and float(count)):
+        raise click.BadParameter(f"{value!r} is not a rate, such as 10/s or 100/m")
+    return float(count) / seconds
 
 
 def time_ago(value: str) -> datetime:

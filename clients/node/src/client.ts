@@ -13,6 +13,9 @@ import type {
   AuditEntry,
   Approval,
   BackfilledRun,
+  Batch,
+  BatchRun,
+  ResumePlan,
   PublishedFlow,
   ExecutorInfo,
   NodeInfo,
@@ -61,6 +64,20 @@ export interface RunFilter {
   error?: string;
   needsPerson?: boolean;
 }
+
+/** What a resume changes. orchestrator.proto explains each field. */
+export interface Repair {
+  again?: boolean;
+  version?: number | "latest";
+  fromPaths?: string[];
+  outputs?: Record<string, Json>;
+  forget?: string[];
+}
+
+export type BatchAction =
+  | { resume: Repair }
+  | { replay: { again?: boolean; version?: number } }
+  | { cancel: { noUndo?: boolean } };
 
 export class Client {
   readonly #connection: Connection;
@@ -204,9 +221,49 @@ export class Client {
     return this.#run((api) => api.cancelRun, request, options);
   }
 
-  resume(runId: string, options: Change & { again?: boolean } = {}): Promise<Run> {
-    const request = { runId, again: options.again, ...id(options) };
+  resume(runId: string, options: Change & Repair = {}): Promise<Run> {
+    const request = { runId, ...repairRequest(options), ...id(options) };
     return this.#run((api) => api.resumeRun, request, options);
+  }
+
+  /** What `resume` with these options would keep, and what it would run. */
+  async planResume(runId: string, options: Abortable & Repair = {}): Promise<ResumePlan> {
+    const request = { runId, ...repairRequest(options), dryRun: true };
+    return (await this.#call((api) => api.resumeRun, request, options)).plan!;
+  }
+
+  /** Has the server resume, replay or cancel every run that matches. `rate` is in runs a second. */
+  async startBatch(
+    wanted: BatchAction,
+    filter: RunFilter,
+    options: Change & { rate?: number; maxRuns?: number; dryRun?: boolean } = {},
+  ): Promise<Batch> {
+    const action =
+      "resume" in wanted
+        ? ({ case: "resume", value: repairRequest(wanted.resume) } as const)
+        : "replay" in wanted
+          ? ({ case: "replay", value: wanted.replay } as const)
+          : ({ case: "cancel", value: wanted.cancel } as const);
+    const { rate, maxRuns, dryRun } = options;
+    const request = { action, filter: filterRequest(filter), rate, maxRuns, dryRun };
+    return (await this.#call((api) => api.startBatch, { ...request, ...id(options) }, options))
+      .batch!;
+  }
+
+  /** With `wait`, it returns once no run remains. */
+  async getBatch(batchId: string, options: Abortable & { wait?: boolean } = {}): Promise<Batch> {
+    const request = { batchId, wait: options.wait };
+    return (await this.#call((api) => api.getBatch, request, options)).batch!;
+  }
+
+  async *batchRuns(batchId: string, { refusedOnly = false } = {}): AsyncGenerator<BatchRun> {
+    for await (const page of this.#pages((api) => api.listBatchRuns, { batchId, refusedOnly })) {
+      yield* this.#plain(page.runs);
+    }
+  }
+
+  async stopBatch(batchId: string, options: Change = {}): Promise<Batch> {
+    return (await this.#call((api) => api.stopBatch, { batchId, ...id(options) }, options)).batch!;
   }
 
   /** Returns the new run. */
@@ -380,6 +437,12 @@ export class Client {
   #plain<T>(message: T): Plain<T> {
     return plain(message, (id) => this.#readLarge(id));
   }
+}
+
+function repairRequest({ again, version, fromPaths, outputs = {}, forget }: Repair) {
+  const texts = Object.entries(outputs).map(([path, output]) => [path, toJson(output)] as const);
+  const number = version === "latest" ? 0 : version;
+  return { again, version: number, fromPaths, outputs: Object.fromEntries(texts), forget };
 }
 
 function filterRequest({ since, until, ...rest }: RunFilter) {

@@ -17,6 +17,8 @@ from surefoot.records import (
     Approval,
     AuditEntry,
     BackfilledRun,
+    Batch,
+    BatchRun,
     ExecutorInfo,
     Flow,
     Identity,
@@ -26,12 +28,13 @@ from surefoot.records import (
     NewToken,
     NodeInfo,
     PublishedFlow,
+    ResumePlan,
     Run,
     Step,
     TokenInfo,
     Update,
 )
-from surefoot.rpc import Call, paged, streamed, unary
+from surefoot.rpc import Call, method_name, paged, streamed, unary
 from surefoot.v1 import orchestrator_pb2 as api
 
 PAGE_SIZE = 1000
@@ -150,6 +153,8 @@ class Calls:
         version: int | None = None,
         draft: int = 0,
         subflow_drafts: Mapping[str, int] | None = None,
+        step: str | None = None,
+        with_run: str | None = None,
         labels: Mapping[str, str] | None = None,
         request_id: str | None = None,
     ) -> Call[Run]:
@@ -162,6 +167,8 @@ class Calls:
             version=version or 0,
             draft=draft,
             subflow_drafts=subflow_drafts,
+            step=step or "",
+            with_run=with_run or "",
             labels=labels,
             request_id=request_id or _new_id(),
         )
@@ -323,15 +330,75 @@ class Calls:
         *,
         again: bool = False,
         ended_at: datetime | None = None,
+        version: int | Literal["latest"] | None = None,
+        from_paths: Iterable[str] = (),
+        outputs: Mapping[str, Json] | None = None,
+        forget: Iterable[str] = (),
         request_id: str | None = None,
     ) -> Call[Run]:
         """Goes on with a failed run from the steps that failed, or releases a held one."""
         request = api.ResumeRunRequest(
-            run_id=run_id, again=again, request_id=request_id or _new_id()
+            run_id=run_id,
+            again=again,
+            ended_at=_timestamp(ended_at),
+            version=0 if version == "latest" else version,
+            from_paths=_texts(from_paths),
+            outputs={path: values.dump(it, "an output") for path, it in (outputs or {}).items()},
+            forget=_texts(forget),
+            request_id=request_id or _new_id(),
         )
-        if ended_at:
-            request.ended_at.FromDatetime(ended_at)
         return Call(request, self._run)
+
+    @unary
+    def plan_resume(self, /, run_id: str, **options: Any) -> Call[ResumePlan]:
+        """Says what `resume` with these options would keep, and what it would run."""
+        request = self.resume(run_id, **options).request
+        request.dry_run = True
+        return Call(request, lambda answer: self.record(answer.plan))
+
+    @unary
+    def start_batch(
+        self,
+        command: Call[Run],
+        runs: Call[Iterable[Run]],
+        *,
+        rate: float | None = None,
+        max_runs: int | None = None,
+        dry_run: bool = False,
+        request_id: str | None = None,
+    ) -> Call[Batch]:
+        """Has the server give a command such as `calls.resume("")` to all of `calls.runs(…)`."""
+        action = method_name(command.request).removesuffix("Run").lower()
+        request = api.StartBatchRequest(
+            filter=runs.request,
+            rate=rate or 0,
+            max_runs=max_runs,
+            dry_run=dry_run,
+            request_id=request_id or _new_id(),
+            **{action: command.request},
+        )
+        getattr(request, action).request_id = ""
+        return Call(request, lambda answer: self.record(answer.batch))
+
+    @unary
+    def get_batch(self, batch_id: str, *, wait: bool = False) -> Call[Batch]:
+        """Reads how far a batch has got. With `wait`, once no run remains."""
+        request = api.GetBatchRequest(batch_id=batch_id, wait=wait)
+        return Call(request, lambda answer: self.record(answer.batch))
+
+    @paged
+    def batch_runs(self, batch_id: str, *, refused_only: bool = False) -> Call[Iterable[BatchRun]]:
+        """Lists what became of a batch's runs."""
+        request = api.ListBatchRunsRequest(
+            batch_id=batch_id, refused_only=refused_only, page_size=PAGE_SIZE
+        )
+        return Call(request, lambda page: map(self.record, page.runs))
+
+    @unary
+    def stop_batch(self, batch_id: str, *, request_id: str | None = None) -> Call[Batch]:
+        """Leaves the runs that a batch has not come to as they are."""
+        request = api.StopBatchRequest(batch_id=batch_id, request_id=request_id or _new_id())
+        return Call(request, lambda answer: self.record(answer.batch))
 
     @unary
     def replay(

@@ -303,6 +303,36 @@ class PublishedFlow(Flow):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ResumePlan:
+    version: int = 0
+    kept: tuple[str, ...] = ()
+    kept_count: int = 0
+    will_run: tuple[str, ...] = ()
+    will_run_count: int = 0
+    given: tuple[str, ...] = ()
+    forgotten: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batch:
+    id: str = ""
+    action: str
+    by: str = ""
+    created_at: datetime | None = None
+    matched: int = 0
+    done: int = 0
+    refused: int = 0
+    remaining: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchRun:
+    run_id: str
+    result_run_id: str | None = None
+    problem: Problem | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class TokenInfo:
     name: str
     role: str

@@ -34,6 +34,9 @@ async def check_request(rule: Rule, token: Token, request: Any, store: SqlStore)
         return
     if rule.scope == "flow":
         check_flow(request.flow if hasattr(request, "flow") else request.name)
+        if other := getattr(request, "with_run", ""):
+            for _, top_flow, _ in await store.history.origin_of_run(other):
+                check_flow(top_flow)
     elif rule.scope == "run":
         for flow, top_flow, starter in await store.history.origin_of_run(request.run_id):
             if not _covers(token, top_flow, starter):

@@ -1,11 +1,12 @@
 """The calls that start and change runs."""
 
+import json
 from typing import Any, get_args
 
 from surefoot.v1 import orchestrator_pb2 as pb
 from surefoot.v1 import run_pb2
 from surefoot_server import data
-from surefoot_server.api import fields
+from surefoot_server.api import commands, fields
 from surefoot_server.api.authentication import named_token
 from surefoot_server.api.reading import Reading
 from surefoot_server.api.requests import request_keys
@@ -13,11 +14,9 @@ from surefoot_server.engine import Engine, RunRequest
 from surefoot_server.engine.state import (
     ApprovalAnswer,
     Approve,
-    Cancel,
     Command,
     Reconcile,
-    Replay,
-    Resume,
+    Trial,
     Verdict,
 )
 
@@ -36,6 +35,7 @@ class Changing:
             subflow_drafts={name: -number for name, number in request.subflow_drafts.items()},
             no_cache=request.no_cache,
             token=named_token(),
+            trial=_trial(request),
             labels=dict(request.labels),
         )
         wait, request.wait = request.wait, False  # Either way it is the same request.
@@ -51,16 +51,19 @@ class Changing:
         return pb.SendEventResponse(run_id=run_id)
 
     async def ReplayRun(self, request: pb.ReplayRunRequest) -> pb.ReplayRunResponse:
-        replay = Replay(_run_id(request), request.version, request.again)
+        replay = commands.replay(request, _run_id(request))
         return pb.ReplayRunResponse(run=await self._send(replay, request))
 
     async def CancelRun(self, request: pb.CancelRunRequest) -> pb.CancelRunResponse:
-        run = await self._send(Cancel(_run_id(request), request.no_undo), request)
+        run = await self._send(commands.cancel(request, _run_id(request)), request)
         await self._engine.follow(run.root_run_id or run.id)
         return pb.CancelRunResponse(run=run)
 
     async def ResumeRun(self, request: pb.ResumeRunRequest) -> pb.ResumeRunResponse:
-        resume = Resume(_run_id(request), fields.time(request, "ended_at"), request.again)
+        resume = commands.resume(request, _run_id(request))
+        if resume.dry_run:
+            plan = pb.ResumePlan(**json.loads(await self._engine.send(resume)))
+            return pb.ResumeRunResponse(run=await self._reading.show(resume.run), plan=plan)
         return pb.ResumeRunResponse(run=await self._send(resume, request))
 
     async def ApproveStep(self, request: pb.ApproveStepRequest) -> pb.ApproveStepResponse:
@@ -88,6 +91,15 @@ class Changing:
 
     async def _send(self, command: Command, request: Any) -> run_pb2.Run:
         return await self._reading.show(await self._engine.send(command, *request_keys(request)))
+
+
+def _trial(request: pb.StartRunRequest) -> Trial | None:
+    if not (request.step or request.with_run):
+        return None
+    if not request.draft:  # Or it would count as a run of the flow, such as its last success.
+        raise fields.invalid("draft", "only a step of a draft can be tried")
+    path, run_id = (fields.text(request, name, required=True) for name in ("step", "with_run"))
+    return Trial(path, run_id)
 
 
 def _run_id(request: Any) -> str:

@@ -60,8 +60,12 @@ def version(request: Any) -> int:
 
 def json_value(request: Message, field: str, default: Json) -> Json:
     written = getattr(request, field)
+    return parse_json(written, field) if written else default
+
+
+def parse_json(written: str, field: str) -> Json:
     try:
-        return data.parse(written) if written else default
+        return data.parse(written)
     except data.TooLarge as error:
         raise invalid(field, str(error), "too_large") from None
     except data.InvalidData as error:

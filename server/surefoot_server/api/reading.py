@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 from surefoot.v1 import orchestrator_pb2 as pb
 from surefoot.v1 import run_pb2
+from surefoot_server import data
 from surefoot_server.api import authorization, fields, views
 from surefoot_server.api.authentication import CALLER
 from surefoot_server.engine import Engine
@@ -37,6 +38,9 @@ class Reading:
         cursor = await self._history.last_change(run.root)
         stored = await self._find(run.id, request.brief)
         response = pb.GetRunResponse(run=views.run(stored), cursor=cursor)
+        if request.with_vars:
+            own, servers = data.load(await self._history.variables(run.root))
+            response.vars_json = self._engine.ports.secrets.masker.json(data.dump(servers | own))
         if not request.omit_steps:
             steps = await self._steps(run, pb.ListStepsRequest(brief=request.brief))
             response.steps.extend(steps.steps)
@@ -61,7 +65,9 @@ class Reading:
         if loop is None or loop.kind != "loop":
             raise refusal("unknown_step", f"run {run.id} has not reached a loop '{path}'")
         start = fields.number_token(request, min(request.from_index, 2**62))
-        found = self._history.iterations(loop, start, request.failed_only)
+        found = self._history.iterations(
+            loop.loop.id if loop.loop else "", start, request.failed_only
+        )
         iterations, token = await fields.page(
             request.page_size, found, views.iteration, lambda last: last.index + 1
         )

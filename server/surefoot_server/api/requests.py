@@ -7,8 +7,8 @@ from contextvars import ContextVar
 from copy import copy
 from typing import Any
 
-from google.protobuf import json_format
 from google.protobuf.message import Message
+from google.protobuf.timestamp_pb2 import Timestamp
 
 from surefoot_server import data
 from surefoot_server.api import fields
@@ -26,7 +26,15 @@ _MOST_REQUEST_ID = 256
 _NOT_AUDITED = frozenset(
     {
         *("flow", "run_id", "request_id", "wait", "link"),
-        *("inputs_json", "vars_json", "data_json", "source", "source_bytes", "files"),
+        *(
+            "inputs_json",
+            "vars_json",
+            "data_json",
+            "output_json",
+            "source",
+            "source_bytes",
+            "files",
+        ),
     }
 )
 _MOST_AUDITED_TEXT = 1000
@@ -62,7 +70,7 @@ def audit_entry(request: Any) -> AuditEntry | None:
 
 def _asked(request: Message) -> dict[str, Json]:
     return {
-        field.name: _plain(value)
+        field.name: _plain(sorted(value) if field.name == "outputs" else value)
         for field, value in request.ListFields()
         if field.name not in _NOT_AUDITED
     }
@@ -74,7 +82,7 @@ def _plain(value: Any) -> Json:
     if isinstance(value, int | float):
         return value
     if isinstance(value, Message):
-        return _plain(json_format.MessageToDict(value, preserving_proto_field_name=True))
+        return value.ToJsonString() if isinstance(value, Timestamp) else _asked(value)
     if hasattr(value, "items"):
         return {_plain(key): _plain(member) for key, member in value.items()}
     return [_plain(item) for item in value]

@@ -14,7 +14,7 @@ _Code = grpc.StatusCode
 _CODES = {
     "unauthenticated": _Code.UNAUTHENTICATED,
     "forbidden": _Code.PERMISSION_DENIED,
-    "unknown_token": _Code.NOT_FOUND,
+    **dict.fromkeys(("unknown_token", "unknown_batch"), _Code.NOT_FOUND),
     **dict.fromkeys(("request_id_reused", "token_exists"), _Code.ALREADY_EXISTS),
     "internal_error": _Code.INTERNAL,
     "database_unavailable": _Code.UNAVAILABLE,
@@ -26,7 +26,13 @@ _CODES = {
     **dict.fromkeys(
         (
             *("run_ended", "not_resumable", "not_replayable", "already_replayed"),
-            *("missing_key", "newer_data", "version_conflict", "stale_working_copy"),
+            *(
+                "missing_key",
+                "newer_data",
+                "version_conflict",
+                "unsafe_resume",
+                "stale_working_copy",
+            ),
             *("not_waiting", "not_undecided", "undecided_outcome", "damaged_record"),
         ),
         _Code.FAILED_PRECONDITION,
@@ -55,10 +61,7 @@ def details_of(refused: Refused) -> tuple[grpc.StatusCode, str, list[Message]]:
 
     listed, violations = flow_pb2.Problems(), error_details_pb2.BadRequest()
     for problem in refused.problems:
-        fields = {key: value for key, value in asdict(problem).items() if value}
-        fields = {key: value for key, value in fields.items() if key not in ("field", "pointer")}
-        line = fields.pop("line", 0)
-        listed.problems.add(line=line, **{key: _short(text) for key, text in fields.items()})
+        listed.problems.append(problem_message(problem))
         if len(violations.field_violations) < 3:
             violations.field_violations.add(
                 field=_short(_place(problem)), description=_short(problem.message)
@@ -67,6 +70,13 @@ def details_of(refused: Refused) -> tuple[grpc.StatusCode, str, list[Message]]:
             break
     listed.omitted = len(refused.problems) - len(listed.problems)
     return code, message, [listed, violations] if code is _Code.INVALID_ARGUMENT else [listed]
+
+
+def problem_message(problem: Problem) -> flow_pb2.Problem:
+    fields = {key: value for key, value in asdict(problem).items() if value}
+    fields = {key: value for key, value in fields.items() if key not in ("field", "pointer")}
+    line = fields.pop("line", 0)
+    return flow_pb2.Problem(line=line, **{key: _short(text) for key, text in fields.items()})
 
 
 def _place(problem: Problem) -> str:

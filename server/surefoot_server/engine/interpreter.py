@@ -81,15 +81,16 @@ def _enter(step: Step, frame: Frame, path: str, record: StepRecord | None) -> St
     if record:
         record.layers.redo |= record.finished
         record.reopen(resumes)
+        if record.kind != step.kind and not record.succeeded:  # It is on another version now.
+            record.kind, record.kind_state = step.kind, None
     else:
-        name = printable(step.name)
-        record = StepRecord(run.root, path, frame.tries, run.id, step.id, name, step.kind, now)
-        if around := frame.enclosing:
-            record.parent_path = around.path
-            record.parent_position = around.position if around.run == run.id else 0
+        record = StepRecord(run.root, path, frame.tries, run.id, step.id, "", step.kind, now)
         record.resumes, record.is_cleanup = resumes, frame.duty == "cleanup"
         # After a resume, steps further on may have records although this one had none.
         frame.fresh = frame.fresh or not resumes
+    record.run, record.name, around = run.id, printable(step.name), frame.enclosing
+    record.parent_path = around.path if around else ""
+    record.parent_position = around.position if around and around.run == run.id else 0
     walk.state.save_step(record)
     return record
 
@@ -100,7 +101,7 @@ def _is_redone(step: Step, record: StepRecord, run: RunRecord) -> bool:
         return True
     is_later = run.redo_from is not None and record.position > run.redo_from
     is_harmless = step.kind in ("transform", "if", "scope", "parallel") and not step.wait_after
-    return is_later and is_harmless and record.status == "success"
+    return is_later and is_harmless and record.kind == step.kind and record.status == "success"
 
 
 def _leave(context: StepContext, early: Exit | None) -> None:

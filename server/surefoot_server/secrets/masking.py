@@ -26,6 +26,10 @@ class Masker:
         self._secrets = frozenset(secret for secret in secrets if secret.strip())
         self._forms, self._json_forms = _search_terms(self._secrets)
 
+    @property
+    def values(self) -> frozenset[str]:
+        return self._secrets
+
     def extended(self, secrets: Iterable[str]) -> "Masker":
         combined = self._secrets.union(secrets)
         return self if combined == self._secrets else Masker(combined)

@@ -13,6 +13,7 @@ UPDATE runs SET hold = 'backup', status = 'queued', needs_person = 1, live = 0, 
 WHERE ended_at IS NULL AND parent = '' AND state NOT LIKE '%"cancelling":true%';
 UPDATE schedules SET restored = 1, next_due = 0;
 DELETE FROM inbox WHERE request != '';
+DELETE FROM batch_runs;
 DELETE FROM requests WHERE status = 'pending'
 """
 

@@ -1,5 +1,6 @@
 """What people are shown: committed rows, masked, with users' data left as the text that it is."""
 
+import asyncio
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -122,6 +123,18 @@ class History:
         order = "position + 0" if paths or needs or run.parent else "position"
         return self._steps(where, order, after, brief)
 
+    async def summaries(self, root: str) -> AsyncIterator[StepRecord]:
+        """All of a top-level run's steps, without values. Raises if one cannot be read."""
+        where, columns = _Where().add("root = ?", root), f"{rows.STEP_COLUMNS}, state"
+        async for row in self._scan(columns, "steps", where, "position", 0):
+            yield rows.read_step(row, row[-1])
+            await asyncio.sleep(0)  # Reading SQLite never gives way by itself.
+
+    async def variables(self, run_id: str) -> str:
+        """A JSON list of those that the request gave and those of the server."""
+        found = await self._fetch("SELECT variables FROM arguments WHERE run = ?", run_id)
+        return str(found[0][0]) if found else "[{}, {}]"
+
     def changed_steps(
         self, run: RunRecord, after: int, until: int, brief: bool
     ) -> AsyncIterator[StoredStep]:
@@ -160,9 +173,9 @@ class History:
             yield change, LogEntry(*entry)
 
     async def iterations(
-        self, loop: StepRecord, start: int = 0, failed_only: bool = False
+        self, loop_id: str, start: int = 0, failed_only: bool = False
     ) -> AsyncIterator[Iteration]:
-        where = _Where().add("loop = ?", loop.loop.id if loop.loop else "")
+        where = _Where().add("loop = ?", loop_id)
         if failed_only:
             where.add("status = 'failed'")
         columns = "number, item, started_at, status, ended_at"

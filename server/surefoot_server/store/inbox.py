@@ -80,8 +80,7 @@ class Inbox:
             while receipt.status == "pending":
                 receipt = await self._await_answer(key, answered) or receipt
         if receipt.status == "refused":
-            is_unmet, problems = json.loads(receipt.answer)
-            raise (Unmet if is_unmet else Refused)(*(Problem(**it) for it in problems))
+            raise read_refusal(receipt.answer)
         return receipt.answer
 
     async def messages(self, limit: int) -> list[Envelope]:
@@ -134,6 +133,11 @@ class Inbox:
                 _DECODER, self._protection.sealer.unseal(text) if is_sealed else text
             )
         return None
+
+
+def read_refusal(answer: str) -> Refused:
+    is_unmet, problems = json.loads(answer)
+    return (Unmet if is_unmet else Refused)(*(Problem(**it) for it in problems))
 
 
 def _read_audit(text: str) -> AuditEntry | None:

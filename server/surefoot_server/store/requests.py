@@ -58,10 +58,14 @@ async def once(
             continue
         if key.id in known:
             transaction.execute("DELETE FROM requests WHERE id = ? AND status = 'refused'", key.id)
-        statement = "INSERT INTO requests (id, digest, answer, run, status) VALUES (?, ?, ?, ?, ?)"
-        transaction.execute(statement, key.id, key.digest, *receipt)
+        keep(transaction, key, receipt)
         known[key.id] = key.digest, receipt
     return receipt
+
+
+def keep(transaction: Transaction, key: RequestKey, receipt: Receipt) -> None:
+    statement = "INSERT INTO requests (id, digest, answer, run, status) VALUES (?, ?, ?, ?, ?)"
+    transaction.execute(statement, key.id, key.digest, *receipt)
 
 
 def _match(keys: Sequence[RequestKey], known: Known) -> Receipt | None:

@@ -41,8 +41,7 @@ async def keep_tidy(store: SqlStore, clock: Clock, keep_for: float | None) -> No
         await remove_expired(store, clock.now())
         await remove_runs(store, clock.now() - keep_for if keep_for else 0)
         if keep_for:
-            old_events = f"run = '' AND action = 'send' AND time < {clock.now() - keep_for}"
-            await _delete(store, "audit", "id", old_events, 2000)
+            await remove_old_requests(store, clock.now() - keep_for)
         await sleep(clock, min(keep_for or _TIDY_EVERY, _TIDY_EVERY))
 
 
@@ -54,6 +53,19 @@ async def remove_expired(store: SqlStore, now: float) -> None:
     await _delete(store, "events", "id", f"root = '' AND sent_at < {sent_before - HOUR}", 200)
     first, last = events.receipt_name(0), events.receipt_name(max(sent_before, 0))
     await _delete(store, "requests", "id", f"run >= '{first}' AND run < '{last}'", 2000)
+
+
+async def remove_old_requests(store: SqlStore, cutoff: float) -> None:
+    """What is on record of events and batches, which no one run takes with it."""
+    actions = "'send', 'start_batch', 'stop_batch'"
+    old_entries = f"run = '' AND action IN ({actions}) AND time < {cutoff}"
+    await _delete(store, "audit", "id", old_entries, 2000)
+    old = (
+        f"created_at < {cutoff} AND NOT EXISTS (SELECT 1 FROM batch_runs WHERE batch = batches.id)"
+    )
+    of_old = f"run IN (SELECT 'batch ' || id FROM batches WHERE {old})"
+    await _delete(store, "requests", "id", of_old, 2000)
+    await _delete(store, "batches", "id", old, 200)
 
 
 async def remove_runs(store: SqlStore, cutoff: float) -> None:

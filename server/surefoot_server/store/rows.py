@@ -54,8 +54,7 @@ _RUN_SCHEDULING = f"UPDATE runs SET ({_SCHEDULING}) = (?, ?, ?, ?, ?, ?) WHERE i
 _STEP = upsert(
     "steps",
     "root, path, tries",
-    "change, progress, needs, inputs, large, state, output, propagated, sealed",
-    fixed="run, position",
+    "run, position, change, progress, needs, inputs, large, state, output, propagated, sealed",
 )
 _ITERATION = upsert(
     "iterations",
@@ -66,7 +65,7 @@ _ITERATION = upsert(
 _PAGE = upsert("pages", "list, start", "count, items, sealed", fixed="root")
 _CACHE = upsert("cache", "key", "root, expires_at, folder, large, output, sealed")
 _VALUE = "INSERT INTO stored_values VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
-_ARGUMENTS = "INSERT INTO arguments VALUES (?, ?, ?, ?, ?, ?)"
+_ARGUMENTS = upsert("arguments", "run", "incomplete, large, inputs, variables, sealed")
 _LABEL = "INSERT INTO labels (name, value, run) VALUES (?, ?, ?)"
 _LOG = "INSERT INTO logs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
 

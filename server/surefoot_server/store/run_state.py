@@ -47,6 +47,7 @@ from surefoot_server.store import (
 )
 from surefoot_server.store.codec import UNREADABLE, Protection, read_value, unseal
 from surefoot_server.store.database import Database, Operation, Row, Transaction
+from surefoot_server.store.history import History
 from surefoot_server.store.inbox import Inbox
 from surefoot_server.store.rows import Rows, Write
 from surefoot_server.store.writer import Save, Writer
@@ -224,6 +225,10 @@ class SqlRunState:
         except UNREADABLE:
             raise Damaged(Error("damaged_record", "the run's inputs cannot be read")) from None
 
+    def replace_arguments(self, arguments: Arguments) -> None:
+        self._write(*self._rows().arguments(self.root.id, arguments))
+        self.has_stored_values |= type(arguments.inputs) is StoredValue
+
     def save_run(self, run: RunRecord) -> None:
         self._dirty_runs[run.id] = run
         self._touch()
@@ -256,6 +261,14 @@ class SqlRunState:
         if which == "undecided":
             return [step for step in found if step.undecided]
         return [it for it in found if not (it.exit if which == "unended" else it.finished)]
+
+    async def step_summaries(self) -> AsyncIterator[StepRecord]:
+        await self.commit()
+        async for step in History(self._database).summaries(self.root.id):
+            yield step
+
+    def iterations(self, loop_id: str) -> AsyncIterator[Iteration]:
+        return History(self._database).iterations(loop_id)
 
     def save_step(self, step: StepRecord) -> None:
         key = step.path, step.tries

@@ -147,6 +147,14 @@ CREATE TABLE requests (
     answer TEXT NOT NULL
 );
 CREATE INDEX requests_by_run ON requests (run);
+CREATE TABLE batches (
+    id TEXT PRIMARY KEY, flows TEXT NOT NULL, created_at DOUBLE PRECISION NOT NULL,
+    matched BIGINT NOT NULL, rate DOUBLE PRECISION NOT NULL, next_at DOUBLE PRECISION NOT NULL,
+    message TEXT NOT NULL, audit TEXT NOT NULL
+);
+CREATE TABLE batch_runs (
+    batch TEXT NOT NULL, run TEXT NOT NULL, ended_at DOUBLE PRECISION, PRIMARY KEY (batch, run)
+);
 CREATE TABLE tokens (
     name TEXT PRIMARY KEY, role TEXT NOT NULL, flows TEXT NOT NULL, digest TEXT NOT NULL,
     created_at DOUBLE PRECISION NOT NULL, expires_at DOUBLE PRECISION

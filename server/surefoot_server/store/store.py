@@ -27,6 +27,7 @@ from surefoot_server.engine.state import (
     NewRun,
     Permit,
     RequestKey,
+    RunRecord,
     StepRecord,
     StoredValue,
     executor_key,
@@ -35,6 +36,7 @@ from surefoot_server.flows.model import Flow
 from surefoot_server.problems import Refused, refusal
 from surefoot_server.secrets import Masker
 from surefoot_server.store import audit, breakers, events, permits, requests, rows
+from surefoot_server.store.batches import Batches
 from surefoot_server.store.catalog import Catalog, read_status
 from surefoot_server.store.codec import Protection
 from surefoot_server.store.database import Database, Operation, Transaction, placeholders
@@ -69,6 +71,7 @@ class SqlStore:
         self._clock = clock
         self._protection = protection
         self._inbox = Inbox(database, writer, clock, protection, self.ownership)
+        self.batches = Batches(database, writer, self._inbox, clock)
         self._shared = Shared(
             database,
             writer,
@@ -273,6 +276,13 @@ class SqlStore:
         await self.commit()  # A place that is being taken must not be missed.
         if await self.database.fetch("SELECT 1 FROM permits WHERE key = ? LIMIT 1", key):
             await self.writer.run(partial(permits.dismiss, key=key))
+
+    async def copy_of_run(self, run_id: str) -> tuple[RunState, RunRecord] | None:
+        for root in await self._column("SELECT root FROM runs WHERE id = ?", run_id):
+            state = await SqlRunState.load_root(self._shared, root)
+            if state and (run := await state.run(run_id)):
+                return state, run
+        return None
 
     async def peek_step(self, permit: Permit) -> StepRecord | None:
         path, _, tries = permit.holder.partition(" ")

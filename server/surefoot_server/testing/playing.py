@@ -22,7 +22,7 @@ from surefoot_server.testing import expectations, step_names
 from surefoot_server.testing.cases import Case
 from surefoot_server.testing.harness import Harness
 from surefoot_server.testing.mocks import Mocks
-from surefoot_server.testing.timeline import timeline
+from surefoot_server.testing.timeline import Event, events_so_far, timeline
 from surefoot_server.testing.virtual_time import START, VirtualClock
 
 
@@ -58,8 +58,13 @@ async def _play(case: Case, flows: list[Flow], clock: VirtualClock, mocks: Mocks
         run_id = await harness.engine.start(RunRequest(flows[0].name, case.inputs, case.vars))
         if mistakes := step_names.check(case, flows):
             return Result(mistakes)
+        earlier: list[Event] = []
         for event in sorted(case.events, key=lambda event: parse_duration(event["at"])):
             await clock.rest(until=START + parse_duration(event["at"]))
+            if "resume" in event:
+                run = await harness.run(run_id)
+                earlier = events_so_far(run, await harness.steps(run), earlier)
+                earlier.append((clock.now(), "the run: resumed"))
             try:
                 await act(harness, run_id, event)
             except Refused as refused:
@@ -70,7 +75,7 @@ async def _play(case: Case, flows: list[Flow], clock: VirtualClock, mocks: Mocks
         steps = await harness.steps(run)
         failures = expectations.of_run(case.expect, run, steps, mocks)
         failures = [*dict.fromkeys(mocks.faults), *failures]
-        return Result(failures, timeline(run, steps) if failures else [])
+        return Result(failures, timeline(run, steps, earlier) if failures else [])
     finally:
         await harness.close()
         await database.close()

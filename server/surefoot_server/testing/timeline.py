@@ -1,6 +1,8 @@
 """What a run did and when, in words."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
 
 from surefoot_server.engine.state import Error, RunRecord, StepRecord
 from surefoot_server.flows.durations import format_duration
@@ -8,12 +10,24 @@ from surefoot_server.flows.durations import format_duration
 _MOST_LINES = 200
 
 
-def timeline(run: RunRecord, steps: list[StepRecord]) -> list[str]:
-    """`steps` are in the order of their last change, which settles what came first in a moment."""
+Event: TypeAlias = tuple[float, str]
+
+
+def events_so_far(run: RunRecord, steps: list[StepRecord], earlier: Sequence[Event]) -> list[Event]:
+    """`steps` are in the order of their last change, which settles what came first in a moment.
+
+    A resume overwrites how steps and the run ended, so `earlier` has the events up to the last.
+    """
     events = [(time, f"{step.path}: {text}") for step in steps for time, text in _events(step)]
+    told = Counter(earlier)
+    events = [*earlier, *(Counter(events) - told).elements()]
     events.sort(key=lambda event: event[0])
     last = run.ended_at or (events[-1][0] if events else run.created_at)
-    events.append((last, f"the run: {run.status}{_cause(run.error)}"))
+    return [*events, (last, f"the run: {run.status}{_cause(run.error)}")]
+
+
+def timeline(run: RunRecord, steps: list[StepRecord], earlier: Sequence[Event] = ()) -> list[str]:
+    events = events_so_far(run, steps, earlier)
     lines = [
         f"{format_duration(round(time - run.created_at, 3)):>10}  {text}" for time, text in events
     ]

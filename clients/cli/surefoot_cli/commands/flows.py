@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import click
+
 from surefoot_cli import parameters
 from surefoot_cli.app import command
 from surefoot_cli.display.text import line, notice, print_table
@@ -72,11 +74,13 @@ async def flows(settings: Settings) -> None:
 
 
 @command(OFFLINE)
-def schema(settings: Settings) -> None:
+@click.option("--tests", is_flag=True, help="That of test files instead.")
+def schema(settings: Settings, tests: bool) -> None:
     """Print the JSON Schema of flow files."""
     from surefoot_server.flows import flow_schema
+    from surefoot_server.testing.json_schema import tests_schema
 
-    print(json.dumps(flow_schema(), indent=2))
+    print(json.dumps(tests_schema() if tests else flow_schema(), indent=2))
 
 
 def describe(flow: "Flow") -> dict[str, object]:

@@ -9,6 +9,7 @@ from surefoot.options import FILE, nonempty, positive
 from surefoot_cli import parameters
 from surefoot_cli.app import Handler, command
 from surefoot_cli.display.text import notice
+from surefoot_cli.errors import UsageError
 from surefoot_cli.parameters import assignment
 from surefoot_cli.settings import RUNNER, Settings
 
@@ -38,6 +39,8 @@ def _start_options(handler: Handler) -> Handler:
 @click.argument("file", type=FILE)
 @_start_options
 @click.option("--publish", is_flag=True, help="Publish it first, which arms its triggers.")
+@click.option("--step", type=nonempty, metavar="PATH", help="Run only this step.")
+@click.option("--with-run", type=nonempty, metavar="RUN", help="The run whose outputs it sees.")
 async def run(
     settings: Settings,
     file: Path,
@@ -47,20 +50,25 @@ async def run(
     labels: dict[str, str],
     no_cache: bool,
     publish: bool,
+    step: str | None,
+    with_run: str | None,
 ) -> int:
     """Run a flow file as a draft."""
     from surefoot_cli import connection, flow_files, following, inputs, sharing
     from surefoot_server.flows.inputs import bind_inputs
     from surefoot_server.flows.kinds import FOLDER_DEPENDENT
 
+    if bool(step) != bool(with_run) or (step and publish):
+        raise UsageError("--step and --with-run go together, and not with --publish")
     found = flow_files.read_with_neighbours(file)
     flow = found[0]
     types = {name: each.type for name, each in (flow.inputs or {}).items()}
     values = inputs.gather(input_files, typed_inputs, types)
-    bind_inputs(flow, values)  # Refuses them before anything is created.
+    if not with_run:
+        bind_inputs(flow, values)  # Refuses them before anything is created.
     kinds = {step.kind for each in found for step in each.all_steps()}
     intent = sharing.Intent(advances=True, starts=True, uses_folder=bool(kinds & FOLDER_DEPENDENT))
-    async with connection.connect(settings, intent, create=True) as client:
+    async with connection.connect(settings, intent, create=not with_run) as client:
         stored = await flow_files.publish(client, found, draft=not publish)
         starting = client.start(
             flow.name,
@@ -70,6 +78,8 @@ async def run(
             no_cache=no_cache,
             version=stored[flow.name].version,
             draft=stored[flow.name].draft,
+            step=step,
+            with_run=with_run,
             subflow_drafts={name: each.draft for name, each in stored.items() if each.draft},
         )
         return await following.follow_or_cancel(client, starting, settings)

@@ -3,19 +3,20 @@
 import sys
 import textwrap
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from surefoot.options import FILE, nonempty
 from surefoot.words import count
-from surefoot_cli import parameters
 from surefoot_cli.app import command
 from surefoot_cli.display.text import line
-from surefoot_cli.settings import OFFLINE, Settings
+from surefoot_cli.errors import UsageError
+from surefoot_cli.settings import CLIENT, Settings
 
 if TYPE_CHECKING:
     from surefoot_server.testing.cases import Case
@@ -25,11 +26,32 @@ if TYPE_CHECKING:
 _PROGRESS_EVERY = 2.0
 
 
-@command(OFFLINE)
-@parameters.files
+@command(CLIENT)
+@click.argument("files", type=FILE, nargs=-1, metavar="FILE...")
+@click.option("--from-run", type=nonempty, metavar="RUN", help="Print a test that reproduces it.")
 @click.option("--explore", "explore_all", is_flag=True, help="Try every fault in every case.")
-def test(settings: Settings, files: tuple[Path, ...], explore_all: bool) -> int:
+def test(
+    settings: Settings, files: tuple[Path, ...], from_run: str | None, explore_all: bool
+) -> int | Coroutine[Any, Any, None]:
     """Run flow tests in virtual time."""
+    if bool(files) == bool(from_run):
+        raise UsageError("give either test files or --from-run")
+    return _print_case(settings, from_run) if from_run else _test(settings, files, explore_all)
+
+
+async def _print_case(settings: Settings, run_id: str) -> None:
+    from surefoot_cli import connection, reports, reproducing
+    from surefoot_server.flows import read_document
+
+    async with connection.connect(settings) as client:
+        text = await reproducing.case_of_run(client, run_id)
+    if settings.json:
+        await reports.print_json(read_document(text.encode(), "the test").data)
+    else:
+        print(text)
+
+
+def _test(settings: Settings, files: tuple[Path, ...], explore_all: bool) -> int:
     from surefoot_cli.real_scripts import RealScripts
     from surefoot_server import data
     from surefoot_server.expressions import Sandbox

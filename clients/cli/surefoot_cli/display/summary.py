@@ -19,7 +19,7 @@ LISTED_STEPS = 20
 def command(settings: Settings, name: str, *parts: str) -> str:
     """A command to copy, with those typed settings of the present one that it takes."""
     typed: list[str] = []
-    for field, option in options_of(CLIENT if name == "show" else RUNNER).items():
+    for field, option in options_of(CLIENT if name in ("show", "audit") else RUNNER).items():
         if field in settings.typed and field != "json" and not field.endswith("token"):
             value = getattr(settings, field)
             for each in value if option.multiple else [value]:

@@ -1016,6 +1016,8 @@ class StartRunRequest(_message.Message):
     DRAFT_FIELD_NUMBER: _builtins.int
     SUBFLOW_DRAFTS_FIELD_NUMBER: _builtins.int
     LABELS_FIELD_NUMBER: _builtins.int
+    STEP_FIELD_NUMBER: _builtins.int
+    WITH_RUN_FIELD_NUMBER: _builtins.int
     flow: _builtins.str
     """The flow's name."""
     inputs_json: _builtins.str
@@ -1031,6 +1033,11 @@ class StartRunRequest(_message.Message):
     """The version to run. 0 means the latest."""
     draft: _builtins.int
     """A draft to run in place of a version, and drafts to call in place of published subflows."""
+    step: _builtins.str
+    """Run only the step of the draft at this path, with the inputs, variables and earlier outputs of
+    that run. Its output is the run's. Inputs and variables that are given win.
+    """
+    with_run: _builtins.str
     @_builtins.property
     def subflow_drafts(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
     @_builtins.property
@@ -1050,10 +1057,12 @@ class StartRunRequest(_message.Message):
         draft: _builtins.int = ...,
         subflow_drafts: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        step: _builtins.str = ...,
+        with_run: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["draft", b"draft", "flow", b"flow", "inputs_json", b"inputs_json", "labels", b"labels", "no_cache", b"no_cache", "request_id", b"request_id", "subflow_drafts", b"subflow_drafts", "vars_json", b"vars_json", "version", b"version", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["draft", b"draft", "flow", b"flow", "inputs_json", b"inputs_json", "labels", b"labels", "no_cache", b"no_cache", "request_id", b"request_id", "step", b"step", "subflow_drafts", b"subflow_drafts", "vars_json", b"vars_json", "version", b"version", "wait", b"wait", "with_run", b"with_run"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1091,6 +1100,7 @@ class GetRunRequest(_message.Message):
     WAIT_FIELD_NUMBER: _builtins.int
     OMIT_STEPS_FIELD_NUMBER: _builtins.int
     BRIEF_FIELD_NUMBER: _builtins.int
+    WITH_VARS_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     wait: _builtins.bool
     """Return only when the run has ended or needs a person."""
@@ -1098,6 +1108,8 @@ class GetRunRequest(_message.Message):
     """Leave the steps out."""
     brief: _builtins.bool
     """Leave out inputs and outputs."""
+    with_vars: _builtins.bool
+    """Give `vars_json` too. The role `caller` may not."""
     def __init__(
         self,
         *,
@@ -1105,10 +1117,11 @@ class GetRunRequest(_message.Message):
         wait: _builtins.bool = ...,
         omit_steps: _builtins.bool = ...,
         brief: _builtins.bool = ...,
+        with_vars: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["brief", b"brief", "omit_steps", b"omit_steps", "run_id", b"run_id", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["brief", b"brief", "omit_steps", b"omit_steps", "run_id", b"run_id", "wait", b"wait", "with_vars", b"with_vars"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1124,10 +1137,13 @@ class GetRunResponse(_message.Message):
     STEPS_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
+    VARS_JSON_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
     """For ListSteps, if there are more steps."""
     cursor: _builtins.int
     """For WatchRun, to hear of every change after this answer."""
+    vars_json: _builtins.str
+    """The variables that the run was given, by its request and by the server."""
     @_builtins.property
     def run(self) -> _run_pb2.Run: ...
     @_builtins.property
@@ -1139,10 +1155,11 @@ class GetRunResponse(_message.Message):
         steps: _abc.Iterable[_run_pb2.Step] | None = ...,
         next_page_token: _builtins.str = ...,
         cursor: _builtins.int = ...,
+        vars_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "next_page_token", b"next_page_token", "run", b"run", "steps", b"steps"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "next_page_token", b"next_page_token", "run", b"run", "steps", b"steps", "vars_json", b"vars_json"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1651,17 +1668,62 @@ class ResumeRunRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class OutputsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     RUN_ID_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     AGAIN_FIELD_NUMBER: _builtins.int
     ENDED_AT_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    FROM_PATHS_FIELD_NUMBER: _builtins.int
+    OUTPUTS_FIELD_NUMBER: _builtins.int
+    FORGET_FIELD_NUMBER: _builtins.int
+    DRY_RUN_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     request_id: _builtins.str
     again: _builtins.bool
     """Resume it even though it was replayed."""
+    version: _builtins.int
+    """Go on with this version, where 0 means the latest, and with the latest of its subflows. Steps
+    that succeeded keep their outputs, matched by path.
+    """
+    dry_run: _builtins.bool
+    """Change nothing, and give the `plan`."""
     @_builtins.property
     def ended_at(self) -> _timestamp_pb2.Timestamp:
         """If set, the call is refused unless the run is still at the failure that ended it then."""
+
+    @_builtins.property
+    def from_paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Also run these finished steps again. A path without its indexes names every iteration."""
+
+    @_builtins.property
+    def outputs(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """JSON to take as the output of the step at each path."""
+
+    @_builtins.property
+    def forget(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Successes that may run again or be dropped, although they are not safe to repeat. A step names
+        all that is inside it too, and a loop that its items may have changed.
+        """
 
     def __init__(
         self,
@@ -1670,14 +1732,377 @@ class ResumeRunRequest(_message.Message):
         request_id: _builtins.str = ...,
         again: _builtins.bool = ...,
         ended_at: _timestamp_pb2.Timestamp | None = ...,
+        version: _builtins.int | None = ...,
+        from_paths: _abc.Iterable[_builtins.str] | None = ...,
+        outputs: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        forget: _abc.Iterable[_builtins.str] | None = ...,
+        dry_run: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["ended_at", b"ended_at"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_version", b"_version", "ended_at", b"ended_at", "version", b"version"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["again", b"again", "ended_at", b"ended_at", "request_id", b"request_id", "run_id", b"run_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_version", b"_version", "again", b"again", "dry_run", b"dry_run", "ended_at", b"ended_at", "forget", b"forget", "from_paths", b"from_paths", "outputs", b"outputs", "request_id", b"request_id", "run_id", b"run_id", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__version: _TypeAlias = _typing.Literal["version"]  # noqa: Y015
+    _WhichOneofArgType__version: _TypeAlias = _typing.Literal["_version", b"_version"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__version) -> _WhichOneofReturnType__version | None: ...
+
+Global___ResumeRunRequest: _TypeAlias = ResumeRunRequest  # noqa: Y015
+
+@_typing.final
+class ResumePlan(_message.Message):
+    """What a resume would do. Each list has at most 1,000 paths."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VERSION_FIELD_NUMBER: _builtins.int
+    KEPT_FIELD_NUMBER: _builtins.int
+    KEPT_COUNT_FIELD_NUMBER: _builtins.int
+    WILL_RUN_FIELD_NUMBER: _builtins.int
+    WILL_RUN_COUNT_FIELD_NUMBER: _builtins.int
+    GIVEN_FIELD_NUMBER: _builtins.int
+    FORGOTTEN_FIELD_NUMBER: _builtins.int
+    version: _builtins.int
+    kept_count: _builtins.int
+    will_run_count: _builtins.int
+    @_builtins.property
+    def kept(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The steps whose results stay, in the order in which they were reached."""
+
+    @_builtins.property
+    def will_run(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those that would run, as far as conditions let them. `send[*]` stands for the iterations that
+        have not begun, and a subflow that has not begun is one step.
+        """
+
+    @_builtins.property
+    def given(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those that take an output from the request, and the successes that `forget` lets go."""
+
+    @_builtins.property
+    def forgotten(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        version: _builtins.int = ...,
+        kept: _abc.Iterable[_builtins.str] | None = ...,
+        kept_count: _builtins.int = ...,
+        will_run: _abc.Iterable[_builtins.str] | None = ...,
+        will_run_count: _builtins.int = ...,
+        given: _abc.Iterable[_builtins.str] | None = ...,
+        forgotten: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["forgotten", b"forgotten", "given", b"given", "kept", b"kept", "kept_count", b"kept_count", "version", b"version", "will_run", b"will_run", "will_run_count", b"will_run_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___ResumeRunRequest: _TypeAlias = ResumeRunRequest  # noqa: Y015
+Global___ResumePlan: _TypeAlias = ResumePlan  # noqa: Y015
+
+@_typing.final
+class StartBatchRequest(_message.Message):
+    """One command for many runs."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILTER_FIELD_NUMBER: _builtins.int
+    RESUME_FIELD_NUMBER: _builtins.int
+    REPLAY_FIELD_NUMBER: _builtins.int
+    CANCEL_FIELD_NUMBER: _builtins.int
+    RATE_FIELD_NUMBER: _builtins.int
+    MAX_RUNS_FIELD_NUMBER: _builtins.int
+    DRY_RUN_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    rate: _builtins.float
+    """At most this many runs a second. 0 is no limit."""
+    max_runs: _builtins.int
+    """If set, the call is refused when more runs match."""
+    dry_run: _builtins.bool
+    """Only count the runs."""
+    request_id: _builtins.str
+    @_builtins.property
+    def filter(self) -> Global___ListRunsRequest:
+        """At least one filter must be set."""
+
+    @_builtins.property
+    def resume(self) -> Global___ResumeRunRequest: ...
+    @_builtins.property
+    def replay(self) -> Global___ReplayRunRequest: ...
+    @_builtins.property
+    def cancel(self) -> Global___CancelRunRequest: ...
+    def __init__(
+        self,
+        *,
+        filter: Global___ListRunsRequest | None = ...,
+        resume: Global___ResumeRunRequest | None = ...,
+        replay: Global___ReplayRunRequest | None = ...,
+        cancel: Global___CancelRunRequest | None = ...,
+        rate: _builtins.float = ...,
+        max_runs: _builtins.int | None = ...,
+        dry_run: _builtins.bool = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_runs", b"_max_runs", "action", b"action", "cancel", b"cancel", "filter", b"filter", "max_runs", b"max_runs", "replay", b"replay", "resume", b"resume"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_runs", b"_max_runs", "action", b"action", "cancel", b"cancel", "dry_run", b"dry_run", "filter", b"filter", "max_runs", b"max_runs", "rate", b"rate", "replay", b"replay", "request_id", b"request_id", "resume", b"resume"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__max_runs: _TypeAlias = _typing.Literal["max_runs"]  # noqa: Y015
+    _WhichOneofArgType__max_runs: _TypeAlias = _typing.Literal["_max_runs", b"_max_runs"]  # noqa: Y015
+    _WhichOneofReturnType_action: _TypeAlias = _typing.Literal["resume", "replay", "cancel"]  # noqa: Y015
+    _WhichOneofArgType_action: _TypeAlias = _typing.Literal["action", b"action"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_runs) -> _WhichOneofReturnType__max_runs | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_action) -> _WhichOneofReturnType_action | None: ...
+
+Global___StartBatchRequest: _TypeAlias = StartBatchRequest  # noqa: Y015
+
+@_typing.final
+class StartBatchResponse(_message.Message):
+    """The batch, which is on disk."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BATCH_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def batch(self) -> Global___Batch: ...
+    def __init__(
+        self,
+        *,
+        batch: Global___Batch | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StartBatchResponse: _TypeAlias = StartBatchResponse  # noqa: Y015
+
+@_typing.final
+class Batch(_message.Message):
+    """How far a batch has got. Runs that a stop spared, or that retention has removed, are counted only
+    as matched.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    ACTION_FIELD_NUMBER: _builtins.int
+    BY_FIELD_NUMBER: _builtins.int
+    CREATED_AT_FIELD_NUMBER: _builtins.int
+    MATCHED_FIELD_NUMBER: _builtins.int
+    DONE_FIELD_NUMBER: _builtins.int
+    REFUSED_FIELD_NUMBER: _builtins.int
+    REMAINING_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """Empty for a dry run."""
+    action: _builtins.str
+    """`resume`, `replay` or `cancel`."""
+    by: _builtins.str
+    """The token that started it."""
+    matched: _builtins.int
+    done: _builtins.int
+    refused: _builtins.int
+    remaining: _builtins.int
+    @_builtins.property
+    def created_at(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        action: _builtins.str = ...,
+        by: _builtins.str = ...,
+        created_at: _timestamp_pb2.Timestamp | None = ...,
+        matched: _builtins.int = ...,
+        done: _builtins.int = ...,
+        refused: _builtins.int = ...,
+        remaining: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["created_at", b"created_at"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "by", b"by", "created_at", b"created_at", "done", b"done", "id", b"id", "matched", b"matched", "refused", b"refused", "remaining", b"remaining"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Batch: _TypeAlias = Batch  # noqa: Y015
+
+@_typing.final
+class GetBatchRequest(_message.Message):
+    """Names a batch to read."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BATCH_ID_FIELD_NUMBER: _builtins.int
+    WAIT_FIELD_NUMBER: _builtins.int
+    batch_id: _builtins.str
+    wait: _builtins.bool
+    """Return only when none remains. The runs themselves may still be going."""
+    def __init__(
+        self,
+        *,
+        batch_id: _builtins.str = ...,
+        wait: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch_id", b"batch_id", "wait", b"wait"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetBatchRequest: _TypeAlias = GetBatchRequest  # noqa: Y015
+
+@_typing.final
+class GetBatchResponse(_message.Message):
+    """A batch."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BATCH_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def batch(self) -> Global___Batch: ...
+    def __init__(
+        self,
+        *,
+        batch: Global___Batch | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetBatchResponse: _TypeAlias = GetBatchResponse  # noqa: Y015
+
+@_typing.final
+class ListBatchRunsRequest(_message.Message):
+    """Which of a batch's runs to list."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BATCH_ID_FIELD_NUMBER: _builtins.int
+    REFUSED_ONLY_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    batch_id: _builtins.str
+    refused_only: _builtins.bool
+    page_size: _builtins.int
+    page_token: _builtins.str
+    def __init__(
+        self,
+        *,
+        batch_id: _builtins.str = ...,
+        refused_only: _builtins.bool = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch_id", b"batch_id", "page_size", b"page_size", "page_token", b"page_token", "refused_only", b"refused_only"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListBatchRunsRequest: _TypeAlias = ListBatchRunsRequest  # noqa: Y015
+
+@_typing.final
+class ListBatchRunsResponse(_message.Message):
+    """A page of a batch's runs."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUNS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    @_builtins.property
+    def runs(self) -> _containers.RepeatedCompositeFieldContainer[Global___BatchRun]: ...
+    def __init__(
+        self,
+        *,
+        runs: _abc.Iterable[Global___BatchRun] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "runs", b"runs"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListBatchRunsResponse: _TypeAlias = ListBatchRunsResponse  # noqa: Y015
+
+@_typing.final
+class BatchRun(_message.Message):
+    """What became of one run's command."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    RESULT_RUN_ID_FIELD_NUMBER: _builtins.int
+    PROBLEM_FIELD_NUMBER: _builtins.int
+    run_id: _builtins.str
+    result_run_id: _builtins.str
+    """The run that it changed or made, or else why it was refused."""
+    @_builtins.property
+    def problem(self) -> _flow_pb2.Problem: ...
+    def __init__(
+        self,
+        *,
+        run_id: _builtins.str = ...,
+        result_run_id: _builtins.str = ...,
+        problem: _flow_pb2.Problem | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["problem", b"problem"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["problem", b"problem", "result_run_id", b"result_run_id", "run_id", b"run_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchRun: _TypeAlias = BatchRun  # noqa: Y015
+
+@_typing.final
+class StopBatchRequest(_message.Message):
+    """Names a batch to stop."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BATCH_ID_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    batch_id: _builtins.str
+    request_id: _builtins.str
+    def __init__(
+        self,
+        *,
+        batch_id: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch_id", b"batch_id", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StopBatchRequest: _TypeAlias = StopBatchRequest  # noqa: Y015
+
+@_typing.final
+class StopBatchResponse(_message.Message):
+    """The batch. A few commands may still be on their way."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BATCH_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def batch(self) -> Global___Batch: ...
+    def __init__(
+        self,
+        *,
+        batch: Global___Batch | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StopBatchResponse: _TypeAlias = StopBatchResponse  # noqa: Y015
 
 @_typing.final
 class ResumeRunResponse(_message.Message):
@@ -1686,16 +2111,22 @@ class ResumeRunResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     RUN_FIELD_NUMBER: _builtins.int
+    PLAN_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def run(self) -> _run_pb2.Run: ...
+    @_builtins.property
+    def plan(self) -> Global___ResumePlan:
+        """Of a dry run."""
+
     def __init__(
         self,
         *,
         run: _run_pb2.Run | None = ...,
+        plan: Global___ResumePlan | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["plan", b"plan", "run", b"run"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["plan", b"plan", "run", b"run"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2619,8 +3050,8 @@ class AuditEntry(_message.Message):
     run_id: _builtins.str
     """The top-level run."""
     details_json: _builtins.str
-    """The request's other fields, less inputs, variables, events' data and files. Secrets are masked,
-    and each text is cut to 1,000 characters.
+    """The request's other fields, less inputs, outputs, variables, events' data and files. Secrets are
+    masked, and each text is cut to 1,000 characters.
     """
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp: ...

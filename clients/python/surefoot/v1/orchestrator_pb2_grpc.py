@@ -181,6 +181,26 @@ class OrchestratorStub(object):
                 request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.SendEventRequest.SerializeToString,
                 response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.SendEventResponse.FromString,
                 _registered_method=True)
+        self.StartBatch = channel.unary_unary(
+                '/surefoot.v1.Orchestrator/StartBatch',
+                request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.StartBatchRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.StartBatchResponse.FromString,
+                _registered_method=True)
+        self.GetBatch = channel.unary_unary(
+                '/surefoot.v1.Orchestrator/GetBatch',
+                request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.GetBatchRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.GetBatchResponse.FromString,
+                _registered_method=True)
+        self.ListBatchRuns = channel.unary_unary(
+                '/surefoot.v1.Orchestrator/ListBatchRuns',
+                request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.ListBatchRunsRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.ListBatchRunsResponse.FromString,
+                _registered_method=True)
+        self.StopBatch = channel.unary_unary(
+                '/surefoot.v1.Orchestrator/StopBatch',
+                request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.StopBatchRequest.SerializeToString,
+                response_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.StopBatchResponse.FromString,
+                _registered_method=True)
         self.ApproveStep = channel.unary_unary(
                 '/surefoot.v1.Orchestrator/ApproveStep',
                 request_serializer=surefoot_dot_v1_dot_orchestrator__pb2.ApproveStepRequest.SerializeToString,
@@ -453,9 +473,10 @@ class OrchestratorServicer(object):
 
     def ResumeRun(self, request, context):
         """Goes on with a failed run from the steps that failed, or releases a run that is held because
-        the server was started on a backup. Nothing that succeeded is run again.
+        the server was started on a backup. Nothing that succeeded is run again, unless it is named.
 
         FAILED_PRECONDITION: the run is neither, is a subflow, has a step to reconcile or was replayed.
+        Or, with the code `unsafe_resume`: a success that is not safe to repeat could run again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -474,6 +495,38 @@ class OrchestratorServicer(object):
     def SendEvent(self, request, context):
         """Gives an event to the `wait_for` step that has waited longest for its name and key. If none
         waits, the event is kept for 7 days for the first that comes. So is its `request_id`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StartBatch(self, request, context):
+        """Resumes, replays or cancels every run that matches a filter now. The batch goes on by itself,
+        also after a restart, and gives each run its command once.
+
+        FAILED_PRECONDITION: more runs match than `max_runs`.
+        RESOURCE_EXHAUSTED: more than 100,000 do.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetBatch(self, request, context):
+        """Reads how far a batch has got.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListBatchRuns(self, request, context):
+        """Lists the runs whose command has been answered, oldest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StopBatch(self, request, context):
+        """Leaves the runs that a batch has not come to as they are.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -716,6 +769,26 @@ def add_OrchestratorServicer_to_server(servicer, server):
                     servicer.SendEvent,
                     request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.SendEventRequest.FromString,
                     response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.SendEventResponse.SerializeToString,
+            ),
+            'StartBatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.StartBatch,
+                    request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.StartBatchRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.StartBatchResponse.SerializeToString,
+            ),
+            'GetBatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetBatch,
+                    request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.GetBatchRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.GetBatchResponse.SerializeToString,
+            ),
+            'ListBatchRuns': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListBatchRuns,
+                    request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.ListBatchRunsRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.ListBatchRunsResponse.SerializeToString,
+            ),
+            'StopBatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.StopBatch,
+                    request_deserializer=surefoot_dot_v1_dot_orchestrator__pb2.StopBatchRequest.FromString,
+                    response_serializer=surefoot_dot_v1_dot_orchestrator__pb2.StopBatchResponse.SerializeToString,
             ),
             'ApproveStep': grpc.unary_unary_rpc_method_handler(
                     servicer.ApproveStep,
@@ -1502,6 +1575,114 @@ class Orchestrator(object):
             '/surefoot.v1.Orchestrator/SendEvent',
             surefoot_dot_v1_dot_orchestrator__pb2.SendEventRequest.SerializeToString,
             surefoot_dot_v1_dot_orchestrator__pb2.SendEventResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StartBatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/surefoot.v1.Orchestrator/StartBatch',
+            surefoot_dot_v1_dot_orchestrator__pb2.StartBatchRequest.SerializeToString,
+            surefoot_dot_v1_dot_orchestrator__pb2.StartBatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetBatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/surefoot.v1.Orchestrator/GetBatch',
+            surefoot_dot_v1_dot_orchestrator__pb2.GetBatchRequest.SerializeToString,
+            surefoot_dot_v1_dot_orchestrator__pb2.GetBatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListBatchRuns(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/surefoot.v1.Orchestrator/ListBatchRuns',
+            surefoot_dot_v1_dot_orchestrator__pb2.ListBatchRunsRequest.SerializeToString,
+            surefoot_dot_v1_dot_orchestrator__pb2.ListBatchRunsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StopBatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/surefoot.v1.Orchestrator/StopBatch',
+            surefoot_dot_v1_dot_orchestrator__pb2.StopBatchRequest.SerializeToString,
+            surefoot_dot_v1_dot_orchestrator__pb2.StopBatchResponse.FromString,
             options,
             channel_credentials,
             insecure,

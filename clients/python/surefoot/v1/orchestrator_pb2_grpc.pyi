@@ -128,9 +128,10 @@ class OrchestratorStub:
     """
     ResumeRun: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ResumeRunRequest, _orchestrator_pb2.ResumeRunResponse]
     """Goes on with a failed run from the steps that failed, or releases a run that is held because
-    the server was started on a backup. Nothing that succeeded is run again.
+    the server was started on a backup. Nothing that succeeded is run again, unless it is named.
 
     FAILED_PRECONDITION: the run is neither, is a subflow, has a step to reconcile or was replayed.
+    Or, with the code `unsafe_resume`: a success that is not safe to repeat could run again.
     """
     ReplayRun: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ReplayRunRequest, _orchestrator_pb2.ReplayRunResponse]
     """Starts a new run of the flow's latest version, with this run's inputs and variables.
@@ -142,6 +143,19 @@ class OrchestratorStub:
     """Gives an event to the `wait_for` step that has waited longest for its name and key. If none
     waits, the event is kept for 7 days for the first that comes. So is its `request_id`.
     """
+    StartBatch: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.StartBatchRequest, _orchestrator_pb2.StartBatchResponse]
+    """Resumes, replays or cancels every run that matches a filter now. The batch goes on by itself,
+    also after a restart, and gives each run its command once.
+
+    FAILED_PRECONDITION: more runs match than `max_runs`.
+    RESOURCE_EXHAUSTED: more than 100,000 do.
+    """
+    GetBatch: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.GetBatchRequest, _orchestrator_pb2.GetBatchResponse]
+    """Reads how far a batch has got."""
+    ListBatchRuns: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ListBatchRunsRequest, _orchestrator_pb2.ListBatchRunsResponse]
+    """Lists the runs whose command has been answered, oldest first."""
+    StopBatch: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.StopBatchRequest, _orchestrator_pb2.StopBatchResponse]
+    """Leaves the runs that a batch has not come to as they are."""
     ApproveStep: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ApproveStepRequest, _orchestrator_pb2.ApproveStepResponse]
     """Approves or rejects an `approval` step.
 
@@ -289,9 +303,10 @@ class OrchestratorAsyncStub(OrchestratorStub):
     """
     ResumeRun: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ResumeRunRequest, _orchestrator_pb2.ResumeRunResponse]  # type: ignore[assignment]
     """Goes on with a failed run from the steps that failed, or releases a run that is held because
-    the server was started on a backup. Nothing that succeeded is run again.
+    the server was started on a backup. Nothing that succeeded is run again, unless it is named.
 
     FAILED_PRECONDITION: the run is neither, is a subflow, has a step to reconcile or was replayed.
+    Or, with the code `unsafe_resume`: a success that is not safe to repeat could run again.
     """
     ReplayRun: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ReplayRunRequest, _orchestrator_pb2.ReplayRunResponse]  # type: ignore[assignment]
     """Starts a new run of the flow's latest version, with this run's inputs and variables.
@@ -303,6 +318,19 @@ class OrchestratorAsyncStub(OrchestratorStub):
     """Gives an event to the `wait_for` step that has waited longest for its name and key. If none
     waits, the event is kept for 7 days for the first that comes. So is its `request_id`.
     """
+    StartBatch: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.StartBatchRequest, _orchestrator_pb2.StartBatchResponse]  # type: ignore[assignment]
+    """Resumes, replays or cancels every run that matches a filter now. The batch goes on by itself,
+    also after a restart, and gives each run its command once.
+
+    FAILED_PRECONDITION: more runs match than `max_runs`.
+    RESOURCE_EXHAUSTED: more than 100,000 do.
+    """
+    GetBatch: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.GetBatchRequest, _orchestrator_pb2.GetBatchResponse]  # type: ignore[assignment]
+    """Reads how far a batch has got."""
+    ListBatchRuns: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListBatchRunsRequest, _orchestrator_pb2.ListBatchRunsResponse]  # type: ignore[assignment]
+    """Lists the runs whose command has been answered, oldest first."""
+    StopBatch: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.StopBatchRequest, _orchestrator_pb2.StopBatchResponse]  # type: ignore[assignment]
+    """Leaves the runs that a batch has not come to as they are."""
     ApproveStep: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ApproveStepRequest, _orchestrator_pb2.ApproveStepResponse]  # type: ignore[assignment]
     """Approves or rejects an `approval` step.
 
@@ -591,9 +619,10 @@ class OrchestratorServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_orchestrator_pb2.ResumeRunResponse, _abc.Awaitable[_orchestrator_pb2.ResumeRunResponse]]:
         """Goes on with a failed run from the steps that failed, or releases a run that is held because
-        the server was started on a backup. Nothing that succeeded is run again.
+        the server was started on a backup. Nothing that succeeded is run again, unless it is named.
 
         FAILED_PRECONDITION: the run is neither, is a subflow, has a step to reconcile or was replayed.
+        Or, with the code `unsafe_resume`: a success that is not safe to repeat could run again.
         """
 
     @_abc_1.abstractmethod
@@ -617,6 +646,43 @@ class OrchestratorServicer(metaclass=_abc_1.ABCMeta):
         """Gives an event to the `wait_for` step that has waited longest for its name and key. If none
         waits, the event is kept for 7 days for the first that comes. So is its `request_id`.
         """
+
+    @_abc_1.abstractmethod
+    def StartBatch(
+        self,
+        request: _orchestrator_pb2.StartBatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.StartBatchResponse, _abc.Awaitable[_orchestrator_pb2.StartBatchResponse]]:
+        """Resumes, replays or cancels every run that matches a filter now. The batch goes on by itself,
+        also after a restart, and gives each run its command once.
+
+        FAILED_PRECONDITION: more runs match than `max_runs`.
+        RESOURCE_EXHAUSTED: more than 100,000 do.
+        """
+
+    @_abc_1.abstractmethod
+    def GetBatch(
+        self,
+        request: _orchestrator_pb2.GetBatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.GetBatchResponse, _abc.Awaitable[_orchestrator_pb2.GetBatchResponse]]:
+        """Reads how far a batch has got."""
+
+    @_abc_1.abstractmethod
+    def ListBatchRuns(
+        self,
+        request: _orchestrator_pb2.ListBatchRunsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.ListBatchRunsResponse, _abc.Awaitable[_orchestrator_pb2.ListBatchRunsResponse]]:
+        """Lists the runs whose command has been answered, oldest first."""
+
+    @_abc_1.abstractmethod
+    def StopBatch(
+        self,
+        request: _orchestrator_pb2.StopBatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.StopBatchResponse, _abc.Awaitable[_orchestrator_pb2.StopBatchResponse]]:
+        """Leaves the runs that a batch has not come to as they are."""
 
     @_abc_1.abstractmethod
     def ApproveStep(

@@ -6,7 +6,7 @@ from surefoot_server.engine.kinds.conditional import run_if
 from surefoot_server.engine.kinds.fail import run_fail
 from surefoot_server.engine.kinds.loop import run_loop
 from surefoot_server.engine.kinds.parallel import run_parallel
-from surefoot_server.engine.kinds.partial_delivery import is_partly_delivered
+from surefoot_server.engine.kinds.partial_delivery import is_partly_delivered, was_partly_delivered
 from surefoot_server.engine.kinds.scope import run_scope
 from surefoot_server.engine.kinds.subflow import run_subflow
 from surefoot_server.engine.kinds.transform import run_transform
@@ -28,4 +28,4 @@ KINDS: dict[str, Work] = {
     "fail": run_fail,
 }
 
-__all__ = ["KINDS", "is_partly_delivered"]
+__all__ = ["KINDS", "is_partly_delivered", "was_partly_delivered"]

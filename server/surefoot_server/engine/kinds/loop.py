@@ -5,7 +5,7 @@ from functools import partial
 
 from surefoot_server import data
 from surefoot_server.data import Json, LargeList
-from surefoot_server.engine.kinds.loop_items import Items, open_loop
+from surefoot_server.engine.kinds.loop_items import Items, open_loop, shown_item
 from surefoot_server.engine.kinds.parallel import raise_first
 from surefoot_server.engine.runs import undo_part
 from surefoot_server.engine.state import (
@@ -137,16 +137,8 @@ class _Waves:
     def _start(self, index: int, item: Json) -> tuple[Frame, Iteration]:
         context = self.context
         frame = context.frame.child()
-        frame.indexes, frame.place = f"{frame.indexes}[{index}]", "loop"
+        frame.enter_iteration(context.step.id, index, item, self.previous)
         frame.part = f"{context.record.position}[{index}]/"
-        loops = {**frame.locals.get("loops", {}), context.step.id: {"item": item, "index": index}}
-        frame.bind(
-            item=item,
-            index=index,
-            iter={"value": item, "index": index},
-            previous=self.previous,
-            loops=loops,
-        )
         iteration = Iteration(index, self._shown(item)[:ITEM_SHOWN], context.ports.clock.now())
         self._save(iteration)
         return frame, iteration
@@ -173,7 +165,7 @@ class _Waves:
         self.context.save()
 
     def _shown(self, item: Json) -> str:
-        return self.state.secrets.masker.json(data.sketch(item))
+        return shown_item(self.state, item)
 
     def _save(self, iteration: Iteration) -> None:
         self.state.save_iteration(self.progress, iteration)

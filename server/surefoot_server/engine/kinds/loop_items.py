@@ -3,7 +3,7 @@
 from surefoot_server import data
 from surefoot_server.data import Json, LargeList
 from surefoot_server.engine.ports import RunState
-from surefoot_server.engine.state import INLINE_BYTES, LoopState, paged_list
+from surefoot_server.engine.state import INLINE_BYTES, ITEM_SHOWN, LoopState, paged_list
 from surefoot_server.engine.walk import StepContext, new_id
 from surefoot_server.expressions import UNSET
 from surefoot_server.flows.model import Loop
@@ -21,6 +21,9 @@ class Items:
         self._page_start = 0
         self.length = source.length if isinstance(source, LargeList) else len(source)
 
+    def from_the_start(self) -> "Items":
+        return Items(self._state, self._source)
+
     async def get(self, index: int) -> Json:
         if not isinstance(self._source, LargeList):
             return self._source[index]
@@ -37,12 +40,52 @@ async def open_loop(context: StepContext, loop: Loop) -> tuple[Items, LoopState]
         return Items(state, paged_list(record.loop.items, record.loop.total)), record.loop
 
     source = await _source(context, loop)
+    if record.layers.earlier_loop:
+        await _check_unchanged(context, Items(state, source))
+        record.layers.earlier_loop = ""
     name = await _page_out(context, source) if isinstance(source, list) else ""
     length = Items(state, source).length
     progress = record.state(LoopState)
     progress.id, progress.items, progress.at_once = progress.id or new_id(), name, loop.at_once
     progress.total = None if loop.mode == "while" else length
     return Items(state, paged_list(name, length) if name else source), progress
+
+
+async def item_at(context: StepContext, loop: Loop, index: int) -> Json:
+    items = Items(context.state, await _source(context, loop))
+    if index >= items.length:
+        message = f"the loop has {items.length:,} items, and so none with the index {index}"
+        raise context.failure("unknown_step", message)
+    return await items.get(index)
+
+
+def shown_item(state: RunState, item: Json) -> str:
+    return state.secrets.masker.json(data.sketch(item))
+
+
+async def _check_unchanged(context: StepContext, items: Items) -> None:
+    """Iterations are matched by index, so with other items one would be skipped or done twice.
+
+    The item of one that did not finish may have been mended, but not have moved.
+    """
+    state, replaced = context.state, {}
+
+    def changed(index: int) -> Exception:
+        message = f"item {index} is no longer the one that its iteration had. Resume with --from "
+        message += f"{context.record.path} to begin the loop again, or --forget it to go on anyway"
+        return context.failure("items_changed", message)
+
+    async for old in state.iterations(context.record.layers.earlier_loop):
+        index, text = old.index, old.item[:ITEM_SHOWN]
+        new = shown_item(state, await items.get(index)) if index < items.length else ""
+        if new[:ITEM_SHOWN] != text and old.status in ("ok", "cached"):
+            raise changed(index)
+        if new[:ITEM_SHOWN] != text:
+            replaced[text] = index
+    again = items.from_the_start()
+    for index in range(items.length if replaced else 0):
+        if (text := shown_item(state, await again.get(index))[:ITEM_SHOWN]) in replaced:
+            raise changed(replaced[text])
 
 
 async def _source(context: StepContext, loop: Loop) -> list[Json] | range | LargeList:

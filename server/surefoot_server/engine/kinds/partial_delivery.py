@@ -15,6 +15,10 @@ def is_partly_delivered(record: StepRecord) -> bool:
     return not is_decided and _details(attempt) is not None
 
 
+def was_partly_delivered(record: StepRecord) -> bool:
+    return record.kind == "email" and any(_details(it) is not None for it in record.attempts)
+
+
 def for_the_remaining(record: StepRecord, config: Json) -> Json:
     """The config of an attempt that follows a partial delivery: for the refused alone."""
     if record.kind != "email":

@@ -97,7 +97,7 @@ async def _call(context: StepContext, start: _Start, frame: Frame, attempt: Atte
     if attempt.child:
         child = await _load(context, attempt.child)
     else:
-        child = await _resume(context, attempt) or _create(context, start)
+        child = await _resume(context, attempt, start.flow) or _create(context, start)
         attempt.child, child.tries = child.id, frame.tries
         context.save()
     if child.ended_at is None:
@@ -127,12 +127,22 @@ async def _load(context: StepContext, run_id: str) -> RunRecord:
     return child
 
 
-async def _resume(context: StepContext, attempt: Attempt) -> RunRecord | None:
+async def _resume(context: StepContext, attempt: Attempt, flow: Flow) -> RunRecord | None:
     if attempt.continues == attempt.number:
         return None
     earlier = [one.child for one in context.record.attempts[attempt.continues - 1 :] if one.child]
     child = await _load(context, earlier[-1]) if earlier else None
-    if child and (child.status in ("failed", "cancelled") or child.undone_from):
+    root = context.walk.root
+    if child and root.repaired:
+        if child.flow != flow.name:
+            return None
+        child.version, child.subflow_versions = (
+            root.subflow_versions[flow.name],
+            root.subflow_versions,
+        )
+        if child.status not in ("failed", "cancelled") and not child.undone_from:
+            child.endings = max(child.endings - 1, 0)  # Its `finally` stands, like any success.
+    if child and (child.status in ("failed", "cancelled") or child.undone_from or root.repaired):
         child.reopen()
         context.state.save_run(child)
     return child
@@ -147,5 +157,7 @@ def _create(context: StepContext, start: _Start) -> RunRecord:
     child.prefix, child.subflow_versions = f"{step.path}/", root.subflow_versions
     child.labels, child.concurrency, child.started_at = start.labels, start.claim, now
     child.scheduled_for, child.backfill = root.scheduled_for, root.backfill
+    # On another version, its steps may have records from before, so it must look for them.
+    child.resumes = root.resumes if root.repaired else 0
     context.state.add_subflow(NewRun(child, Arguments(inputs, context.walk.arguments.vars)))
     return child

@@ -49,7 +49,7 @@ async def _evaluate(context: StepContext, success: SuccessState) -> None:
 
 async def _end_of_wait(context: StepContext, seen: dict[str, Json]) -> float | None:
     setting, values, now = context.step.wait_after, context.values, context.ports.clock.now()
-    if setting is None:
+    if setting is None or context.record.layers.waited:
         return None
     if isinstance(setting, Until):
         time = await values.evaluate(setting.time, "wait_after", "wait_after", **seen)

@@ -40,7 +40,7 @@ async def _find_or_claim(context: StepContext) -> CacheEntry | None:
     record = context.record
     record.layers.cache_key = await _digest(context)
     context.save()
-    if context.walk.root.no_cache:
+    if context.walk.root.no_cache or record.layers.repaired:
         return None
     key = cache_key(record.layers.cache_key)
     if not (entry := await _find(context)):

@@ -16,7 +16,7 @@ The policy for errors:
 """
 
 import asyncio
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from typing import Literal, Protocol, TypeAlias
 
@@ -120,6 +120,9 @@ class RunState(Protocol):
         """Subflows first."""
 
     async def arguments(self, run: RunRecord) -> Arguments: ...
+    def replace_arguments(self, arguments: Arguments) -> None:
+        """Of the top-level run."""
+
     def save_run(self, run: RunRecord) -> None: ...
     def add_subflow(self, new: NewRun) -> None: ...
     def add_top_level_run(self, new: NewRun) -> None:
@@ -131,6 +134,12 @@ class RunState(Protocol):
 
     async def find_steps(self, which: StepFilter) -> list[StepRecord]:
         """In the order reached, less those that cannot be read."""
+
+    def step_summaries(self) -> AsyncIterator[StepRecord]:
+        """Committed copies of all, in the order reached, without their values."""
+
+    def iterations(self, loop_id: str) -> AsyncIterator[Iteration]:
+        """Those that are committed, without their outputs."""
 
     def save_step(self, step: StepRecord) -> None: ...
     def save_log(self, entry: LogEntry) -> None: ...
@@ -277,6 +286,9 @@ class Store(Protocol):
     # What runs share
 
     async def dismiss(self, key: str) -> None: ...
+    async def copy_of_run(self, run_id: str) -> tuple[RunState, RunRecord] | None:
+        """Any node's run as it is committed, with its true values. It is only to be read."""
+
     async def peek_step(self, permit: Permit) -> StepRecord | None:
         """A committed copy of the step that has this permit, without its values."""
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from surefoot_server.engine.kinds import reconciliation
 from surefoot_server.engine.ports import RunState
 from surefoot_server.engine.scheduling.new_runs import NewRuns, RunRequest
+from surefoot_server.engine.scheduling.repairs import Repair
 from surefoot_server.engine.scheduling.scheduler import Scheduler
 from surefoot_server.engine.state import (
     ApprovalState,
@@ -39,6 +40,9 @@ class Commands:
         match command:
             case Cancel():
                 await self._cancel(state, run, command.no_undo)
+            case Resume(dry_run=True):
+                await _check_resumable(state, _whole(run), command)
+                return (await self._repair(state, command)).summary()
             case Resume():
                 await self._resume(state, _whole(run), command)
             case Replay():
@@ -60,29 +64,25 @@ class Commands:
             raise refusal("run_ended", f"run {run.id} has already ended as {run.status}")
 
     async def _resume(self, state: RunState, run: RunRecord, command: Resume) -> None:
-        if run.parent:
-            raise refusal("not_resumable", "this run is a subflow", f"Resume run {run.root}.")
-        undecided = await _undecided(state, run)
-        if run.hold == "backup":
+        if run.hold == "backup" and not command.repairs:
             run.hold, run.waits = None, []
             return self._wake(state, [run])
-        if run.status != "failed":
-            message = f"only a failed run can be resumed, and this one is {run.status}"
-            raise refusal("not_resumable", message)
-        if command.ended_at not in (None, run.ended_at):
-            message = "the run has been resumed since, and has failed again"
-            raise refusal("not_resumable", message, "Look at the new failure first.")
-        _refuse_undecided(run, undecided, "resumed")
-        _refuse_replayed(run, command.again)
+        await _check_resumable(state, run, command)
+        repair = await (await self._repair(state, command)).change() if command.repairs else None
         if run.failed_undo:
             await _go_on_from_failed_undo(state, run)
             run.undo_resumes += 1
         else:
             run.reopen()
+        if repair:
+            repair()
         if run.concurrency:
             run.claims = [replace(run.concurrency, overflow="stay")]
             run.admitted, run.status = False, "queued"
         return self._wake(state, [run])
+
+    async def _repair(self, state: RunState, command: Resume) -> Repair:
+        return await Repair.prepare(self._scheduler.ports, self._new_runs.linker, state, command)
 
     async def _replay(self, state: RunState, run: RunRecord, command: Replay) -> str:
         arguments, root = await state.arguments(run), state.root
@@ -96,6 +96,7 @@ class Commands:
             version=command.version or min(run.version, 0),
             subflow_drafts={name: at for name, at in run.subflow_versions.items() if at < 0},
             started_by="replay",
+            trial=run.trial,
             no_cache=root.no_cache,
             secret_names=root.secret_names,
             labels=run.labels,
@@ -173,6 +174,20 @@ async def _run(state: RunState, run_id: str) -> RunRecord:
     if run is None:
         raise refusal("unknown_run", f"there is no run '{run_id}'")
     return run
+
+
+async def _check_resumable(state: RunState, run: RunRecord, command: Resume) -> None:
+    if run.parent:
+        raise refusal("not_resumable", "this run is a subflow", f"Resume run {run.root}.")
+    undecided = await _undecided(state, run)
+    if run.status != "failed":
+        message = f"only a failed run can be resumed, and this one is {run.status}"
+        raise refusal("not_resumable", message)
+    if command.ended_at not in (None, run.ended_at):
+        message = "the run has been resumed since, and has failed again"
+        raise refusal("not_resumable", message, "Look at the new failure first.")
+    _refuse_undecided(run, undecided, "resumed")
+    _refuse_replayed(run, command.again)
 
 
 async def _lineage(state: RunState, run_id: str) -> list[RunRecord]:

@@ -10,11 +10,22 @@ from surefoot_server.data import Json
 from surefoot_server.engine.ports import Ports
 from surefoot_server.engine.runs import label_text, labels_and_claim
 from surefoot_server.engine.scheduling.linker import Linker
-from surefoot_server.engine.state import Arguments, BreakerPolicy, Claim, Hold, NewRun, RunRecord
+from surefoot_server.engine.state import (
+    Arguments,
+    BreakerPolicy,
+    Claim,
+    Hold,
+    NewRun,
+    RunRecord,
+    Trial,
+)
+from surefoot_server.engine.trial import check_trial
 from surefoot_server.engine.walk import new_run_id
 from surefoot_server.flows.inputs import bind_inputs
 from surefoot_server.flows.limits import MAX_LABEL_LENGTH, MAX_LABELS, check_label_name
+from surefoot_server.flows.model import Flow
 from surefoot_server.problems import Problem, Unmet, refusal
+from surefoot_server.secrets import MissingKey
 
 _RECOUNT_AFTER = 1.0
 
@@ -41,6 +52,7 @@ class RunRequest:
     scheduled_for: float | None = None
     # It makes up for a past due time, and so is never a `run.last_success`.
     backfill: bool = False
+    trial: Trial | None = None
 
 
 class NewRuns:
@@ -59,6 +71,8 @@ class NewRuns:
         if is_published and linked.status.retired:
             message = f"flow '{request.flow}' is retired"
             raise Unmet(Problem("flow_retired", message, "Publish it to revive it."))
+        if request.trial:
+            await self._take_from_earlier_run(request, request.trial, linked.flow)
         inputs = bind_inputs(linked.flow, request.inputs)
         try:
             data.check(inputs)
@@ -85,11 +99,25 @@ class NewRuns:
         run.permits = [claim.key for claim in run.claims]
         run.admitted = not (run.claims or run.breaker or (is_published and linked.status.paused))
         run.hold, run.needs_person = request.hold, request.hold is not None
-        run.token = request.token
+        run.token, run.trial = request.token, request.trial
         return NewRun(run, Arguments(inputs, request.vars, self._server_vars))
 
     def count_as_queued(self) -> None:
         self._queued += 1
+
+    async def _take_from_earlier_run(self, request: RunRequest, trial: Trial, flow: Flow) -> None:
+        check_trial(flow, trial.path)
+        try:
+            if (found := await self._ports.store.copy_of_run(trial.run)) is None:
+                raise refusal("unknown_run", f"there is no run '{trial.run}'")
+            state, run = found
+            arguments = await state.arguments(run)
+            inputs = await state.load(arguments.inputs)
+        except MissingKey as error:
+            raise refusal(error.code, f"run {trial.run}: {error.message}", error.hint) from None
+        taken = {key: it for key, it in inputs.items() if flow.inputs is None or key in flow.inputs}
+        request.inputs, request.vars = taken | (request.inputs or {}), arguments.vars | request.vars
+        request.secret_names = state.root.secret_names
 
     def _checked_labels(self, labels: Mapping[str, str], known: Collection[str]) -> dict[str, str]:
         for name, text in labels.items():

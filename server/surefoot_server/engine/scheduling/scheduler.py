@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from surefoot_server.engine import trial
 from surefoot_server.engine.interpreter import run_step
 from surefoot_server.engine.ports import NewerData, NotOwned, Ports, RunState, Unwritable, sleep
 from surefoot_server.engine.runs import admit, run_flow
@@ -241,6 +242,9 @@ class Scheduler:
                 if wait:
                     root.status, root.waits, root.needs_person = "queued", [wait], wait.needs_person
                     _park(state, wait.until)
+                elif root.ended_at is None and root.trial:
+                    run = ActiveRun(walk, root, trial.bare(flow), arguments.inputs)
+                    await run_flow(run, partial(trial.run_trial, flow))
                 elif root.ended_at is None:
                     run = ActiveRun(walk, root, flow, arguments.inputs)
                     await run_flow(run, run_step, fresh=accepted is not None)

@@ -59,6 +59,7 @@ from surefoot_server.engine.state.runs import (
     RunRecord,
     RunStatus,
     Stop,
+    Trial,
 )
 from surefoot_server.engine.state.steps import Propagated, StepExit, StepRecord, StepStatus
 from surefoot_server.engine.state.undos import ArmedUndo, UndoState
@@ -117,6 +118,7 @@ __all__ = [
     "Stop",
     "StoredValue",
     "SuccessState",
+    "Trial",
     "UndoState",
     "Verdict",
     "Wait",

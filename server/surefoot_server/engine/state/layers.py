@@ -24,6 +24,14 @@ class LayerStates(Record):
     undo: UndoState | None = None
     # It has been undone, or a step inside it has, so a resume comes back to it.
     redo: bool = False
+    # A person has had it, or a step inside it, run again, so the cache must not answer for it.
+    repaired: bool = False
+    # How often it was that step itself, which gets a new `step.key` each time.
+    reruns: int = 0
+    # Its `wait_after` was over before a repair came back to it.
+    waited: bool = False
+    # After a repair: the loop whose finished iterations must still have the same items.
+    earlier_loop: str = ""
     in_error_path: bool = False
     # `skip_if` was false.
     not_skipped: bool = False

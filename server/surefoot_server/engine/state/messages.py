@@ -44,6 +44,16 @@ class Resume(Record, tag="resume"):
     ended_at: float | None = None
     # Even though the run was replayed.
     again: bool = False
+    # The rest is as in `ResumeRunRequest`. A dry run is answered with its plan.
+    version: int | None = None
+    rerun: list[str] = []
+    outputs: dict[str, str] = {}
+    forget: list[str] = []
+    dry_run: bool = False
+
+    @property
+    def repairs(self) -> bool:
+        return self.version is not None or bool(self.rerun or self.outputs or self.forget)
 
 
 class Replay(Record, tag="replay"):

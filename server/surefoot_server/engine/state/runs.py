@@ -48,6 +48,13 @@ class FailedUndo(Record):
     runs: dict[str, Paused] = {}
 
 
+class Trial(Record):
+    """The one step that a run of a draft tries, and the run whose outputs it sees."""
+
+    path: str
+    run: str
+
+
 class BreakerPolicy(Record):
     failures: int
     cooldown: float
@@ -144,6 +151,9 @@ class RunRecord(Record, weakref=True):
     timed_out: bool = False
     resumes: int = 0
     handler_retries: int = 0
+    # Of a top-level run: a resume has changed its version or its records.
+    repaired: bool = False
+    trial: Trial | None = None
     # The status that it is to end with, while it runs its undos and its `finally`.
     ending: RunStatus | None = None
     # From here on a cancellation no longer changes that status.

@@ -189,7 +189,7 @@ class StepRecord(Record, weakref=True):
         layers, undo = self.layers, self.layers.undo
         layers.redo = False
         if undo and undo.undone:
-            layers.undo = UndoState(undo.generation + 1, undo.times)
+            layers.undo, layers.waited = UndoState(undo.generation + 1, undo.times), False
             if self.kind == "flow":  # It gets a new run, and does not go on with the old one.
                 self.attempts[-1].retry_at = self.attempts[-1].ended_at
         elif layers.in_error_path and not self.succeeded:  # What was undone is in that path.

@@ -68,6 +68,16 @@ class Frame:
     def bind(self, **names: Json) -> None:
         self.locals = {**self.locals, **names}
 
+    def enter_iteration(self, loop_id: str, index: int, item: Json, previous: Json) -> None:
+        self.indexes, self.place = f"{self.indexes}[{index}]", "loop"
+        self.bind(
+            item=item,
+            index=index,
+            iter={"value": item, "index": index},
+            previous=previous,
+            loops={**self.locals.get("loops", {}), loop_id: {"item": item, "index": index}},
+        )
+
     def mark_try(self, name: str, number: int) -> None:
         self.tries = with_try(self.tries, self.run.record.prefix + name, number)
 

@@ -41,7 +41,7 @@ class StepValues:
     @property
     def key(self) -> str:
         """`step.key`."""
-        named = f"{self._record.root}/{self._record.path}{self._frame.salt}"
+        named = f"{self._record.root}/{self._record.path}{self._frame.salt}{self._rerun}"
         return hashlib.sha256(named.encode()).hexdigest()[:32]
 
     async def inputs(self) -> dict[str, Json]:
@@ -192,4 +192,8 @@ class StepValues:
 
     def _seed(self, label: str) -> str:
         record = self._record
-        return f"{record.root} {record.path} {record.tries} {label}"
+        return f"{record.root} {record.path} {record.tries} {label}{self._rerun}"
+
+    @property
+    def _rerun(self) -> str:
+        return f" rerun {count}" if (count := self._record.layers.reruns) else ""

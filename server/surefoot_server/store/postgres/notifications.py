@@ -16,7 +16,7 @@ _CHANNEL = "surefoot"
 _PAYLOAD_BYTES = 4000
 _LOOK_EVERY = 1.0
 # There is one of these for each node, and of the others one for each caller that waits.
-_FEW = ("inbox", "due", "schedules")
+_FEW = ("inbox", "due", "schedules", "batches")
 _LOOK_AT_ALL_EVERY = 5
 
 
