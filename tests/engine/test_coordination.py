@@ -8,6 +8,7 @@ import pytest
 from surefoot_server.engine.ports import Outcome
 from surefoot_server.problems import Refused
 from surefoot_server.store import retention
+from surefoot_server.store.schema import COLUMNS
 from surefoot_server.testing.mocks import Answer
 from surefoot_server.testing.virtual_time import START
 from tests.engine.rig import Rig, fails, gives, virtual
@@ -201,13 +202,18 @@ def test_waking_a_run_costs_the_same_however_many_wait(top, sandbox):
         rig, counted = Rig(sandbox), itertools.count()
 
         async def story():
-            first, _ = await rig.start(waits), await rig.start(waits)
+            first, second = await rig.start(waits), await rig.start(waits)
             await rig.rest()
             statement = """
                 WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?)
                 INSERT INTO permits SELECT i, '', key, 'waiting', 9 + i, 1, 0
                 FROM n, (SELECT DISTINCT key FROM permits)"""
             rig.sql.execute(statement, [others])
+            rest = ", ".join(name for name in COLUMNS["runs"] if name != "id")
+            statement = f"""
+                INSERT INTO runs (id, {rest}) SELECT copy, {rest} FROM runs,
+                (SELECT DISTINCT root AS copy FROM permits WHERE turn > 9) WHERE id = ?"""
+            rig.sql.execute(statement, [second])
             rig.sql.set_progress_handler(lambda: next(counted) < 0, 1)
             await send(rig, 1)
             await rig.rest()
