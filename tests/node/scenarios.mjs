@@ -22,6 +22,39 @@ const scenarios = {
     await assert.rejects(client.backup(`${file}.2`, { signal: AbortSignal.abort() }));
   },
 
+  async operating() {
+    await publish("it", ECHO, step("ship", { fail: "none" }));
+    const first = await client.run("it");
+    const second = await client.run("it", {}, { labels: { n: "2" } });
+    const steps = [ECHO, step("ship", {})];
+    const source = JSON.stringify({ name: "it", steps, triggers: [{ schedule: "@yearly" }] });
+    await assert.rejects(client.publish(source, { expectedVersion: 0 }), { kind: "conflict" });
+    assert.equal((await client.publish(source)).triggerChanges[0].change, "added");
+    const plan = await client.planResume(first.id, { version: "latest" });
+    assert.deepEqual([plan.kept, plan.willRun, plan.keptCount], [["echo"], ["ship"], 1]);
+    await client.resume(first.id, { outputs: { ship: { by: "hand" } } });
+    assert.deepEqual((await client.wait(first.id)).output, { by: "hand" });
+
+    const filter = { labels: { n: "2" }, since: new Date(0) };
+    const batch = await client.startBatch({ resume: { version: "latest" } }, filter);
+    assert.equal((await client.getBatch(batch.id, { wait: true })).done, 1);
+    assert.equal((await listed(client.batchRuns(batch.id)))[0].runId, second.id);
+    const made = await client.backfill("it", new Date("2020-01-01"), new Date("2021-01-01"));
+    assert.equal(made.length, 2);
+    assert.ok((await client.pause("it")).paused && !(await client.unpause("it")).paused);
+    assert.equal((await client.rollback("it", 1)).version, 3);
+    assert.ok((await client.retire("it")).retired);
+
+    const { token } = await client.createToken("eve", "viewer");
+    const eve = new Client({ token });
+    assert.equal((await eve.whoAmI()).role, "viewer");
+    await assert.rejects(eve.pause("it"), { kind: "forbidden" });
+    eve.close();
+    await client.revokeToken("eve");
+    assert.deepEqual(await listed(client.tokens()), []);
+    assert.equal((await listed(client.audit()))[0].action, "revoke_token");
+  },
+
   async data() {
     await publish("echo", ECHO);
     const inputs = {

@@ -29,7 +29,9 @@ async def server(tmp_path):
         yield server
 
 
-@pytest.mark.parametrize("name", ["data", "lists", "large", "changes", "watching", "refusals"])
+@pytest.mark.parametrize(
+    "name", ["data", "lists", "large", "changes", "watching", "refusals", "operating"]
+)
 async def test_scenario(node, server, name):
     await asyncio.to_thread(finish, node(server.address, name))
 
