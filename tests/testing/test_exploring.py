@@ -23,12 +23,12 @@ def sandbox():
 
 @pytest.fixture
 def write(tmp_path):
-    def write(*steps, mocks=(), **case):
-        ids = [each["id"] for each in _all(steps) if "http" in each]
+    def write(*steps, mocks=(), top=(), **case):
+        flow = {"name": "f", "steps": steps, **dict(top)}
+        ids = [each["id"] for each in _all(flow) if "http" in each]
         answers = {id: {"output": 1} for id in ids} | dict(mocks)
-        flow = {"name": "f", "steps": steps}
-        top = f"flow: {json.dumps(flow)}\nmocks: {json.dumps(answers)}\n"
-        (path := tmp_path / "a.test.yaml").write_text(f"{top}cases:\n  - {json.dumps(case)}\n")
+        head = f"flow: {json.dumps(flow)}\nmocks: {json.dumps(answers)}\n"
+        (path := tmp_path / "a.test.yaml").write_text(f"{head}cases:\n  - {json.dumps(case)}\n")
         return path
 
     return write
@@ -104,6 +104,48 @@ def test_an_approval_that_a_fault_delays_is_still_given(write, sandbox):
     assert explored(path, sandbox).counterexample is None
 
 
+def test_faults_are_tried_in_undos_and_in_finally(write, sandbox):
+    steps = step("pay", http=POST, undo=[step("back", http=POST)]), step("ship", http=POST)
+    last = {"finally": [step("tell", http=POST)]}
+    found = explored(write(*steps, top=last, explore={"faults": 2, "only": ["fail"]}), sandbox)
+    assert found.endings["back"] == {"fail": {("failed", True)}}
+    assert found.endings["tell"] == {"fail": {("failed", False)}}
+
+
+@pytest.mark.parametrize("at", [0, "1m"])
+@pytest.mark.parametrize(
+    ("wait", "answer"),
+    [
+        ({"wait_for": {"event": "e", "key": 7, "timeout": "1d"}}, {"send": "e", "key": 7}),
+        ({"approval": {"message": "m", "timeout": "1d"}}, {"approve": "wait"}),
+    ],
+)
+def test_a_wait_may_get_no_answer_or_be_cancelled(write, sandbox, wait, answer, at):
+    steps = step("pay", http=POST), step("wait", **wait)
+    mocks, explore = {"pay": {"output": 1, "takes": 1}}, {"only": ["timeout", "cancel"]}
+    path = write(*steps, mocks=mocks, events=[{"at": at, **answer}], explore=explore)
+    assert explored(path, sandbox).endings["wait"] == {
+        "timeout": {("failed", False)},
+        "cancel before": {("cancelled", False)},
+    }
+
+
+def test_each_wait_on_one_key_loses_its_own_event(write, sandbox):
+    wait = step("wait", wait_for={"event": "e", "timeout": "1d"})
+    events = [{"at": at, "send": "e"} for at in (2, 1)]
+    each = loop(wait, step("put", http=POST), items=[1, 2])
+    explore = {"only": ["timeout"], "always": ["effects.put !== 1"]}
+    found = explored(write(each, events=events, explore=explore), sandbox).counterexample
+    assert (found.faults, found.case["events"]) == (["wait[1] gets no answer in time"], events[1:])
+
+
+def test_a_condition_that_yaml_takes_for_an_object_is_told_to_be_quoted(write, capsys):
+    assert (
+        main(["test", str(write(step("a", http=GET), explore={"always": [{"a ? b": "c"}]}))]) == 2
+    )
+    assert "Put it in quotes" in capsys.readouterr().err
+
+
 def test_a_condition_that_names_no_step_is_a_mistake(write, capsys):
     (case,) = report(capsys, write(step("pay", http=POST), explore={"always": ["effects.pai < 2"]}))
     assert "Did you mean `pay`" in case["failures"][0]
@@ -125,8 +167,12 @@ def test_a_condition_that_names_no_step_is_a_mistake(write, capsys):
             step("a", http=POST, retry={"extra_attempts": 1}),
             step("both", parallel={"x": [step("b", http=POST)], "y": [step("c", http=GET)]}),
         ],
+        [
+            step("pay", http=POST, undo=[step("back", http=POST)]),
+            step("wait", wait_for={"event": "e", "timeout": "1d"}),
+        ],
     ],
-    ids=["loop", "ask", "scope", "branches"],
+    ids=["loop", "ask", "scope", "branches", "undo"],
 )
 def test_skipping_plays_misses_no_outcome_of_the_full_search(write, sandbox, steps):
     mocks = {"find": {"output": "${{ effects.pay }}"}} if "recovery" in steps[0] else {}

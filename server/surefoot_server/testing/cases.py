@@ -118,7 +118,8 @@ def _explore(node: Node) -> Explore:
     fields, always = node.fields(schema.Explore) if node.data not in (None, True) else {}, []
     for condition in fields["always"].items("", "") if "always" in fields else ():
         if not isinstance(condition.data, str):
-            condition.expected("a JavaScript condition", "Such as `effects.charge <= 1`.")
+            hint = "Such as `effects.charge <= 1`. Put it in quotes if it holds `: `."
+            condition.expected("a JavaScript condition", hint)
             continue
         try:
             always.append(parse_condition(condition.data))

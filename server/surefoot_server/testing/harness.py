@@ -57,10 +57,10 @@ class Harness:
                 stored.record.output = output
         return stored.record
 
-    async def steps(self, run: RunRecord) -> list[StepRecord]:
-        """Those on record, by their last change, without their inputs and outputs."""
+    async def steps(self, run: RunRecord, brief: bool = True) -> list[StepRecord]:
+        """Those on record, by their last change. `brief` leaves out their inputs and outputs."""
         until = await self.store.history.last_change(run.root)
-        return [it.record async for it in self.store.history.changed_steps(run, 0, until, True)]
+        return [it.record async for it in self.store.history.changed_steps(run, 0, until, brief)]
 
     async def close(self) -> None:
         await self.store.close()

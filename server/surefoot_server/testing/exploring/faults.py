@@ -18,11 +18,15 @@ WORDS: dict[Kind, str] = {
     "cancel before": "is cancelled before its effect",
     "cancel after": "is cancelled after its effect",
 }
+_WORDS_AT_WAITS: dict[Kind, str] = {
+    "timeout": "gets no answer in time",
+    "cancel before": "is cancelled while it waits",
+}
 _INSTANT = 0.001
 
 
 class Site(NamedTuple):
-    """An attempt that a play reached. Times are seconds since the run began."""
+    """An attempt or a wait that a play reached. Times are seconds since the run began."""
 
     path: str
     # Among the attempts at that path.
@@ -33,6 +37,17 @@ class Site(NamedTuple):
     takes: float
     # It only reads, and so is run again when it is lost.
     is_harmless: bool
+    # Only for a wait: the indexes of the case's events that could end it.
+    answers: tuple[int, ...] | None = None
+
+    @property
+    def is_wait(self) -> bool:
+        return self.answers is not None
+
+    @property
+    def words(self) -> dict[Kind, str]:
+        """The faults that can happen here."""
+        return _WORDS_AT_WAITS if self.is_wait else WORDS
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +57,7 @@ class Fault:
 
     def __str__(self) -> str:
         which = f" (attempt {self.site.number})" if self.site.number > 1 else ""
-        return f"{self.site.path}{which} {WORDS[self.kind]}"
+        return f"{self.site.path}{which} {self.site.words[self.kind]}"
 
     @property
     def cancels_at(self) -> float | None:
@@ -64,7 +79,7 @@ class Fault:
 
 def faults_at(site: Site, only: Sequence[str], earlier: Sequence[Fault]) -> Iterator[Fault]:
     is_cancelled = any(fault.cancels_at is not None for fault in earlier)
-    for kind in WORDS:
+    for kind in site.words:
         if kind.split()[0] not in only or (kind == "timeout" and site.time_limit is None):
             continue
         if not (is_cancelled and kind.startswith("cancel")):

@@ -10,12 +10,13 @@ from surefoot_server.data import Json
 from surefoot_server.engine import RunRequest
 from surefoot_server.expressions import ExpressionError, Sandbox
 from surefoot_server.flows.durations import parse_duration
-from surefoot_server.flows.model import Action, Flow
+from surefoot_server.flows.model import Action, Approval, Flow, WaitFor
 from surefoot_server.store import SqliteDatabase, Version
 from surefoot_server.store.sqlite import connect
 from surefoot_server.testing.cases import Case, read_answer
 from surefoot_server.testing.exploring.faults import Fault, Site
 from surefoot_server.testing.exploring.person import Person
+from surefoot_server.testing.exploring.waits import wait_sites
 from surefoot_server.testing.harness import Harness
 from surefoot_server.testing.mocks import Mocks
 from surefoot_server.testing.timeline import timeline
@@ -55,6 +56,9 @@ class Player:
             for step in flow.all_steps()
             if isinstance(step.body, Action)
         }
+        self._has_waits = any(
+            isinstance(step.body, Approval | WaitFor) for flow in flows for step in flow.all_steps()
+        )
         # A database with the flows published, which each play copies.
         self._published = b""
 
@@ -65,7 +69,7 @@ class Player:
     def mocks_with(self, faults: Sequence[Fault]) -> dict[str, list[dict[str, Json]]]:
         """As a test file has them, for the paths that have a fault."""
         mocks: dict[str, list[dict[str, Json]]] = {}
-        for fault in faults:
+        for fault in (it for it in faults if not it.site.is_wait):
             path, number = fault.site.path, fault.site.number
             answers = mocks.setdefault(path, self.usual_answers(path, fault.site.id))
             answers += answers[-1:] * (number + 1 - len(answers))  # The last one repeats.
@@ -76,7 +80,9 @@ class Player:
         cancels = [
             {"at": it.cancels_at, "cancel": True} for it in faults if it.cancels_at is not None
         ]
-        return sorted([*self.case.events, *cancels], key=lambda event: parse_duration(event["at"]))
+        withheld = {index for it in faults for index in it.site.answers or ()}
+        events = [it for index, it in enumerate(self.case.events) if index not in withheld]
+        return sorted([*events, *cancels], key=lambda event: parse_duration(event["at"]))
 
     def play(self, faults: tuple[Fault, ...], with_timeline: bool = False) -> Play:
         clock = VirtualClock()
@@ -136,6 +142,9 @@ class Player:
             "effects": dict.fromkeys(self._actions, 0) | mocks.effects,
         }
         harmless = {site.path for site in sites if site.is_harmless}
+        if self._has_waits:
+            sites += wait_sites(await harness.steps(run, brief=False), case.events)
+            sites.sort(key=lambda site: site.began)
         return Play(
             faults,
             sites,

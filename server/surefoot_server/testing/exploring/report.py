@@ -80,7 +80,8 @@ class Exploration:
             yield f"Left out {count(self.left_out, 'play')}, and all that would follow from them."
             yield f"Of those with {faults} or more, it played an evenly spaced sample."
         if found := self.counterexample:
-            yield f"The shortest of the {count(self.failing, 'play')} that fail:"
+            several = f"The shortest of the {count(self.failing, 'play')} that fail:"
+            yield several if self.failing > 1 else "The one play that fails:"
             yield from (f"  {line}" for line in (*found.faults, "Timeline:", *found.timeline))
             yield "As a case:"
 
@@ -118,9 +119,8 @@ def counterexample(player: Player, play: Play) -> Counterexample:
     }
     written["name"] = f"{case.name}, when {', and '.join(faults) or 'nothing goes wrong'}"
     faulty = player.mocks_with(play.faults)
-    unmocked = {
-        it.id for it in play.sites if not {it.id, it.path} & (case.mocks.keys() | faulty.keys())
-    }
+    mocked = case.mocks.keys() | faulty.keys()
+    unmocked = {it.id for it in play.sites if not (it.is_wait or {it.id, it.path} & mocked)}
     assumed = {step_id: player.usual_answers(step_id, step_id)[0] for step_id in sorted(unmocked)}
     if mocks := written.get("mocks", {}) | assumed | faulty:
         written["mocks"] = mocks
