@@ -63,7 +63,9 @@ async def test_each_kind_lists_only_what_it_may_have(server):
     kinds = {kind.name: kind for kind in (await server.call("GetFlowSchema")).kinds}
     assert "cache" in kinds["http"].settings
     assert {"cache", "idempotent"}.isdisjoint(kinds["email"].settings)
-    assert "continue_on_error" not in kinds["http"].handler_settings
+    sections = {section.key: section.settings for section in kinds["http"].sections}
+    assert "continue_on_error" not in sections["on_error"]
+    assert "stop_if" not in sections["undo"]
     assert "skip_if" not in kinds["http"].ask_settings
     assert not kinds["loop"].settings
 

@@ -7,7 +7,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from surefoot.errors import SurefootError
-from surefoot_console import auth, templating
+from surefoot_console import auth, editor, templating
 from surefoot_console.api import API, Api
 from surefoot_console.pages import (
     actions,
@@ -23,6 +23,7 @@ from surefoot_console.pages import (
 
 _FOLDER = Path(__file__).with_name("static")
 _STATIC = {file.relative_to(_FOLDER).as_posix(): file for file in _FOLDER.rglob("*.*")}
+_STATIC |= editor.STATIC
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -76,6 +77,8 @@ def create_app(api_address: str) -> web.Application:
         app.router.add_route(method, path, _served(handler, guarded=False))
     for method, path, handler in _GUARDED:
         app.router.add_route(method, path, _served(handler, guarded=True))
+    for method, path, handler in editor.ROUTES:
+        app.router.add_route(method, path, editor.with_room(_served(handler, guarded=True)))
     return app
 
 

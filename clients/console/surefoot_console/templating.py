@@ -28,7 +28,9 @@ _STATUSES: dict[type[errors.SurefootError], int] = {
 }
 
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("surefoot_console"),
+    loader=jinja2.ChoiceLoader(
+        [jinja2.PackageLoader("surefoot_console", it) for it in ("templates", "editor/templates")]
+    ),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
@@ -88,6 +90,7 @@ def render(
         wrong_fields=refusal.fields if isinstance(refusal, forms.WrongFields) else {},
         clock=Clock(request),
         signed_in=auth.is_signed_in(request),
+        may_edit=auth.is_signed_in(request) and "PublishFlow" in request[auth.IDENTITY].calls,
         csrf_token=auth.csrf_token(request),
         **context,
     )

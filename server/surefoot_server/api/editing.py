@@ -10,9 +10,9 @@ from operator import attrgetter
 from surefoot.v1 import flow_pb2
 from surefoot.v1 import orchestrator_pb2 as pb
 from surefoot_server import data, flows
-from surefoot_server.api import fields
+from surefoot_server.api import authorization, fields
 from surefoot_server.api.authentication import named_token
-from surefoot_server.api.flows import file_reader
+from surefoot_server.api.flows import file_reader, trigger_change
 from surefoot_server.api.requests import request_keys
 from surefoot_server.api.views import declarations, timestamp
 from surefoot_server.engine import Engine
@@ -21,6 +21,7 @@ from surefoot_server.flows.model import Flow
 from surefoot_server.problems import Problem, Refused
 from surefoot_server.store import SqlStore
 from surefoot_server.store.sources import WorkingCopy
+from surefoot_server.triggers.changes import trigger_changes
 
 _MOST_PROBLEMS = 1000
 
@@ -39,7 +40,10 @@ class Editing:
             response.kinds.add(
                 name=kind,
                 settings=flows.allowed_settings(kind),
-                handler_settings=flows.allowed_settings(kind, section="on_error"),
+                sections=[
+                    pb.SectionSettings(key=key, settings=flows.allowed_settings(kind, section=key))
+                    for key in ("on_error", "undo", "finally", "on_needs_person")
+                ],
                 ask_settings=flows.allowed_settings(kind, asks=True) if kind in ACTIONS else (),
             )
         return response
@@ -49,10 +53,16 @@ class Editing:
         response, sound = await asyncio.to_thread(self._examine, request)
         if sound:
             try:
+                authorization.check_flow(sound.name)
                 await self._linker.check_new(sound)
             except Refused as refused:
                 masked = refused.masked(self._ports.secrets.mask_text)  # It may quote a subflow.
                 response.problems.extend(_problems(masked.problems))
+            else:
+                latest = (await self._store.flow_status(sound.name)).latest
+                old = await self._store.flow(sound.name, latest) if latest else None
+                changes = trigger_changes(old, sound)
+                response.trigger_changes.extend(trigger_change(*pair) for pair in changes)
         return response
 
     def _examine(self, request: pb.CheckFlowRequest) -> tuple[pb.CheckFlowResponse, Flow | None]:

@@ -71,7 +71,7 @@ class Flows:
         changes = []
         if done.replaced is not None:
             old = await self._store.flow(flow.name, done.replaced) if done.replaced else None
-            changes = [_change(*pair) for pair in trigger_changes(old, flow)]
+            changes = [trigger_change(*pair) for pair in trigger_changes(old, flow)]
         shown = await self.show(flow.name, done.number)
         return {"flow": shown, "created": done.created, "trigger_changes": changes}
 
@@ -169,7 +169,7 @@ class Flows:
         return shown
 
 
-def _change(old: Trigger | None, new: Trigger | None) -> flow_pb2.TriggerChange:
+def trigger_change(old: Trigger | None, new: Trigger | None) -> flow_pb2.TriggerChange:
     if old and new:
         return flow_pb2.TriggerChange(
             change="changed", trigger=_trigger(new), previous=_trigger(old)

@@ -571,14 +571,14 @@ class StepKind(_message.Message):
 
     NAME_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
-    HANDLER_SETTINGS_FIELD_NUMBER: _builtins.int
+    SECTIONS_FIELD_NUMBER: _builtins.int
     ASK_SETTINGS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     @_builtins.property
     def settings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
-    def handler_settings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Those that it may have in the flow's own `on_error`."""
+    def sections(self) -> _containers.RepeatedCompositeFieldContainer[Global___SectionSettings]:
+        """Those that it may have in a step's `undo`, or in a list of the flow such as `finally`."""
 
     @_builtins.property
     def ask_settings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -589,16 +589,41 @@ class StepKind(_message.Message):
         *,
         name: _builtins.str = ...,
         settings: _abc.Iterable[_builtins.str] | None = ...,
-        handler_settings: _abc.Iterable[_builtins.str] | None = ...,
+        sections: _abc.Iterable[Global___SectionSettings] | None = ...,
         ask_settings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ask_settings", b"ask_settings", "handler_settings", b"handler_settings", "name", b"name", "settings", b"settings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ask_settings", b"ask_settings", "name", b"name", "sections", b"sections", "settings", b"settings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___StepKind: _TypeAlias = StepKind  # noqa: Y015
+
+@_typing.final
+class SectionSettings(_message.Message):
+    """The settings that a kind of step may have under one key."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KEY_FIELD_NUMBER: _builtins.int
+    SETTINGS_FIELD_NUMBER: _builtins.int
+    key: _builtins.str
+    @_builtins.property
+    def settings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        key: _builtins.str = ...,
+        settings: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "settings", b"settings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SectionSettings: _TypeAlias = SectionSettings  # noqa: Y015
 
 @_typing.final
 class CheckFlowRequest(_message.Message):
@@ -658,6 +683,7 @@ class CheckFlowResponse(_message.Message):
     WARNINGS_FIELD_NUMBER: _builtins.int
     STEPS_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
+    TRIGGER_CHANGES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def problems(self) -> _containers.RepeatedCompositeFieldContainer[_flow_pb2.Problem]:
         """The first 1,000 reasons why it would be refused."""
@@ -674,6 +700,10 @@ class CheckFlowResponse(_message.Message):
     def settings(self) -> _containers.RepeatedCompositeFieldContainer[_flow_pb2.Setting]:
         """The flow's own settings and triggers, if it has no problem."""
 
+    @_builtins.property
+    def trigger_changes(self) -> _containers.RepeatedCompositeFieldContainer[_flow_pb2.TriggerChange]:
+        """What publishing it now would do to the triggers, if it has no problem."""
+
     def __init__(
         self,
         *,
@@ -681,10 +711,11 @@ class CheckFlowResponse(_message.Message):
         warnings: _abc.Iterable[_flow_pb2.Problem] | None = ...,
         steps: _abc.Iterable[_flow_pb2.Outline] | None = ...,
         settings: _abc.Iterable[_flow_pb2.Setting] | None = ...,
+        trigger_changes: _abc.Iterable[_flow_pb2.TriggerChange] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["problems", b"problems", "settings", b"settings", "steps", b"steps", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["problems", b"problems", "settings", b"settings", "steps", b"steps", "trigger_changes", b"trigger_changes", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
