@@ -2,6 +2,7 @@
 
 import pytest
 
+from surefoot_server.engine.state import Reconcile
 from tests.engine.rig import LOST, gives, virtual
 from tests.flows.building import POST, flow, step, value
 
@@ -53,3 +54,17 @@ async def test_an_output_with_too_many_secrets_is_not_stored(rig):
     await rig.rest()
     assert rig.run(run).error.code == "result_too_large"
     assert TOKEN not in "".join(rig.sql.iterdump())
+
+
+@virtual
+async def test_what_is_on_its_way_to_a_step_is_not_in_clear(rig):
+    await rig.request(lambda key: rig.harness.engine.send_event("signed-in", "", OUTPUT, [key]))
+    assert TOKEN not in "".join(rig.sql.iterdump())
+    assert TOKEN not in rig.store._inbox.encode(Reconcile("r", "a", 1, "succeeded", f'"{TOKEN}"'))
+
+    waits = step("login", wait_for={"event": "signed-in"}, sensitive=True)
+    rig.answers |= {"use": [gives()]}
+    use = step("use", http=POST, with_={"token": "${{ nodes.login.output.body[0].token }}"})
+    run = await rig.start(flow(waits, use))
+    await rig.rest()
+    check(rig, run)

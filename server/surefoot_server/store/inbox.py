@@ -8,7 +8,14 @@ from dataclasses import asdict
 import msgspec
 
 from surefoot_server.engine.ports import Clock, NewerData, StoreUnavailable, wait_until
-from surefoot_server.engine.state import AuditEntry, Command, Envelope, PermitChanged, RequestKey
+from surefoot_server.engine.state import (
+    AuditEntry,
+    Command,
+    Envelope,
+    PermitChanged,
+    Reconcile,
+    RequestKey,
+)
 from surefoot_server.problems import Problem, Refused, Unmet, refusal
 from surefoot_server.secrets import MissingKey
 from surefoot_server.store import requests
@@ -59,7 +66,9 @@ class Inbox:
 
     def encode(self, command: Command) -> str:
         message = record_text(command)
-        if self._protection.secrets.mask_text(message) != message:
+        # Only the run's owner knows whether the step that gets an output is `sensitive`.
+        has_output = isinstance(command, Reconcile) and command.output_json != "null"
+        if has_output or self._protection.secrets.mask_text(message) != message:
             return self._protection.sealer.seal(message)
         return message
 

@@ -117,8 +117,8 @@ class Rows:
         return self._columns().value(value).seal(self._sealer)
 
     def event(self, value: Json) -> Row:
-        """Its `data` and `sealed`."""
-        return self._columns().text(data.dump(value)).seal(self._sealer)[1:]
+        """Its `data` and `sealed`. All is sealed, since a `sensitive` step may yet take it."""
+        return self._columns().text(data.dump(value), shown="null").seal(self._sealer)[1:]
 
     def arguments(self, run_id: str, given: Arguments, shown: str | None = None) -> list[Write]:
         """Large inputs become a StoredValue, in `given` too."""
