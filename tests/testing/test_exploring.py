@@ -176,10 +176,18 @@ def test_a_condition_that_names_no_step_is_a_mistake(write, capsys):
 )
 def test_skipping_plays_misses_no_outcome_of_the_full_search(write, sandbox, steps):
     mocks = {"find": {"output": "${{ effects.pay }}"}} if "recovery" in steps[0] else {}
-    path = write(*steps, mocks=mocks, explore={"faults": 2, "always": ["true"]})
+    events = [{"at": "1h", "send": "e"}] if "wait_for" in steps[-1] else []
+    path = write(*steps, mocks=mocks, events=events, explore={"faults": 2, "always": ["true"]})
     reduced, full = explored(path, sandbox), explored(path, sandbox, reduce=False)
     assert (reduced.outcomes, reduced.endings) == (full.outcomes, full.endings)
     assert (reduced.plays < full.plays) == ("recovery" not in steps[0])
+
+
+def test_nothing_is_skipped_where_a_delay_decides_whether_an_event_is_in_time(write, sandbox):
+    steps = step("a", http=GET), step("wait", wait_for={"event": "e", "timeout": "1m"})
+    events = [{"at": 61, "send": "e"}]
+    path = write(step("pay", http=POST), *steps, events=events, explore={"faults": 2})
+    assert explored(path, sandbox).skipped == 0
 
 
 def test_a_loop_takes_plays_in_line_with_its_length(write, sandbox):

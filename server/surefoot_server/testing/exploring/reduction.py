@@ -5,8 +5,12 @@ and the run goes on just as it would have. A further fault after it then ends as
 without it, which is played anyway. That holds only where the lost time can change nothing.
 """
 
+import math
+
 from surefoot_server import data
-from surefoot_server.flows.model import Flow, Loop, Parallel, Scope, Subflow, descend
+from surefoot_server.flows.durations import parse_duration
+from surefoot_server.flows.model import Flow, Loop, Parallel, Scope, Subflow, WaitFor, descend
+from surefoot_server.testing.cases import Case
 from surefoot_server.testing.exploring.faults import Site
 from surefoot_server.testing.exploring.plays import Play, Player
 
@@ -24,7 +28,7 @@ class Reduction:
         mocks = [answer.written for answers in case.mocks.values() for answer in answers]
         written = data.dump([[flow.document for flow in flows], mocks])
         self._is_sound = not (
-            case.events
+            (case.events and not _events_fit_any_delay(case, flows))
             or any("calls" in it or "attempt" in it for it in conditions)
             or any(word in written for word in _READS_THE_TIME)
             or any(
@@ -52,6 +56,18 @@ class Reduction:
             and _ending(play) == _ending(without_last)
         )
         return (later[:extra], len(later) - extra) if is_absorbed else (later, 0)
+
+
+def _events_fit_any_delay(case: Case, flows: list[Flow]) -> bool:
+    """An event is kept, so a run's only wait gets it in time however late that wait begins."""
+    steps = [step for flow in flows for step in flow.all_steps()]
+    waits = [step for step in steps if step.kind in ("wait_for", "approval") or step.wait_after]
+    if len(waits) != 1 or waits[0] not in flows[0].steps or not isinstance(waits[0].body, WaitFor):
+        return False
+    limit = waits[0].body.timeout or math.inf
+    return isinstance(limit, int | float) and all(
+        "send" in event and parse_duration(event["at"]) < limit for event in case.events
+    )
 
 
 def _ending(play: Play) -> str:
