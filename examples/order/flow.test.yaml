@@ -20,7 +20,7 @@ cases:
       always:
         - "effects.charge - effects.refund === (status === 'success' ? 1 : 0)"
         - "effects.ship - effects.recall === (status === 'success' ? 1 : 0)"
-        - effects.reserve <= 1
+        - status === 'success' || effects.release >= effects.reserve
 
   - name: a parcel that never arrives is taken back, latest step first
     inputs: *small

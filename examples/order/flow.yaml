@@ -36,13 +36,15 @@ steps:
             message: Accept order ${{ inputs.order }} of ${{ inputs.cents }} cents?
             timeout: 3d
 
-  # The stock service knows a repeat by its key, so this step can simply be sent again.
+  # The stock service knows a repeat by its key, so a failure is retried. A lost answer still goes
+  # to a person, since only a known success is undone.
   - id: reserve
     http:
       method: POST
       url: ${{ vars.stock }}/reservations/${{ inputs.order }}
       headers: {Idempotency-Key: "${{ step.key }}"}
     idempotent: true
+    recovery: suspend
     undo:
       - id: release
         http:
