@@ -54,14 +54,16 @@ async def open_page(server):
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
 
-        async def open_page(**options):
+        async def open_page(token=server.token, **options):
             page = await browser.new_page(
                 base_url=server.url, timezone_id="Asia/Kolkata", **options
             )
             page.on("pageerror", faults.append)
             page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
+            if token is None:
+                return page
             await page.goto("/runs")
-            await page.get_by_label("Token").fill(server.token)
+            await page.get_by_label("Token").fill(token)
             await page.get_by_role("button", name="Sign in").click()
             await expect(page.get_by_role("heading", name="Runs")).to_be_visible()
             return page

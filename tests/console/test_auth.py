@@ -8,7 +8,7 @@ from surefoot_console import create_app
 from surefoot_server.api import authentication
 from tests.console.visiting import ASK, run_of
 
-OPEN = {"/sign-in", "/static/{name}"}
+OPEN = {"/sign-in", "/static/{name}", "/approve/{link}"}
 
 
 async def sign_in(stranger, server, path="/runs"):
@@ -34,7 +34,10 @@ async def test_every_route_but_sign_in_needs_the_token(stranger, server, client)
 async def test_signing_in_leads_to_the_page_that_was_asked_for(stranger, server):
     form = await stranger.get("/runs?status=failed")
     wrong = await stranger.submit(form, "form", {"token": "wröng"})
-    assert (wrong.status, wrong.text("[role=alert]")) == (401, "That is not this server's token.")
+    assert (wrong.status, wrong.text("[role=alert]")) == (
+        401,
+        "That is not a token of this server, or it has ended.",
+    )
     page = await stranger.submit(wrong, "form", {"token": server.token + "\n"})
     assert (page.status, page.path) == (200, "/runs?status=failed")
     assert (await stranger.get("/metrics")).status == 401

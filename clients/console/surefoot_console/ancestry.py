@@ -6,6 +6,13 @@ from typing import Any
 
 from surefoot.records import Flow, Outline, Run, Step
 from surefoot_console.api import Api
+from surefoot_console.nodes import sections
+
+# The settings and kinds that hold steps.
+_HOLDERS = (
+    *("steps", "scope", "loop", "if", "parallel"),
+    *("on_error", "recovery", "undo", "finally", "on_needs_person"),
+)
 
 
 @dataclass(frozen=True)
@@ -14,7 +21,7 @@ class Level:
     outline: Outline
     # Its part of the flow file.
     written: dict[str, Any]
-    # The role of the block that holds it: `steps` or `handler` at the top of a flow.
+    # The role of the block or the section that holds it.
     role: str
     is_last: bool
     record: Step | None
@@ -31,7 +38,7 @@ async def of_step(api: Api, root: Run, path: str) -> list[Level]:
         if levels:
             flow = await api.subflow_outline(root, levels[-1].outline.summary)
         id, *indexes = segment.replace("[", " [").split()
-        chain = _find(flow.steps, "steps", id) or _find(flow.handler, "handler", id)
+        chain = [one for role, steps in sections(flow).items() for one in _find(steps, role, id)]
         if not chain:
             return []
         paths, depth = [], 0
@@ -60,7 +67,7 @@ def _find(steps: Sequence[Outline], role: str, id: str) -> list[tuple[Outline, s
 
 def _steps_in(written: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Those directly inside a step or a flow."""
-    for key in ("steps", "scope", "loop", "if", "parallel", "on_error", "recovery"):
+    for key in _HOLDERS:
         value = written.get(key)
         for block in value.items() if isinstance(value, dict) else [("steps", value)]:
             match block:

@@ -8,6 +8,7 @@ from aiohttp import web
 
 from surefoot import transport
 from surefoot.async_client import AsyncClient
+from surefoot.errors import Forbidden
 from surefoot.records import Flow, Run, Step
 from surefoot.v1 import orchestrator_pb2 as pb
 
@@ -36,6 +37,13 @@ class Api(AsyncClient):
     def _metadata(self) -> tuple[tuple[str, str], ...]:
         return transport.bearer(CREDENTIAL.get())
 
+    async def readable_flow(self, name: str, version: int | None, draft: int = 0) -> Flow:
+        """Without its steps, for a role that may not read them."""
+        try:
+            return await self.get_flow(name, version, draft=draft)
+        except Forbidden:
+            return await self.get_flow(name, version, draft=draft, brief=True)
+
     async def outline(self, run: Run) -> Flow:
         return await self._outline(run.flow, run.version, run.draft)
 
@@ -46,7 +54,10 @@ class Api(AsyncClient):
     async def _outline(self, name: str, version: int, draft: int) -> Flow:
         """A version never changes, and a live page asks for it every second."""
         key = CREDENTIAL.get(), name, version, draft
-        flow = self._outlines.pop(key, None) or await self.get_flow(name, version, draft=draft)
+        try:
+            flow = self._outlines.pop(key, None) or await self.readable_flow(name, version, draft)
+        except Forbidden:  # A token covers the runs of its flows' subflows, but not their files.
+            flow = Flow(name=name, version=version, draft=draft)
         self._outlines[key] = flow
         if len(self._outlines) > _OUTLINES_KEPT:
             del self._outlines[next(iter(self._outlines))]

@@ -11,6 +11,8 @@ from surefoot_console import auth, editor, templating
 from surefoot_console.api import API, Api
 from surefoot_console.pages import (
     actions,
+    approval,
+    events,
     executors,
     flows,
     inbox,
@@ -46,6 +48,9 @@ _OPEN = (
     ("GET", "/static/{name:.+}", _static),
     ("GET", "/sign-in", sign_in.form),
     ("POST", "/sign-in", sign_in.sign_in),
+    # The signed link is the credential.
+    ("GET", "/approve/{link}", approval.page),
+    ("POST", "/approve/{link}", approval.answer),
 )
 _GUARDED = (
     ("POST", "/sign-out", sign_in.sign_out),
@@ -56,6 +61,7 @@ _GUARDED = (
     ("GET", "/runs/{id}/iterations", run.more_iterations),
     ("GET", "/runs/{id}/value", values.whole),
     ("POST", "/runs/{id}/{action:cancel|resume|replay|approve|reconcile}", actions.act),
+    ("POST", "/runs/{id}/send", events.send),
     ("GET", "/results/{id}", values.large_list),
     ("GET", "/flows", flows.listing),
     ("GET", "/flows/{name}", flows.page),

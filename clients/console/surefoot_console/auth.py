@@ -36,6 +36,11 @@ def is_signed_in(request: web.Request) -> bool:
     return IDENTITY in request
 
 
+def may(request: web.Request, call: str) -> bool:
+    """Whether to offer what needs this call of the API, which is where it is enforced."""
+    return is_signed_in(request) and call in request[IDENTITY].calls
+
+
 async def sign_in(request: web.Request, token: str, response: web.StreamResponse) -> None:
     """Raises Unauthenticated."""
     _present(token)

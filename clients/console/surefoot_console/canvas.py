@@ -9,13 +9,12 @@ from collections.abc import Iterator, Sequence
 from surefoot.records import Flow, Iteration, Outline, Step
 from surefoot_console import tries
 from surefoot_console.api import Api
-from surefoot_console.nodes import Node
+from surefoot_console.nodes import Node, sections
 from surefoot_console.urls import Url
 
 STEPS_DRAWN = 200
 
 _INDEX = re.compile(r"\[([0-9]{1,9})\]")
-_HANDLER_PICK = "try.on-error"  # No step can have this id.
 
 
 class Canvas:
@@ -24,7 +23,7 @@ class Canvas:
     def __init__(self, flow: Flow, url: Url) -> None:
         self.url = url
         selected = url.get("step").partition("[")[0]
-        ids = [step.id for step in _in_order([*flow.steps, *flow.handler])]
+        ids = [step.id for steps in sections(flow).values() for step in _in_order(steps)]
         self.size = len(ids)
         self.parts = -(-self.size // STEPS_DRAWN)
         part = url.number("part")
@@ -32,8 +31,10 @@ class Canvas:
             part = ids.index(selected) // STEPS_DRAWN if selected in ids else 0
         self.part = min(part, max(self.parts - 1, 0))
         self._drawn = set(ids[self.part * STEPS_DRAWN :][:STEPS_DRAWN])
-        self.steps = self._nodes(flow.steps, None, "steps")
-        self.handler = self._nodes(flow.handler, None, "handler")
+        self.sections = {
+            role: self._nodes(steps, None, role) for role, steps in sections(flow).items()
+        }
+        self._top = [node for nodes in self.sections.values() for node in nodes]
 
         # What the address picks, by name or through the record that it selects.
         self._picks: dict[str, int | None] = {}
@@ -47,7 +48,7 @@ class Canvas:
         self._picks |= {name: url.number(name) for name in names}
 
     def __iter__(self) -> Iterator[Node]:
-        stack = [*self.steps, *self.handler][::-1]
+        stack = self._top[::-1]
         while stack:
             yield (node := stack.pop())
             stack += node.children[::-1]
@@ -60,8 +61,8 @@ class Canvas:
         """Selects a record of a node: unless one is given, the one that is drawn."""
         step, pickers = step or node.step, node.pickers
         url = self.unselected.to({one.pick_name: None for one in (pickers if step else node.loops)})
-        if step and (len(pickers) > len(node.loops) or node.top.role == "handler"):
-            url = url.to({_HANDLER_PICK: None}, tries=step.tries or tries.FIRST)
+        if step and (len(pickers) > len(node.loops) or node.round_names):
+            url = url.to(dict.fromkeys(node.round_names), tries=step.tries or tries.FIRST)
         return url.to(step=node.path)
 
     def with_pick(self, node: Node, pick: int | None) -> Url:
@@ -74,7 +75,7 @@ class Canvas:
 
     async def paint(self, api: Api, run_id: str) -> None:
         """Goes level by level, since a loop's record decides the paths inside it."""
-        level = [*self.steps, *self.handler]
+        level = self._top
         while level:
             for node in level:
                 node.indexes = "".join(f"[{loop.pick}]" for loop in node.loops)
@@ -94,24 +95,32 @@ class Canvas:
         """A step that only another try reached has not been reached in this one."""
         if node.role == "steps":
             return node.records[-1] if node.records else None
-        if node.parent is None:
-            marks = self._handler_marks()
-        elif node.parent.step is None:
+        if node.round_name:
+            marks = self._round(node, node.round_name)
+        elif node.parent is None or node.parent.step is None:
             return None
         else:
             number = node.parent.pick if node.parent.outline.kind != "loop" else 1
             marks = tries.inside(node.parent.step, number if node.role in ("body", "ask") else 1)
         return next((step for step in node.records if tries.marks(step.tries) == marks), None)
 
-    def _handler_marks(self) -> tries.Marks | None:
-        """The flow's handler runs once for each time that the run failed."""
-        records = [step for node in self.handler for step in node.records]
+    def _round(self, node: Node, name: str) -> tries.Marks | None:
+        """The handler runs each time that the run fails, and an undo for each success."""
+        block = node.parent.children if node.parent else self._top
+        records = [step for one in block if one.role == node.role for step in one.records]
+        undone = node.parent.step if node.parent else None
+        if node.parent:
+            records = [step for step in records if undone and tries.is_undo_of(step, undone)]
         records.sort(key=lambda step: step.position)
         rounds = list(dict.fromkeys(tries.marks(step.tries) for step in records))
-        if self._wanted is not None and self.selected and self.selected.top.role == "handler":
+        is_selected = self.selected and name in self.selected.round_names
+        if self._wanted is not None and is_selected:
             held_by = tries.enclosing(rounds, self._wanted)
-            self._picks[_HANDLER_PICK] = None if held_by is None else rounds.index(held_by) + 1
-        return next(reversed(rounds[: self._picks.get(_HANDLER_PICK)]), None)
+            self._picks[name] = None if held_by is None else rounds.index(held_by) + 1
+        pick = self._picks.get(name)
+        if undone and records and not (pick or is_selected) and _began_after(undone, records[-1]):
+            return None  # A resume has done the step again, and that has not been undone.
+        return next(reversed(rounds[:pick]), None)
 
     def _pick_try(self, node: Node, step: Step) -> None:
         if self._wanted is not None and self.selected and node in self.selected.pickers:
@@ -160,6 +169,11 @@ class Canvas:
             if step.id in self._drawn or node.children:
                 nodes.append(node)
         return nodes
+
+
+def _began_after(step: Step, other: Step) -> bool:
+    began = step.attempts[-1].started_at if step.attempts else None
+    return bool(step.status != "undone" and began and other.ended_at and began >= other.ended_at)
 
 
 def _in_order(steps: Sequence[Outline]) -> Iterator[Outline]:

@@ -66,7 +66,7 @@ async def of_run(api: Api, run: Run, shown: Sequence[Question], selected: str) -
     shown = list(dict.fromkeys(shown))[-_KEPT_CARDS:]
     named = [question.path for question in shown] + [selected] * bool(selected)
     needs: list[dict[str, Any]] = [{"to_reconcile": True}] * bool(run.undecided)
-    needs += [{"to_approve": True}] * (not run.ended and not run.cancelling)
+    needs += [{"to_approve": True}] * (not run.ended)
     waiting: dict[Question, Step] = {}
     for need in needs:
         for paths in [()] + [tuple(named)] * bool(named):

@@ -55,6 +55,12 @@ def number(text: str | None, what: str) -> int | None:
     return int(text)
 
 
+def is_rejection(form: Mapping[str, str]) -> bool:
+    if form.get("answer") not in ("approve", "reject"):
+        raise invalid("the answer must be `approve` or `reject`")
+    return form["answer"] == "reject"
+
+
 def request_id(request: web.Request, form: Mapping[str, str]) -> str:
     """The same for a form that is sent twice, so that a double click acts once."""
     if "nonce" not in form:

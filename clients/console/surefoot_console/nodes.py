@@ -3,14 +3,32 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from surefoot.records import Block, Iteration, Outline, Step
+from surefoot.records import Block, Flow, Iteration, Outline, Step
+
+# The blocks that may run several times for one record of what holds them: once in each round.
+_IN_ROUNDS = {
+    "handler": "on-error",
+    "finally": "finally",
+    "on_needs_person": "needs-person",
+    "undo": "undo",
+}
+
+
+def sections(flow: Flow) -> dict[str, Sequence[Outline]]:
+    """A flow's top-level lists of steps, by role."""
+    return {
+        "steps": flow.steps,
+        "handler": flow.handler,
+        "finally": flow.finally_steps,
+        "on_needs_person": flow.on_needs_person,
+    }
 
 
 @dataclass(eq=False)
 class Node:
     outline: Outline
     parent: "Node | None"
-    # The role of the block that holds it: `steps` or `handler` at the top.
+    # The role of the block or the section that holds it.
     role: str
     blocks: list[tuple[Block, list["Node"]]] = field(default_factory=list)
     is_selected: bool = False
@@ -55,8 +73,16 @@ class Node:
         return [node for node in self.pickers if node.outline.kind == "loop"]
 
     @property
-    def top(self) -> "Node":
-        return self.parent.top if self.parent else self
+    def round_name(self) -> str | None:
+        """What the round of its own block is called in an address. No step can have such an id."""
+        if self.role not in _IN_ROUNDS:
+            return None
+        return f"try.{self.parent.outline.id + '-' if self.parent else ''}{_IN_ROUNDS[self.role]}"
+
+    @property
+    def round_names(self) -> list[str]:
+        around = self.parent.round_names if self.parent else []
+        return [*around, self.round_name] if self.round_name else around
 
     @property
     def depth(self) -> int:

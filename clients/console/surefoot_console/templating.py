@@ -53,7 +53,13 @@ def _code_spans(text: str) -> Markup:
     return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
 
 
-_TEMPLATES.filters.update(commas="{:,}".format, code_spans=_code_spans)
+def _run_links(text: str) -> Markup:
+    """A wait's message names the run that it is behind."""
+    link = r'run <a class="above" href="/runs/\1">\1</a>'
+    return Markup(re.sub(r"\brun ([0-9a-z]{20,32})\b", link, str(escape(text))))
+
+
+_TEMPLATES.filters.update(commas="{:,}".format, code_spans=_code_spans, run_links=_run_links)
 
 
 class Clock:
@@ -90,7 +96,8 @@ def render(
         wrong_fields=refusal.fields if isinstance(refusal, forms.WrongFields) else {},
         clock=Clock(request),
         signed_in=auth.is_signed_in(request),
-        may_edit=auth.is_signed_in(request) and "PublishFlow" in request[auth.IDENTITY].calls,
+        identity=request.get(auth.IDENTITY),
+        may=partial(auth.may, request),
         csrf_token=auth.csrf_token(request),
         **context,
     )

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from surefoot import words
 from surefoot.records import Run, Step
@@ -18,6 +18,10 @@ _ITERATIONS_CHARTED = 120
 _STEPS_CHARTED = 600
 # The statuses that a step has in its `wait_after`, or after it.
 _AFTER_A_WAIT = ("waiting", "success", "cancelled")
+# The waits whose message says what, or whom, they are for.
+_SHARED_WAITS = ("event", "concurrency", "rate_limit")
+# A step that finds its key free takes less than this to begin.
+_NOTICEABLE = timedelta(milliseconds=100)
 # In percent of the axis, so that the briefest attempt can be seen.
 _NARROWEST = 0.35
 _TICK_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 43_200)
@@ -139,24 +143,35 @@ def _working(nodes: Sequence[Node]) -> Iterator[Node]:
     for node in nodes:
         if node.outline.kind not in ("if", "parallel", "scope"):
             yield node
-        yield from _working([child for child in node.children if child.loops == node.loops])
+        # An undo runs after its iteration, when another may have the lane.
+        inner = (child for child in node.children if child.role != "undo")
+        yield from _working([child for child in inner if child.loops == node.loops])
 
 
 def _bars(node: Node, step: Step, link: Url, now: datetime) -> Iterator[Bar]:
     start, end, noun = step.started_at or now, step.ended_at or now, words.attempt_word(step)
-    waits_after = any(setting.name == "wait_after" for setting in node.outline.settings)
+    settings = {setting.name for setting in node.outline.settings}
+    waits_after, is_limited = "wait_after" in settings, settings & {"concurrency", "rate_limit"}
 
     def bar(shape: str, status: str, since: datetime, until: datetime, label: str) -> Bar:
         return Bar(shape, status, since, max(since, until), f"{step.path}: {label}", link)
 
     if not step.attempts:
-        waits = step.kind == "approval" or step.wait or (waits_after and step.status == "cached")
+        waits = step.kind in ("approval", "wait_for") or bool(step.wait or is_limited)
+        waits = waits or (waits_after and step.status == "cached")
         shape = "span" if step.kind in ("if", "parallel", "loop") else "attempt"
-        yield bar("wait" if waits else shape, step.status, start, end, words.status(step.status))
+        said = words.status(step.status)
+        if step.wait and step.wait.reason in _SHARED_WAITS and not step.ended:
+            said += f": {step.wait.message}"
+        yield bar("wait" if waits else shape, step.status, start, end, said)
         return
+    ready: datetime | None = start
     for attempt in step.attempts:
         began, ended = attempt.started_at or start, attempt.ended_at or end
         link = link.to(attempt=attempt.number)
+        if is_limited and ready and began - ready > _NOTICEABLE:
+            yield bar("wait", "queued", ready, began, "waiting for its turn")
+        ready = attempt.retry_at
         said = words.status(attempt.status)
         said += f": {attempt.error.message[:200]}" if attempt.error else ""
         shape = "span" if step.kind == "scope" else "attempt"
@@ -167,5 +182,7 @@ def _bars(node: Node, step: Step, link: Url, now: datetime) -> Iterator[Bar]:
             ended = until
         if attempt.retry_at and attempt.retry_at > ended:
             yield bar("wait", "waiting", ended, min(attempt.retry_at, end), "retry wait")
+    if step.wait and step.wait.reason in _SHARED_WAITS and not step.ended:
+        yield bar("wait", "queued", ready or ended, end, f"waiting: {step.wait.message}")
     if waits_after and attempt.status == "success" and step.status in _AFTER_A_WAIT and end > ended:
         yield bar("wait", "waiting", ended, end, "wait_after")

@@ -27,6 +27,12 @@ def number_in(step: Step, wanted: Marks) -> int:
     return int(number) if name == step.id and number.isdecimal() and len(number) < 10 else 1
 
 
+def is_undo_of(record: Step, step: Step) -> bool:
+    """For a record of a step in the `undo` of `step`: whether it is about this try of it."""
+    own = tuple(one for one in marks(record.tries) if not one.startswith(f"{step.id}-undo:"))
+    return own == marks(step.tries)
+
+
 def enclosing(candidates: list[Marks], wanted: Marks) -> Marks | None:
     """Among the records of one step, the one that holds the record with these marks."""
     return max((one for one in candidates if wanted[: len(one)] == one), key=len, default=None)

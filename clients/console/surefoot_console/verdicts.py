@@ -1,7 +1,7 @@
 """What each verdict on an undecided attempt leads to, in the run at hand.
 
 It follows docs/guarantees.md: a failure meets `retry`, then `continue_on_error`, then `on_error`,
-on the step and on each step around it in turn.
+on the step and on each step around it in turn. None leaves an `undo` (docs/undo.md).
 """
 
 import json
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from surefoot.records import Run, Step
+from surefoot.records import Outline, Run, Step
 from surefoot_console.ancestry import Level
 
 _DEFAULT_EXTRA_ATTEMPTS = 2
@@ -37,14 +37,27 @@ def of_step(root: Run, step: Step, levels: Sequence[Level]) -> Verdicts:
         else "runs it again. If it did take effect, that happens twice"
     )
     gives_up = step.declarations and step.declarations.recovery == "fail"
-    if not (root.ended or root.cancelling or step.ended or gives_up):
+    roles = {level.role for level in levels}
+    is_cancelled = root.cancelling and not roles & {"undo", "finally"}
+    if not (root.ended or is_cancelled or step.ended or gives_up):
         return Verdicts(
             succeeded="The run goes on with the output below. The step is not run again.",
-            failed=" ".join(_after_failure(step, levels)) or "The step fails.",
+            failed=" ".join(_after_failure(step, levels) + _undoing(levels)) or "The step fails.",
             retry=f"This {again}.",
             can_retry=True,
             is_partly_delivered=bool(refused),
             output_shape=_output_shape(levels),
+        )
+    if _holds_up_undos(root, levels):
+        has_undo = "undo" in levels[-1].written
+        return Verdicts(
+            succeeded="Undoing waits for this answer. "
+            + ("This step is then undone too." if has_undo else "This step has no `undo`."),
+            failed="Undoing waits for this answer. This step is not undone.",
+            retry="The step has ended.",
+            can_retry=False,
+            is_partly_delivered=bool(refused),
+            output_shape=_output_shape(levels[-1:]) if has_undo else "",
         )
     is_resumed = root.status == "failed" and not any(map(_was_handled, levels))
     recorded = "This is only recorded, and nothing runs now."
@@ -56,6 +69,27 @@ def of_step(root: Run, step: Step, levels: Sequence[Level]) -> Verdicts:
         is_partly_delivered=bool(refused),
         output_shape=_output_shape(levels) if is_resumed else "",
     )
+
+
+def _holds_up_undos(root: Run, levels: Sequence[Level]) -> bool:
+    """For a step that has ended, which the run waits for only to know what there is to undo."""
+    record = levels[-1].record if levels else None
+    awaited = {wait.path for wait in root.waits if wait.reason == "reconcile"}
+    return bool(record and not root.ended and record.path in awaited)
+
+
+def _undoing(levels: Sequence[Level]) -> list[str]:
+    """What failing takes back. The steps that clean up take nothing back."""
+    if {level.role for level in levels} & {"undo", "finally"}:
+        return []
+    if not any(_has_undo(level.flow.steps) for level in levels):
+        return []
+    return ["A scope, subflow, iteration or run that fails runs the undos of its successes."]
+
+
+def _has_undo(steps: Sequence[Outline]) -> bool:
+    blocks = (block for step in steps for block in step.blocks)
+    return any(block.role == "undo" or _has_undo(block.steps) for block in blocks)
 
 
 def _refused(step: Step) -> list[str]:
@@ -81,8 +115,16 @@ def _after_failure(step: Step, levels: Sequence[Level]) -> list[str]:
         text = f"{'otherwise, ' if said else ''}{condition}{outcome}."
         said.append(text[0].upper() + text[1:])
 
+    if any(level.role == "undo" for level in levels):
+        ending = "undoing stops, and the run fails with `undo_failed`"
+    elif levels and levels[0].role == "finally":
+        ending = "`finally` stops, which fails a run that would have succeeded"
+    else:
+        ending = "the run fails"
     came_from = ""
     for level in reversed(levels):
+        if came_from == "undo":
+            break
         written, name = level.written, f"`{level.outline.id}`"
         if came_from == "ask":
             say("", f"{name} is left with no answer, and waits for a person")
@@ -95,6 +137,9 @@ def _after_failure(step: Step, levels: Sequence[Level]) -> list[str]:
                 say(f"if {' and '.join(limits)}, " if limits else "", outcome)
                 if not limits:
                     return said
+            if came_from == "body" and written.get("loop", {}).get("tolerate"):
+                outcome = f"this iteration fails and {name} goes on, without running this again"
+                say("if `tolerate` allows one more failure, ", outcome)
             if tolerates := written.get("continue_on_error"):
                 condition = "" if tolerates is True else "if `continue_on_error` holds, "
                 say(condition, f"{name} fails and the run goes on, without running this again")
@@ -104,14 +149,14 @@ def _after_failure(step: Step, levels: Sequence[Level]) -> list[str]:
                 say("", f"{name} fails and its error path runs. This step is not run again")
                 return said
             if written.get("on_error") == "stop":
-                say("", "the run fails")
+                say("", ending)
                 return said
         handler = level.flow.definition.get("on_error") if level.role == "steps" else None
         if isinstance(handler, dict) and handler.get("retry_if") and _may_repeat(step, levels[-1]):
             say(f"if the `retry_if` of `{level.flow.name}` holds, ", "this step runs again")
         came_from = level.role
     if levels:
-        say("", "the run fails. This step runs again only if someone resumes or replays the run")
+        say("", f"{ending}. This step runs again only if someone resumes or replays the run")
     return said
 
 
@@ -140,12 +185,12 @@ def _output_shape(levels: Sequence[Level]) -> str:
     for level in reversed(levels):
         id = re.escape(level.outline.id)
         node = rf"""\bnodes(?:\??\.{id}|\[\\?["']{id}\\?["']\])\??\.output\b"""
-        own = [level.written.get(key) for key in ("set", "stop_if", "wait_after")]
+        own = [level.written.get(key) for key in ("set", "stop_if", "wait_after", "undo")]
         found = re.findall(node + _MEMBERS, json.dumps(level.flow.definition, default=str))
         found += re.findall(r"(?<![\w.])result\b" + _MEMBERS, json.dumps(own, default=str))
         is_wrapped = is_wrapped or level.outline.kind in ("loop", "parallel")
         reads += [""] * len(found) if is_wrapped else found
-        if not level.is_last:
+        if not level.is_last or level.role in ("undo", "finally"):
             break
     if not reads:
         return ""

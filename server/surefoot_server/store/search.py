@@ -33,7 +33,7 @@ class RunFilter:
     until: float | None = None
     error: str = ""
     needs_person: bool = False
-    # It has either need, or is held.
+    # It has either need, is held, or has ended with a failed undo.
     to_attend: bool = False
     # What a limited token may see: these flows with their subflows, and the runs that it started.
     within: Sequence[str] = ()
@@ -66,6 +66,7 @@ async def find(reader: Reader, wanted: RunFilter, columns: str, before: str) -> 
     tests = [(each.test, each.values) for each in ranges]
     if wanted.to_attend:
         either = [_with_need("reconcile"), _with_need("approval"), _Range("hold IS NOT NULL")]
+        either.append(_Range("needs_person = 1 AND ended_at IS NOT NULL"))
         sources.append(either)
         tests.append((" OR ".join(each.test for each in either), ["reconcile", "approval"]))
     if flows is not None:

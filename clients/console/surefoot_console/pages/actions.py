@@ -30,7 +30,8 @@ def _call(action: str, form: Mapping[str, str], run_id: str, request_id: str) ->
     again = "again" in form
     match action:
         case "cancel":
-            return pb.CancelRunRequest(run_id=run_id, request_id=request_id)
+            no_undo = "no_undo" in form
+            return pb.CancelRunRequest(run_id=run_id, request_id=request_id, no_undo=no_undo)
         case "resume":
             resume = pb.ResumeRunRequest(run_id=run_id, request_id=request_id, again=again)
             if ended_at := form.get("ended_at"):
@@ -42,14 +43,12 @@ def _call(action: str, form: Mapping[str, str], run_id: str, request_id: str) ->
                 run_id=run_id, request_id=request_id, again=again, version=version
             )
         case "approve":
-            if form.get("answer") not in ("approve", "reject"):
-                raise forms.invalid("the answer must be `approve` or `reject`")
             return pb.ApproveStepRequest(
                 run_id=run_id,
                 request_id=request_id,
                 path=form.get("path", ""),
                 tries=form.get("tries"),
-                reject=form["answer"] == "reject",
+                reject=forms.is_rejection(form),
                 by=form.get("by", ""),
                 comment=form.get("comment", ""),
             )

@@ -1,4 +1,4 @@
-"""Who is up, and how busy."""
+"""Which executors and nodes are up, and how busy."""
 
 from aiohttp import web
 
@@ -9,4 +9,5 @@ from surefoot_console.templating import render
 async def page(request: web.Request) -> web.Response:
     api = request.app[API]
     executors = [executor async for executor in api.executors()]
-    return render(request, "executors.html", executors=executors, queued=await api.queued())
+    queued, nodes = await api.queued(), await api.nodes()
+    return render(request, "executors.html", executors=executors, queued=queued, nodes=nodes)

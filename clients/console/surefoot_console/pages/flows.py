@@ -9,6 +9,7 @@ from surefoot.records import Flow, Problem
 from surefoot.v1 import orchestrator_pb2 as pb
 from surefoot_console import forms, inputs
 from surefoot_console.api import API
+from surefoot_console.auth import may
 from surefoot_console.canvas import Canvas
 from surefoot_console.templating import redirect, render, shown, url_of
 
@@ -58,14 +59,16 @@ async def start(request: web.Request) -> web.Response:
 
 async def _flow(request: web.Request, otherwise: int | None = None) -> Flow:
     version = url_of(request).number("version") or otherwise
-    return await request.app[API].get_flow(request.match_info["name"], version)
+    return await request.app[API].readable_flow(request.match_info["name"], version)
 
 
 async def _show(
     request: web.Request, flow: Flow, typed: Mapping[str, str], refusal: SurefootError | None = None
 ) -> web.Response:
     api, url = request.app[API], url_of(request)
-    versions = await api.page(api.calls.flows(flow.name), size=10, token=url.get("versions"))
+    versions = None
+    if may(request, "ListFlows"):
+        versions = await api.page(api.calls.flows(flow.name), size=10, token=url.get("versions"))
     return render(
         request,
         "flow.html",

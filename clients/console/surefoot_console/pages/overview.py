@@ -7,8 +7,8 @@ from aiohttp import web
 
 from surefoot.records import Flow, Run
 from surefoot_console.api import API
-from surefoot_console.auth import IDENTITY
-from surefoot_console.templating import Clock, render, url_of
+from surefoot_console.auth import may
+from surefoot_console.templating import Clock, redirect, render, url_of
 
 RECENT_RUNS = 20
 _FLOWS = 50
@@ -45,6 +45,8 @@ class Health:
 
 
 async def page(request: web.Request) -> web.Response:
+    if not may(request, "ListFlows"):
+        return redirect("/runs")
     api, url = request.app[API], url_of(request)
     flows = await api.page(api.calls.flows(), size=_FLOWS, token=url.get("page"))
     healths = []
@@ -56,7 +58,7 @@ async def page(request: web.Request) -> web.Response:
     failed = await api.page(api.calls.runs(status="failed"), size=_COUNTED)
     since = Clock(request).now - _LATELY
     lately = [run for run in failed.items if run.ended_at and run.ended_at > since]
-    sees_executors = "ListExecutors" in request[IDENTITY].calls
+    sees_executors = may(request, "ListExecutors")
     executors = [executor async for executor in api.executors()] if sees_executors else []
     queued = await api.queued() if sees_executors else {}
     served = {kind for one in executors if one.status == "up" for kind in one.kinds}

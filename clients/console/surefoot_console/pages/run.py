@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from aiohttp import web
 
 from surefoot import Page
-from surefoot.errors import SurefootError
+from surefoot.errors import Forbidden, SurefootError
 from surefoot.records import Iteration, Run
-from surefoot_console import decisions, logs, timeline, tries
+from surefoot_console import awaited, decisions, logs, timeline, tries
 from surefoot_console.api import API, Api
 from surefoot_console.canvas import Canvas
 from surefoot_console.decisions import Question
@@ -15,6 +15,7 @@ from surefoot_console.templating import Clock, kept, redirect, render, shown, ur
 from surefoot_console.urls import Url
 
 ITERATIONS_AT_ONCE = 100
+_AUDIT_ENTRIES = 50
 
 
 async def page(request: web.Request) -> web.Response:
@@ -30,7 +31,10 @@ async def page(request: web.Request) -> web.Response:
 
 
 async def show(
-    request: web.Request, typed: Mapping[str, str], refusal: SurefootError | None = None
+    request: web.Request,
+    typed: Mapping[str, str],
+    refusal: SurefootError | None = None,
+    remark: str = "",
 ) -> web.Response:
     api = request.app[API]
     run = await api.get_run(request.match_info["id"], brief=True)
@@ -49,6 +53,7 @@ async def show(
         url=url,
         canvas=canvas,
         typed=typed,
+        remark=remark,
         answering=answering,
         decisions=await decisions.of_run(
             api, run, cards, canvas.selected.path if canvas.selected else ""
@@ -75,7 +80,10 @@ async def _replay_version(api: Api, run: Run) -> int:
     """0 for a run of a draft, whose replay is of that draft."""
     if run.draft or not run.ended:
         return 0
-    return (await api.page(api.calls.flows(run.flow), size=1)).items[0].version
+    try:
+        return (await api.get_flow(run.flow, brief=True)).version
+    except Forbidden:
+        return 0
 
 
 async def _view(api: Api, run: Run, canvas: Canvas, clock: Clock) -> dict[str, object]:
@@ -89,6 +97,10 @@ async def _view(api: Api, run: Run, canvas: Canvas, clock: Clock) -> dict[str, o
         case "log":
             log = await logs.read(api, run.id, None, canvas.url.get("page"))
             return {"view": "log", "run_log": log}
+        case "audit":
+            listing = api.calls.audit(run_id=run.id)
+            entries = await api.page(listing, size=_AUDIT_ENTRIES, token=canvas.url.get("page"))
+            return {"view": "audit", "entries": entries}
     return {"view": "canvas"}
 
 
@@ -104,6 +116,7 @@ async def _panel(api: Api, run: Run, canvas: Canvas, kept: list[str]) -> dict[st
         "values_key": key,
         "values": None if key in kept else await api.step_values(run.id, step),
         "step_log": await logs.read(api, run.id, step, url.get("lines")),
+        "event": await awaited.event_of(api, run.id, step),
         "iterations": step.loop and await _iterations(api, run, step.path, step.tries or "", url),
     }
 

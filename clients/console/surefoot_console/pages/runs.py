@@ -2,8 +2,9 @@
 
 from aiohttp import web
 
-from surefoot.errors import NotFound
+from surefoot.errors import Forbidden, NotFound
 from surefoot_console.api import API, Api
+from surefoot_console.auth import may
 from surefoot_console.templating import render, url_of
 
 PAGE_SIZE = 50
@@ -28,12 +29,14 @@ async def page(request: web.Request) -> web.Response:
         url=url,
         runs=await api.page(listing, size=PAGE_SIZE, token=url.get("page")),
         statuses=_STATUSES,
-        flows=(await api.page(api.calls.flows(), size=200)).items,
+        flows=(await api.page(api.calls.flows(), size=200)).items
+        if may(request, "ListFlows")
+        else [],
     )
 
 
 async def _is_flow(api: Api, name: str) -> bool:
     try:
-        return bool((await api.page(api.calls.flows(name), size=1)).items)
-    except NotFound:
+        return bool(await api.get_flow(name, brief=True))
+    except (NotFound, Forbidden):
         return False

@@ -1246,7 +1246,9 @@ class ListRunsRequest(_message.Message):
     flow_contains: _builtins.str
     """Part of a flow's name, in either case."""
     to_attend: _builtins.bool
-    """Only runs that a person must attend to: with a step to reconcile or approve, or held."""
+    """Only runs that a person must attend to: with a step to reconcile or approve, held, or with
+    an undo that failed.
+    """
     error: _builtins.str
     """Only runs that failed with this code."""
     needs_person: _builtins.bool

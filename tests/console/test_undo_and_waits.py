@@ -1,0 +1,129 @@
+"""Undos, `finally`, and waits for an event or a key are drawn as they are."""
+
+from playwright.async_api import expect
+
+from tests.console.test_clicks import double_click
+from tests.console.test_verdicts import choose, meaning
+from tests.console.visiting import ASK, ECHO, lost_charge
+from tests.services.orchestrator import publish
+from tests.services.web import answer, stall
+
+FAIL = {"id": "ship", "fail": {"code": "no_stock", "message": "none left"}}
+REPORT = {"id": "report", "transform": "${{ error?.code }}"}
+ARRIVAL = {"id": "arrival", "wait_for": {"event": "delivered", "key": "A7"}}
+
+
+def post(site, id, **settings):
+    return {"id": id, "http": {"method": "POST", "url": f"{site.url}/{id}"}, **settings}
+
+
+async def waiting(client, run, reason):
+    async for update in client.watch(run.id):
+        if update.run and any(wait.reason == reason for wait in update.run.waits):
+            return run
+    raise AssertionError(f"it never waited for {reason}")
+
+
+async def test_a_failed_undo_is_resumed_from_the_page(page, client, site):
+    site.route("/refund", answer(status=400))
+    charge = post(site, "charge", undo=[post(site, "refund")])
+    await publish(client, "order", charge, FAIL, **{"finally": [REPORT]})
+    run = await client.run("order")
+    await page.goto("/inbox")
+    await page.get_by_role("link", name="An undo failed").click()
+    await expect(page.locator("#node-refund .node-state")).to_contain_text("Failed")
+    await expect(page.locator("#node-report .node-state")).to_contain_text("Succeeded")
+    await expect(page.get_by_role("button", name="Give up")).to_be_visible()
+    site.route("/refund", answer())
+    await page.get_by_role("button", name="Resume").click()
+    await page.get_by_role("button", name="Resume the run").click()
+    await expect(page.locator("#node-charge > .node")).to_contain_text("Undone")
+    await client.wait(run.id)
+    await page.goto(f"/runs/{run.id}?view=timeline")
+    await expect(page.locator("#track-refund")).to_contain_text("Undo: refund")
+    await expect(page.locator("#track-report .bar-attempt")).to_have_count(2)
+
+
+async def test_each_round_of_an_undo_and_of_finally_has_its_own_link(visitor, client, site):
+    refund = {"id": "refund", "transform": "${{ result.status }}"}
+    unit = [post(site, "charge", undo=[refund]), post(site, "pack", safe_to_retry=True)]
+    site.route("/pack", answer(status=503))
+    retry = {"extra_attempts": 1, "delay": "1s"}
+    unit[1]["retry"] = False
+    steps = {"id": "unit", "scope": unit, "retry": retry}
+    await publish(client, "order", steps, **{"finally": [REPORT]})
+    run = await client.run("order")
+    for reply in (answer(status=503), answer()):
+        site.route("/pack", reply)
+        await client.resume(run.id)
+        await client.wait(run.id)
+    timeline = await visitor.get(f"/runs/{run.id}?view=timeline")
+    for id in ("refund", "report"):
+        records = [step.tries async for step in client.steps(run.id, paths=[id])]
+        pages = [await visitor.get(a.attrs["href"]) for a in timeline.all(f"#track-{id} .track a")]
+        assert len(records) > 2 and all(page.all("#state") for page in pages)
+        assert ["".join(page.texts(".tries code")) or None for page in pages] == records
+    page = await visitor.get(f"/runs/{run.id}")
+    assert page.state("refund") == "Not run"
+
+
+async def test_verdicts_know_of_undo_finally_and_tolerate(visitor, client, site):
+    charge = lost_charge(site)
+    each = {"id": "each", "loop": {"items": [1], "tolerate": 1, "steps": [charge]}}
+    for steps, keys, said, ending in (
+        ([post(site, "book", undo=[charge]), FAIL], {}, "Undoing stops", "undo_failed"),
+        ([ECHO], {"finally": [charge]}, "finally stops", "failed"),
+        ([each], {}, "If tolerate allows one more failure", "completed_with_errors"),
+    ):
+        await publish(client, "flow", *steps, **keys)
+        run = await client.run("flow")
+        page = await visitor.get(f"/runs/{run.id}")
+        assert meaning(page, "failed").startswith(said)
+        ended = await choose(visitor, client, run, page, "failed")
+        assert ending in (ended.status, ended.error and ended.error.code)
+
+
+async def test_a_cancelled_run_says_that_its_undos_wait_for_the_verdict(visitor, client, site):
+    await publish(client, "flow", lost_charge(site) | {"undo": [ASK]})
+    run = await client.run("flow")
+    await client.cancel(run.id)
+    await client.wait(run.id)
+    page = await visitor.get(f"/runs/{run.id}")
+    assert meaning(page, "succeeded").endswith("This step is then undone too.")
+    await choose(visitor, client, run, page, "succeeded")
+    page = await visitor.get(f"/runs/{run.id}")
+    await visitor.submit(page, ".decision form", {"answer": "approve"})
+    assert (await client.wait(run.id)).status == "cancelled"
+    assert (await visitor.get(f"/runs/{run.id}")).state("charge") == "Undone"
+
+
+async def test_an_event_is_sent_once_from_its_step(page, visitor, client):
+    await publish(client, "parcel", ARRIVAL)
+    run = await waiting(client, await client.start("parcel"), "event")
+    stale = await visitor.get(f"/runs/{run.id}?step=arrival")
+    await page.goto(f"/runs/{run.id}")
+    await page.get_by_role("link", name="Send the event").click()
+    await page.get_by_label("Data").fill('{"by": "Kim"}')
+    await double_click(page, page.get_by_role("button", name="Send delivered"))
+    assert (await client.wait(run.id)).output == {"by": "Kim"}
+    assert (await visitor.submit(stale, "#send form", {"data": "2"})).status == 409
+
+    first, second = [await waiting(client, await client.start("parcel"), "event") for _ in "12"]
+    sent = await visitor.submit(await visitor.get(f"/runs/{second.id}?step=arrival"), "#send form")
+    assert f"went to run {first.id}" in sent.text("#refusal")
+
+
+async def test_a_wait_for_a_key_links_to_the_run_ahead(visitor, client, site):
+    site.route("/slow", stall)
+    await publish(client, "step", post(site, "slow", concurrency={"key": "desk"}))
+    await publish(client, "whole", ASK, concurrency={"limit": 1})
+    holder = await client.start("step")
+    await site.asked.wait()
+    run = await waiting(client, await client.start("step"), "concurrency")
+    page = await visitor.get(f"/runs/{run.id}")
+    assert page.all(".awaited a")[0].attrs["href"] == f"/runs/{holder.id}"
+    assert holder.id in (await visitor.get(f"/runs/{run.id}?view=timeline")).text(".bar-wait")
+
+    holder = await client.run("whole")
+    run = await waiting(client, await client.start("whole"), "concurrency")
+    assert (await visitor.get(f"/runs/{run.id}")).text("#wait-concurrency a") == holder.id
