@@ -23,7 +23,7 @@ from surefoot_server.store.requests import Receipt
 from surefoot_server.store.writer import Writer
 
 # So few commands wait at once that those of other callers hardly queue behind them.
-_IN_FLIGHT = 20
+_IN_FLIGHT = 8
 # With a rate, this much time's worth is sent together.
 _TICK = 0.05
 _AT_ONCE = 500
