@@ -9,7 +9,7 @@ import pytest
 from surefoot_cli.main import main
 
 MANUAL = (Path(__file__).parents[2] / "docs/testing.md").read_text(encoding="utf-8")
-EXAMPLE, FAILING_OUTPUT = re.findall(r"(?s)```(?:yaml|text)\n(.*?)```", MANUAL)
+EXAMPLE, FAILING_OUTPUT, *_ = re.findall(r"(?s)```(?:yaml|text)\n(.*?)```", MANUAL)
 FLOW = """\
 flow:
   name: f
