@@ -3,9 +3,13 @@
 import pytest
 from playwright.async_api import expect
 
+from tests.cluster.conftest import KEY, TOKEN
 from tests.console.test_clicks import double_click
-from tests.console.visiting import ASK, ECHO
+from tests.console.visiting import ASK, ECHO, visited
+from tests.services.databases import postgres  # noqa: F401
 from tests.services.orchestrator import publish
+
+ACTIONS = {"Start run", "Cancel", "Approve", "Pause", "Resume…"}
 
 
 @pytest.mark.parametrize(
@@ -13,8 +17,8 @@ from tests.services.orchestrator import publish
     [
         ("caller", [], {"Start run"}),
         ("viewer", [], set()),
-        ("operator", ["order"], {"Start run", "Cancel", "Approve"}),
-        ("developer", [], {"Start run", "Cancel", "Approve"}),
+        ("operator", ["order"], ACTIONS),
+        ("developer", [], ACTIONS),
     ],
 )
 async def test_every_link_opens_and_only_its_actions_show(stranger, client, role, flows, offered):
@@ -37,7 +41,14 @@ async def test_every_link_opens_and_only_its_actions_show(stranger, client, role
         assert page.status == 200, path
         buttons.update(page.texts("button"))
         queue += [a.attrs["href"] for a in page.all("header a[href^='/'], .tabs a, .above, td a")]
-    assert buttons & {"Start run", "Cancel", "Approve"} == offered
+    assert buttons & ACTIONS == offered
+
+
+async def test_a_cluster_shows_its_nodes(tmp_path, postgres, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("SUREFOOT_KEY", KEY)
+    async with visited(tmp_path, database=postgres.url, token=TOKEN) as (client, visitor):
+        (node,) = await client.nodes()
+        assert (await visitor.get("/executors")).texts("#nodes strong") == [node.name]
 
 
 async def test_the_audit_says_who_approved(open_page, client):

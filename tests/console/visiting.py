@@ -68,9 +68,9 @@ class Visitor:
 
 
 @asynccontextmanager
-async def visited(data):
+async def visited(data, **settings):
     """A client and a visitor of a server on a data folder that the test has made."""
-    async with orchestrator(data, create_app, http="127.0.0.1:0") as server:
+    async with orchestrator(data, create_app, http="127.0.0.1:0", **settings) as server:
         headers = {"Authorization": f"Bearer {server.token}"}
         async with aiohttp.ClientSession(f"http://{server.http_address}", headers=headers) as http:
             yield server.client, Visitor(http)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import NoReturn
 
 from aiohttp import web
@@ -53,6 +54,17 @@ def number(text: str | None, what: str) -> int | None:
     if not (text.isascii() and text.isdecimal() and len(text) < 10):
         raise invalid(f"{what} must be a whole number below a billion")
     return int(text)
+
+
+def time(text: str | None, what: str, now: datetime) -> datetime | None:
+    """In the zone of `now`, unless it names one."""
+    if not text:
+        return None
+    try:
+        read = datetime.fromisoformat(text)
+        return read.replace(tzinfo=read.tzinfo or now.tzinfo).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise invalid(f"{what} must be a time, such as 2026-03-01T09:30") from None
 
 
 def is_rejection(form: Mapping[str, str]) -> bool:

@@ -59,7 +59,12 @@ def _run_links(text: str) -> Markup:
     return Markup(re.sub(r"\brun ([0-9a-z]{20,32})\b", link, str(escape(text))))
 
 
-_TEMPLATES.filters.update(commas="{:,}".format, code_spans=_code_spans, run_links=_run_links)
+_TEMPLATES.filters.update(
+    commas="{:,}".format,
+    code_spans=_code_spans,
+    run_links=_run_links,
+    without_indexes=partial(re.sub, r"\[\d+\]", ""),
+)
 
 
 class Clock:

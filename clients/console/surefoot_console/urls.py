@@ -11,8 +11,8 @@ from surefoot_console.tries import FIRST
 _SELECTION = {"step", "tries", "attempt", "i", "try", "part", "failed", "from", "lines"}
 _NAMES = {
     *_SELECTION,
-    "flow",
-    "status",
+    *("flow", "status", "label", "error", "since", "until"),
+    *("action", "runs", "forget"),
     "page",
     "version",
     "versions",

@@ -1,7 +1,7 @@
 """What people do to a run. A refusal shows the page again, with all that was typed."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 
 from aiohttp import web
 
@@ -34,8 +34,8 @@ def _call(action: str, form: Mapping[str, str], run_id: str, request_id: str) ->
             return pb.CancelRunRequest(run_id=run_id, request_id=request_id, no_undo=no_undo)
         case "resume":
             resume = pb.ResumeRunRequest(run_id=run_id, request_id=request_id, again=again)
-            if ended_at := form.get("ended_at"):
-                resume.ended_at.FromDatetime(_time(ended_at))
+            if ended_at := forms.time(form.get("ended_at"), "`ended_at`", datetime.now(UTC)):
+                resume.ended_at.FromDatetime(ended_at)
             return resume
         case "replay":
             version = forms.number(form.get("version"), "the version") or 0
@@ -70,10 +70,3 @@ def _output(form: Mapping[str, str]) -> str:
         hint = "Give what the other system shows, or write `null` if that is meant."
         raise forms.wrong_field("output", "later steps read the output, and it is blank", hint)
     return output
-
-
-def _time(text: str) -> datetime:
-    try:
-        return datetime.fromisoformat(text)
-    except ValueError:
-        raise forms.invalid("`ended_at` must be a time") from None

@@ -2,10 +2,11 @@
 
 from aiohttp import web
 
-from surefoot.errors import Forbidden, NotFound
-from surefoot_console.api import API, Api
+from surefoot.errors import InvalidRequest
+from surefoot_console import search
+from surefoot_console.api import API
 from surefoot_console.auth import may
-from surefoot_console.templating import render, url_of
+from surefoot_console.templating import Clock, render, url_of
 
 PAGE_SIZE = 50
 _STATUSES = (
@@ -16,27 +17,21 @@ _STATUSES = (
 
 async def page(request: web.Request) -> web.Response:
     api, url = request.app[API], url_of(request)
-    name = url.get("flow").strip()
-    is_whole = bool(name) and await _is_flow(api, name)
-    listing = api.calls.runs(
-        flow=name if is_whole else None,
-        flow_contains="" if is_whole else name,
-        status=url.get("status"),
-    )
+    runs, refusal, flows = None, None, []
+    try:
+        listing = api.calls.runs(**await search.options(api, url, Clock(request).now))
+        runs = await api.page(listing, size=PAGE_SIZE, token=url.get("page"))
+    except InvalidRequest as error:  # The filters stay, to be put right.
+        refusal = error
+    if may(request, "ListFlows"):
+        flows = (await api.page(api.calls.flows(), size=200)).items
     return render(
         request,
         "runs.html",
+        refusal,
         url=url,
-        runs=await api.page(listing, size=PAGE_SIZE, token=url.get("page")),
+        runs=runs,
+        filters=search.given(url),
         statuses=_STATUSES,
-        flows=(await api.page(api.calls.flows(), size=200)).items
-        if may(request, "ListFlows")
-        else [],
+        flows=flows,
     )
-
-
-async def _is_flow(api: Api, name: str) -> bool:
-    try:
-        return bool(await api.get_flow(name, brief=True))
-    except (NotFound, Forbidden):
-        return False
