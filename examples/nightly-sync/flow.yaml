@@ -20,12 +20,12 @@ steps:
             query:
               since: ${{ run.last_success?.started_at }}
               after: ${{ previous?.body.next }}
-            auth: &login
+            auth:
               oauth2:
                 token_url: ${{ vars.crm }}/oauth/token
                 client_id: nightly-sync
                 client_secret: ${{ secrets.CRM_SECRET }}
-          rate_limit: &crm {key: crm, max: 5, per: 1s}
+          rate_limit: {key: crm, max: 5, per: 1s}
 
   - id: changed
     transform: ${{ nodes.pages.output.flatMap(page => page.body.ids) }}
@@ -40,8 +40,12 @@ steps:
         - id: fetch
           http:
             url: ${{ vars.crm }}/contacts/${{ item }}
-            auth: *login
-          rate_limit: *crm
+            auth:
+              oauth2:
+                token_url: ${{ vars.crm }}/oauth/token
+                client_id: nightly-sync
+                client_secret: ${{ secrets.CRM_SECRET }}
+          rate_limit: {key: crm, max: 5, per: 1s}
 
         - id: store
           sql:

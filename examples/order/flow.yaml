@@ -56,7 +56,7 @@ steps:
     http:
       method: POST
       url: ${{ vars.payments }}/charges/${{ inputs.order }}
-      headers: &payments {Authorization: "Bearer ${{ secrets.PAYMENTS_KEY }}"}
+      headers: {Authorization: "Bearer ${{ secrets.PAYMENTS_KEY }}"}
       json: {customer: "${{ inputs.customer }}", cents: "${{ inputs.cents }}"}
     timeout: 20s
     recovery:
@@ -64,14 +64,14 @@ steps:
         id: lookUp
         http:
           url: ${{ vars.payments }}/balances/${{ inputs.order }}
-          headers: *payments
+          headers: {Authorization: "Bearer ${{ secrets.PAYMENTS_KEY }}"}
       took_effect: result.body.paid
     undo:
       - id: refund
         http:
           method: POST
           url: ${{ vars.payments }}/refunds/${{ inputs.order }}
-          headers: *payments
+          headers: {Authorization: "Bearer ${{ secrets.PAYMENTS_KEY }}"}
 
   # The carrier offers neither. If its answer is lost, a person decides.
   - id: ship
