@@ -10,7 +10,7 @@ from playwright.async_api import async_playwright
 from serving import TOKEN, serve
 
 STEPS = 200
-_TIMES = 15
+_TIMES = 9
 
 _STEP = """\
   # Page {n}.
@@ -34,7 +34,7 @@ _TIMED = """async () => {
         document.execCommand("insertText", false, text);
     };
     const frame = () => new Promise((then) => requestAnimationFrame(() => setTimeout(then)));
-    await new Promise((then) => setTimeout(then, 1000));
+    await new Promise((then) => setTimeout(then, 700));
     const [began, before] = [performance.now(), find("#problems").textContent];
     ACT;
     do await frame(); while (!(DONE));
@@ -61,13 +61,22 @@ async def measure(address: str) -> None:
         await page.goto(f"http://{address}/flows/long/edit")
         await page.get_by_text("No problems").wait_for()
         print(f"opening and checking: {await page.evaluate('performance.now()'):.0f} ms")
+        devtools = await page.context.new_cdp_session(page)
+        await devtools.send("Performance.enable")
+
+        async def busy_seconds() -> float:
+            metrics = (await devtools.send("Performance.getMetrics"))["metrics"]
+            return float(next(it["value"] for it in metrics if it["name"] == "ThreadTime"))
+
         for name, act, done in _ACTS:
+            before = await busy_seconds()
             scripts = (
                 _TIMED.replace("ACT", act.replace("N %", f"{n} %")).replace("DONE", done)
                 for n in range(_TIMES)
             )
             times = [await page.evaluate(script) for script in scripts]
-            print(f"{name}: {statistics.median(times):.0f} ms (slowest {max(times):.0f} ms)")
+            busy = 1000 * (await busy_seconds() - before) / _TIMES
+            print(f"{name}: {statistics.median(times):.0f} ms, with {busy:.0f} ms of CPU")
 
 
 async def main() -> None:

@@ -9,13 +9,19 @@ const { writeDocument } = await import(`${root}/source/writing.js`);
 const { Language } = await import(`${root}/model/language.js`);
 
 const { schema, kinds, cases } = JSON.parse(readFileSync(0, "utf8"));
-const language = new Language(schema, kinds.map((name) => ({ name })));
+const language = new Language(
+  schema,
+  kinds.map((name) => ({ name })),
+);
 const operations = {
   ...edits,
   move: steps.move,
   rewrite: (source) => new Source(writeDocument(source.data)),
   ...Object.fromEntries(
-    ["rename", "duplicate", "wrapInScope"].map((name) => [name, (...rest) => steps[name](language, ...rest)]),
+    ["rename", "duplicate", "wrapInScope"].map((name) => [
+      name,
+      (...rest) => steps[name](language, ...rest),
+    ]),
   ),
 };
 const opened = new Map();

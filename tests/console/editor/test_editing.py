@@ -108,6 +108,33 @@ async def test_steps_are_renamed_moved_copied_wrapped_and_deleted(page, client):
     assert await downloaded(page) == changed
 
 
+async def test_branches_error_paths_and_options_are_filled_in(page, client):
+    await client.publish_source(FLOW)
+    person = await open_editor(page, "it")
+    await person.press("Triggers", "switch")
+    await person.press("Add to Triggers")
+    await person.select("Kind of value for Item 1 of Triggers", "Webhook")
+    await person.press("Add Verify")
+    await person.select("Verify", "stripe")
+    await person.add("before third", "If", "check")
+    await person.add("at the end of else of check", "Loop", "each")
+    await person.press("Add Tolerate")
+    await person.type("Tolerate", "2%")
+    await person.press("third")
+    await person.press("Run settings", "tab")
+    await person.press("Error path", "switch")
+    await person.add("at the end of on_error of third", "Transform", "instead")
+    await person.press("third")
+    await person.press("Run settings", "tab")
+    await person.select("Then", "continue")
+
+    flow = read_document(await downloaded(page)).data
+    assert flow["triggers"] == [{"webhook": "", "secret": "", "verify": "stripe"}]
+    check, third = flow["steps"][2:]
+    assert check["if"] == {"else": [{"id": "each", "loop": {"tolerate": "2%", "steps": []}}]}
+    assert third["on_error"] == {"steps": [{"id": "instead", "transform": ""}], "then": "continue"}
+
+
 async def test_problems_show_under_their_fields(page, client):
     await client.publish_source(
         "name: it\nsteps: [{id: group, scope: [{id: pay, http: {method: POST, url: 'http://a'}}]}]"

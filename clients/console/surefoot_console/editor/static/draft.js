@@ -69,7 +69,9 @@ export class Draft extends EventTarget {
     const { working_copy: copy } = await call("GetWorkingCopy", { name: this.name });
     this.revision = copy?.revision ?? "";
     if (keepsOwn || !copy) return this.#changed();
-    const base = copy.base_version ? await published(this.name, copy.base_version) : unpublished(this.name);
+    const base = copy.base_version
+      ? await published(this.name, copy.base_version)
+      : unpublished(this.name);
     return this.rebase(base, copy.source);
   }
 
@@ -80,7 +82,12 @@ export class Draft extends EventTarget {
   }
 
   #request() {
-    return { name: this.name, source: this.text, base_version: this.base.version, revision: this.revision };
+    return {
+      name: this.name,
+      source: this.text,
+      base_version: this.base.version,
+      revision: this.revision,
+    };
   }
 
   #stash() {
@@ -91,7 +98,10 @@ export class Draft extends EventTarget {
   async #send() {
     const { text, base } = this;
     try {
-      const saved = await call("SaveWorkingCopy", { ...this.#request(), discard: !this.hasChanges });
+      const saved = await call("SaveWorkingCopy", {
+        ...this.#request(),
+        discard: !this.hasChanges,
+      });
       this.revision = saved.revision;
       this.#report(text === this.text && base === this.base, null);
     } catch (error) {

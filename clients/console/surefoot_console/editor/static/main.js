@@ -14,7 +14,10 @@ import { showRun, tryFlow } from "./views/trying.js";
 import { YamlView } from "./views/yaml_view.js";
 
 async function open(name) {
-  const [{ schema_json, kinds, secrets }, draft] = await Promise.all([call("GetFlowSchema"), Draft.open(name)]);
+  const [{ schema_json, kinds, secrets }, draft] = await Promise.all([
+    call("GetFlowSchema"),
+    Draft.open(name),
+  ]);
   const editor = new Editor(new Language(JSON.parse(schema_json), kinds), draft.text, secrets);
   const runs = new Runs(editor, name);
   editor.on("refused", (error) => notify("edit", error.message, { passing: true }));

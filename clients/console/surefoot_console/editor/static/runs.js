@@ -17,13 +17,23 @@ export class Runs {
   constructor(editor, name) {
     this.#editor = editor;
     // Without them the editor only has fewer suggestions.
-    this.loaded = this.#fetch({ flow: name }).then((runs) => this.recent.push(...runs), () => {});
+    this.loaded = this.#fetch({ flow: name }).then(
+      (runs) => this.recent.push(...runs),
+      () => {},
+    );
   }
 
   #fetch(which) {
-    const ids = (step) => loopsAround(step).map(({ id }) => id).reverse();
+    const ids = (step) =>
+      loopsAround(step)
+        .map(({ id }) => id)
+        .reverse();
     const steps = this.#editor.tree.steps.filter(({ id }) => id);
-    return call("results", { flow: "", ...which, loops: Object.fromEntries(steps.map((it) => [it.id, ids(it)])) });
+    return call("results", {
+      flow: "",
+      ...which,
+      loops: Object.fromEntries(steps.map((it) => [it.id, ids(it)])),
+    });
   }
 
   // `only` is the id of the one step that the run tries, if it is not the whole flow.
@@ -60,15 +70,19 @@ export class Runs {
     if (!result) return undefined;
     const { run_id, path, status } = result;
     const key = JSON.stringify([run_id, path, status]);
-    if (!this.#outputs.has(key)) this.#outputs.set(key, (await call("outputs", [{ run_id, path }]))[0]);
+    if (!this.#outputs.has(key))
+      this.#outputs.set(key, (await call("outputs", [{ run_id, path }]))[0]);
     return this.#outputs.get(key);
   }
 
   async sample(id) {
     await this.loaded;
-    const result = this.recent.map((run) => resultIn(run, id)).find((it) => GAVE_OUTPUT.includes(it?.status));
+    const result = this.recent
+      .map((run) => resultIn(run, id))
+      .find((it) => GAVE_OUTPUT.includes(it?.status));
     return (await this.output(result).catch(() => undefined))?.sample;
   }
 }
 
-export const resultIn = (run, id) => (run && Object.hasOwn(run.steps, id) ? run.steps[id] : undefined);
+export const resultIn = (run, id) =>
+  run && Object.hasOwn(run.steps, id) ? run.steps[id] : undefined;

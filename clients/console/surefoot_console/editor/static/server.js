@@ -28,7 +28,8 @@ export async function call(name, request = {}) {
   if ([401, 403].includes(response.status)) {
     throw passing("signed_out", "you are signed out", "Reload the page. Your changes are kept.");
   }
-  if (response.status === 413) throw new Refusal([{ message: "the flow is above the limit of 4 MiB" }]);
+  if (response.status === 413)
+    throw new Refusal([{ message: "the flow is above the limit of 4 MiB" }]);
   throw passing("unavailable", "the server is not answering");
 }
 
@@ -47,7 +48,7 @@ export function coalesced(delay, work) {
   let isWanted = false;
   let running;
   async function run() {
-    for (let wait = delay; isWanted; ) {
+    for (let wait = delay; isWanted;) {
       await pause(wait);
       [isWanted, wait] = [false, delay];
       try {
@@ -70,7 +71,9 @@ export async function check(editor, draft) {
     if (error.isPassing) throw error;
     return { problems: error.problems, warnings: [], steps: [], settings: [] };
   });
-  const outlines = found.steps.length ? new Map(found.steps.map((it) => [it.id, it])) : editor.check.outlines;
+  const outlines = found.steps.length
+    ? new Map(found.steps.map((it) => [it.id, it]))
+    : editor.check.outlines;
   const result = { ...found, outlines, problems: [...found.problems, ...found.warnings] };
   // Positions in an earlier text would mark the wrong fields.
   if (text === editor.source.text) {

@@ -20,7 +20,7 @@ function isSound(source) {
 // The [from, to] of each expression's source. One ends at the first `}}` before which it parses.
 function spans(text) {
   const found = [];
-  for (let from; (from = text.indexOf("${{", found.at(-1)?.[1]) + 3) > 2; ) {
+  for (let from; (from = text.indexOf("${{", found.at(-1)?.[1]) + 3) > 2;) {
     let to = text.indexOf("}}", from);
     const first = to;
     while (to >= 0 && !isSound(text.slice(from, to))) to = text.indexOf("}}", to + 1);
@@ -33,7 +33,9 @@ function spans(text) {
 // The source of a value that is one expression and nothing else, or undefined.
 export function wholeExpression(value) {
   if (typeof value !== "string" || !/^\$\{\{.*\}\}$/s.test(value)) return undefined;
-  return value.includes("${{", 3) && spans(value).length > 1 ? undefined : value.slice(3, -2).trim();
+  return value.includes("${{", 3) && spans(value).length > 1
+    ? undefined
+    : value.slice(3, -2).trim();
 }
 
 // The offsets at which the text names the step, as in `nodes.ID`, `loops.ID` or `nodes["ID"]`.
@@ -43,7 +45,8 @@ export function mentions(text, isBare, id) {
     const read = (node) => text.slice(from + node.from - 1, from + node.to - 1);
     parsed(text.slice(from, to)).iterate({
       enter({ name, node }) {
-        if (name !== "MemberExpression" || !["nodes", "loops"].includes(read(node.firstChild))) return;
+        if (name !== "MemberExpression" || !["nodes", "loops"].includes(read(node.firstChild)))
+          return;
         const key = node.getChild("PropertyName") ?? node.getChild("String");
         const quote = key?.name === "String" ? 1 : 0;
         if (key && read(key).slice(quote, quote ? -1 : undefined) === id) {

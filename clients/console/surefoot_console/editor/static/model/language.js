@@ -3,8 +3,14 @@
 import { isNumber, isObject } from "../source/values.js";
 
 const EXPRESSION = "${{ a }}";
-const CODE = { "text/javascript": "javascript", "text/x-python": "python", "application/sql": "sql" };
-const ANYTHING = ["string", "number", "boolean", "object", "array", "null"].map((type) => ({ type }));
+const CODE = {
+  "text/javascript": "javascript",
+  "text/x-python": "python",
+  "application/sql": "sql",
+};
+const ANYTHING = ["string", "number", "boolean", "object", "array", "null"].map((type) => ({
+  type,
+}));
 
 export class Language {
   #shapes = new WeakMap();
@@ -38,7 +44,8 @@ export class Language {
     const shape = (type, more) => ({ ...schema, type, ...more });
     const types = [schema.type].flat();
     if (schema === this.step) return shape("step");
-    if (schema.enum || "const" in schema) return shape("choice", { enum: schema.enum ?? [schema.const] });
+    if (schema.enum || "const" in schema)
+      return shape("choice", { enum: schema.enum ?? [schema.const] });
     if (schema.contentMediaType) return shape("code", { language: CODE[schema.contentMediaType] });
     if (types.includes("string")) {
       const pattern = new RegExp(schema.pattern ?? "");
@@ -46,7 +53,8 @@ export class Language {
       if (takesExpression && !pattern.test("a")) return shape("expression", { takesExpression });
       return shape("text", { takesExpression, takesNumber: types.length > 1 });
     }
-    if (types.includes("array")) return shape(schema.items?.$ref?.endsWith("/Step") ? "steps" : "list");
+    if (types.includes("array"))
+      return shape(schema.items?.$ref?.endsWith("/Step") ? "steps" : "list");
     if (types.includes("object")) return shape(schema.properties ? "object" : "map");
     return shape(types.includes("integer") ? "number" : types[0]);
   }
@@ -71,8 +79,17 @@ export class Language {
       const first = (key) => [key, this.initial(this.shapes(shape.properties[key])[0])];
       return Object.fromEntries((shape.required ?? []).map(first));
     }
-    const values = { number: shape.minimum ?? 0, boolean: true, null: null, map: {}, list: [], steps: [] };
-    return shape.type in values ? values[shape.type] : (shape.enum?.[0] ?? shape.examples?.[0] ?? "");
+    const values = {
+      number: shape.minimum ?? 0,
+      boolean: true,
+      null: null,
+      map: {},
+      list: [],
+      steps: [],
+    };
+    return shape.type in values
+      ? values[shape.type]
+      : (shape.enum?.[0] ?? shape.examples?.[0] ?? "");
   }
 
   // Calls `visit` with each text that is not code in another language: (text, path, isBare).
@@ -94,7 +111,8 @@ function merged(shapes) {
   const text = shapes.find((shape) => shape.type === "text" && !shape.isFree);
   const isAbsorbed = (shape) => text && shape.type === "number";
   if (shapes.some(isAbsorbed)) text.takesNumber = true;
-  const isFirst = (shape) => shape.type === "object" || shapes.find((it) => it.type === shape.type) === shape;
+  const isFirst = (shape) =>
+    shape.type === "object" || shapes.find((it) => it.type === shape.type) === shape;
   return shapes.filter((shape) => isFirst(shape) && !isAbsorbed(shape));
 }
 

@@ -1,11 +1,11 @@
 // What can be done to a step. Each takes a source, and gives the next one.
 
 import { EditError, fragment, insert, loosening, remove, set, spliced } from "../source/edits.js";
-import { isSame, startsWith, valueAt, withValue } from "../source/values.js";
-import { mentions } from "./expressions.js";
 import { Source } from "../source/source.js";
-import { Tree } from "./tree.js";
+import { isSame, startsWith, valueAt, withValue } from "../source/values.js";
 import { itemLines } from "../source/writing.js";
+import { mentions } from "./expressions.js";
+import { Tree } from "./tree.js";
 
 export function freeName(stem, taken) {
   let number = 1;
@@ -38,8 +38,10 @@ export function wrapInScope(language, source, path) {
 // The copy and the steps in it get new ids, and read each other by those.
 export function duplicate(language, source, path) {
   const original = fragment(source, path);
-  const hasAnchors = (node) => node?.anchor || node?.items?.some((it) => hasAnchors(it.key ? it.value : it));
-  const isTied = hasAnchors(source.written(path)) || source.aliases.some((it) => startsWith(it.path, path));
+  const hasAnchors = (node) =>
+    node?.anchor || node?.items?.some((it) => hasAnchors(it.key ? it.value : it));
+  const isTied =
+    hasAnchors(source.written(path)) || source.aliases.some((it) => startsWith(it.path, path));
   const lines = itemLines(isTied ? original.data : original);
   let copy = new Source(`steps:\n${lines.join("\n")}\n`);
   const taken = idsOf(language, source);

@@ -16,20 +16,27 @@ const OUTPUTS = {
   http: () => blank(["status", "headers", "body"]),
   email: () => blank(["message_id", "accepted", "refused"]),
   approval: () => blank(["by", "comment"]),
-  sql: (config) => ({ rows: [blank(selected(config?.query))], columns: undefined, row_count: undefined }),
+  sql: (config) => ({
+    rows: [blank(selected(config?.query))],
+    columns: undefined,
+    row_count: undefined,
+  }),
 };
 
 // The names in a simple select list. A run gives the true ones.
 function selected(query) {
   let text = String(query);
-  for (let last; last !== text; ) [last, text] = [text, text.replace(/\([^()]*\)|'[^']*'/g, "?")];
+  for (let last; last !== text;) [last, text] = [text, text.replace(/\([^()]*\)|'[^']*'/g, "?")];
   const list = /\bselect\s+(?:distinct\s+)?(.*?)\s+from\b/is.exec(text)?.[1] ?? "";
-  return list.split(",").flatMap((column) => /(?:^|\.|\sas\s)\s*["`]?([a-z_]\w*)["`]?\s*$/i.exec(column)?.[1] ?? []);
+  return list
+    .split(",")
+    .flatMap((column) => /(?:^|\.|\sas\s)\s*["`]?([a-z_]\w*)["`]?\s*$/i.exec(column)?.[1] ?? []);
 }
 
 function* fields(path, sample) {
   yield { path, sample };
-  if (Array.isArray(sample) && isObject(sample[0])) yield* [...fields(`${path}[0]`, sample[0])].slice(1);
+  if (Array.isArray(sample) && isObject(sample[0]))
+    yield* [...fields(`${path}[0]`, sample[0])].slice(1);
   for (const key of keysOf(sample)) yield* fields(member(path, key), sample[key]);
 }
 
@@ -45,7 +52,8 @@ export async function itemOf(editor, runs, loop) {
   const source = wholeExpression(items);
   if (source !== undefined) {
     const [root, id, output, ...keys] = isPath(source) ? source.match(/[\w$]+/g) : [];
-    const step = root === "nodes" && output === "output" && editor.tree.steps.find((it) => it.id === id);
+    const step =
+      root === "nodes" && output === "output" && editor.tree.steps.find((it) => it.id === id);
     const sample = step ? await outputOf(runs, step) : undefined;
     if (step?.kind === "sql" && ["", "rows"].includes(keys.join())) {
       return isObject(sample?.rows?.[0]) ? sample.rows[0] : blank(sample?.columns ?? []);
@@ -56,7 +64,8 @@ export async function itemOf(editor, runs, loop) {
 }
 
 // The names after "sees" in a description from the schema.
-export const namesSeen = (description = "") => description.match(/(?<=\b[Ss]ees? .*`)\w+(?=`)/g) ?? [];
+export const namesSeen = (description = "") =>
+  description.match(/(?<=\b[Ss]ees? .*`)\w+(?=`)/g) ?? [];
 
 // Groups of `{path, sample}`. `sees` has the names that only this field has, such as `result`.
 export async function suggestions(editor, runs, step, sees) {
@@ -72,21 +81,33 @@ export async function suggestions(editor, runs, step, sees) {
     add(`Loop ${loop.id}`, [...item, { path: `${root}index` }, ...previous]);
   }
   const blocks = lineage(step).map(({ block }) => block);
-  const schemaOf = ({ owner, key }) => (owner ? editor.language.step : editor.language.flow).properties[key];
+  const schemaOf = ({ owner, key }) =>
+    (owner ? editor.language.step : editor.language.flow).properties[key];
   const around = blocks.flatMap((block) => namesSeen(schemaOf(block).description));
   if (sees.includes("result") || around.includes("result")) {
     const giver = sees.includes("result") ? step : blocks.find(({ key }) => key === "undo")?.owner;
-    add("The result", listed("result", giver && giver.kind !== "loop" ? await outputOf(runs, giver) : undefined));
+    add(
+      "The result",
+      listed("result", giver && giver.kind !== "loop" ? await outputOf(runs, giver) : undefined),
+    );
   }
-  if (around.includes("need")) add("What is needed", named("need", ["kind", "path", "message", "url"]));
+  if (around.includes("need"))
+    add("What is needed", named("need", ["kind", "path", "message", "url"]));
   if ([...sees, ...around].includes("error") || blocks.some(({ key }) => key === "on_error")) {
     add("The error", named("error", ["code", "message", "stepId", "attempt", "details"]));
   }
-  if (!sees.includes("with")) add("This step's inputs", keysOf(step?.data.with).map((path) => ({ path })));
+  if (!sees.includes("with"))
+    add(
+      "This step's inputs",
+      keysOf(step?.data.with).map((path) => ({ path })),
+    );
 
   const earlier = earlierSteps(tree, step);
-  const samples = await Promise.all(earlier.slice(0, STEPS_WITH_SAMPLES).map((it) => outputOf(runs, it)));
-  for (const [at, { id }] of earlier.entries()) add(id, listed(`${member("nodes", id)}.output`, samples[at]));
+  const samples = await Promise.all(
+    earlier.slice(0, STEPS_WITH_SAMPLES).map((it) => outputOf(runs, it)),
+  );
+  for (const [at, { id }] of earlier.entries())
+    add(id, listed(`${member("nodes", id)}.output`, samples[at]));
   add("Inputs", named("inputs", keysOf(data.inputs)));
   add("Variables", named("vars", [data.vars, ...earlier.map((it) => it.data.set)].flatMap(keysOf)));
   add("Secrets", named("secrets", editor.secrets));

@@ -74,7 +74,9 @@ export class Tree {
     if (!kind) return [];
     if (step.block.isSingle) return kind.ask_settings;
     // A step's own error path has no rules of its own, though the flow's has.
-    const keys = lineage(step).map(({ block }) => !(block.owner && block.key === "on_error") && block.key);
+    const keys = lineage(step).map(
+      ({ block }) => !(block.owner && block.key === "on_error") && block.key,
+    );
     const section = keys.map((key) => kind.sections.find((it) => it.key === key)).find(Boolean);
     return (section ?? kind).settings;
   }

@@ -29,7 +29,8 @@ function checked(source, path, value, make) {
   // Text of several lines would take in a comment below it that is indented as far.
   for (const style of [{}, { oneLine: true }]) {
     const next = spliced(source, make(style));
-    if (!next.error && isSame(valueAt(next.data, compared), valueAt(expected, compared))) return next;
+    if (!next.error && isSame(valueAt(next.data, compared), valueAt(expected, compared)))
+      return next;
   }
   throw cannot();
 }
@@ -75,9 +76,12 @@ function isBareBrackets(source, path) {
 // Writes out the aliases that tie what is at `path` to the rest of the file.
 function untied(source, path) {
   const crosses = (alias) => startsWith(alias.path, path) !== startsWith(alias.from, path);
-  for (let alias; (alias = source.aliases.findLast(crosses)); ) {
+  for (let alias; (alias = source.aliases.findLast(crosses));) {
     const merge = alias.path.indexOf("<<");
-    source = merge < 0 ? replace(source, alias.path, alias.data) : unmerged(source, alias.path.slice(0, merge));
+    source =
+      merge < 0
+        ? replace(source, alias.path, alias.data)
+        : unmerged(source, alias.path.slice(0, merge));
   }
   return source;
 }
@@ -86,10 +90,13 @@ function untied(source, path) {
 function unmerged(source, path) {
   const data = valueAt(source.data, path);
   for (const key of Object.keys(data)) {
-    if (indexIn(source.written(path), key) < 0) source = addKey(source, [...path, key], data[key], []);
+    if (indexIn(source.written(path), key) < 0)
+      source = addKey(source, [...path, key], data[key], []);
   }
   const parent = source.written(path);
-  return checked(source, path, data, () => removeEntry(source, parent, parent.items.findIndex(isMerge)));
+  return checked(source, path, data, () =>
+    removeEntry(source, parent, parent.items.findIndex(isMerge)),
+  );
 }
 
 // Makes an edit that takes away or moves what is at `path`, which may hold anchors and aliases.
@@ -140,7 +147,8 @@ export function insert(source, path, value) {
   if (!Array.isArray(items)) return set(source, around, [value]);
   source = owned(source, around);
   if (isBareBrackets(source, around)) return replace(source, around, [value]);
-  const make = (style) => insertEntry(source, source.written(around), index, undefined, value, style);
+  const make = (style) =>
+    insertEntry(source, source.written(around), index, undefined, value, style);
   return checked(source, around, items.toSpliced(index, 0, value), make);
 }
 

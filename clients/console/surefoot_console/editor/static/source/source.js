@@ -104,7 +104,9 @@ export class Source {
     const entry = parent.items[index];
     if (isMap(parent)) return entry.key.range[0];
     if (!parent.flow) return this.indicatorEnd(parent, index) - 1;
-    return entry.anchor ? this.text.lastIndexOf(`&${entry.anchor}`, entry.range[0]) : entry.range[0];
+    return entry.anchor
+      ? this.text.lastIndexOf(`&${entry.anchor}`, entry.range[0])
+      : entry.range[0];
   }
 
   entryEnd(parent, index) {

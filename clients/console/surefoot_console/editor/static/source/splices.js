@@ -17,7 +17,8 @@ const breakBefore = (source, start) => start - (source.text[start - 2] === "\r" 
 export function replaceValue(source, parent, index, value, style) {
   const old = isMap(parent) ? parent.items[index].value : parent.items[index];
   // Quotes that were a matter of taste stay. Those that the old text needed go with it.
-  const isTaste = old?.type?.startsWith("QUOTE") && inline(old.value, { inFlow: parent.flow }) === old.value;
+  const isTaste =
+    old?.type?.startsWith("QUOTE") && inline(old.value, { inFlow: parent.flow }) === old.value;
   const quote = isTaste ? old.type : undefined;
   const end = source.entryEnd(parent, index);
   if (parent.flow) {
@@ -37,13 +38,19 @@ export function replaceValue(source, parent, index, value, style) {
       : block(value, { ...style, quote, literal: isBlockText(old) });
 
   // An anchor before the value stays, and so does a comment on the key's line.
-  const anchor = /^[ \t]+&\S+/.exec(source.text.slice(afterIndicator, source.lineEnd(afterIndicator)));
+  const anchor = /^[ \t]+&\S+/.exec(
+    source.text.slice(afterIndicator, source.lineEnd(afterIndicator)),
+  );
   const from = afterIndicator + (anchor?.[0].length ?? 0);
   let headEnd = end;
   if (isBlock || isEmpty(old)) headEnd = from;
   else if (isBlockText(old)) headEnd = old.range[0] + old.srcToken.props[0].source.length;
   const gap = /^[ \t]*/.exec(source.text.slice(from, headEnd))[0] || " ";
-  const lines = below(source, body, isBlockText(old) ? textColumn(source, old, column) : column + 2);
+  const lines = below(
+    source,
+    body,
+    isBlockText(old) ? textColumn(source, old, column) : column + 2,
+  );
   return [
     [from, headEnd, head && gap + head],
     [source.lineEnd(headEnd), source.lineEnd(Math.max(end, headEnd)), lines],
@@ -60,7 +67,8 @@ export function insertEntry(source, parent, index, key, value, style) {
   const first = source.entryStart(parent, 0);
   const column = source.column(first);
   const lines = isMap(parent) ? pairLines(key, value, style) : itemLines(value, style);
-  const gap = !isMap(parent) && parent.items.length > 1 && blankAbove(source, parent, 1) ? [""] : [];
+  const gap =
+    !isMap(parent) && parent.items.length > 1 && blankAbove(source, parent, 1) ? [""] : [];
   if (index > 0) {
     const at = source.lineEnd(source.entryEnd(parent, index - 1));
     return [[at, at, below(source, [...gap, ...lines], column)]];

@@ -42,7 +42,10 @@ export function block(value, style = {}) {
   if (typeof value === "string" && (value.includes("\n") || style.literal)) {
     const fits = /^\n*\S/.test(value) && !/\n\s*\n$|\n +$/.test(value) && !style.oneLine;
     if (fits && value.replaceAll("\t", "").search(NEEDS_ESCAPE) < 0) {
-      return { head: value.endsWith("\n") ? "|" : "|-", body: value.replace(/\n$/, "").split("\n") };
+      return {
+        head: value.endsWith("\n") ? "|" : "|-",
+        body: value.replace(/\n$/, "").split("\n"),
+      };
     }
   }
   if (!isCollection(value) || !Object.keys(value).length) {
@@ -63,7 +66,9 @@ export function itemLines(value, { oneLine } = {}) {
   if (value instanceof Fragment) return value.lines ?? itemLines(value.data, { oneLine });
   const { head, body } = block(value, { oneLine });
   if (Array.isArray(value) && !head) return ["-", ...indented(body, 2)];
-  return head ? [`- ${head}`, ...indented(body, 2)] : [`- ${body[0]}`, ...indented(body.slice(1), 2)];
+  return head
+    ? [`- ${head}`, ...indented(body, 2)]
+    : [`- ${body[0]}`, ...indented(body.slice(1), 2)];
 }
 
 export const writeDocument = (data) => `${block(data).body.join("\n")}\n`;

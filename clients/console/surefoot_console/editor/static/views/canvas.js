@@ -18,11 +18,13 @@ export class Canvas {
 
   constructor(editor, runs, panel) {
     Object.assign(this, { editor, runs, panel });
-    for (const event of ["changed", "selected"]) editor.on(event, (typing) => this.#update(!typing));
+    for (const event of ["changed", "selected"])
+      editor.on(event, (typing) => this.#update(!typing));
     for (const event of ["checked", "ran"]) editor.on(event, () => this.#paint());
     editor.on("moving", () => this.#offerPlaces(true));
     this.#element.onkeydown = (event) => this.#onKey(event);
-    this.#element.onclick = ({ target }) => target.matches(".canvas, .drawing") && editor.select(null);
+    this.#element.onclick = ({ target }) =>
+      target.matches(".canvas, .drawing") && editor.select(null);
     addEventListener("keydown", ({ key }) => key === "Escape" && editor.moving && this.#putDown());
     this.#update();
     new ResizeObserver(() => (fitCanvas(), centreCanvas())).observe(this.#element);
@@ -33,7 +35,10 @@ export class Canvas {
     const hadFocus = this.#element.contains(document.activeElement);
     const blocks = [tree.main, ...tree.handlers, ...tree.steps.flatMap((step) => step.blocks)];
     const kinds = tree.steps.map((step) => step.kind);
-    const layout = JSON.stringify([kinds, blocks.map((it) => [it.path, it.steps.length, this.#rejoins(it)])]);
+    const layout = JSON.stringify([
+      kinds,
+      blocks.map((it) => [it.path, it.steps.length, this.#rejoins(it)]),
+    ]);
     const isNew = layout !== this.#layout;
     this.#layout = layout;
     if (isNew) this.#draw();
@@ -43,34 +48,56 @@ export class Canvas {
     this.#element.inert = Boolean(source.error);
     const card = this.#cards.get(selected?.pointer);
     if (reveal) card?.scrollIntoView({ block: "nearest", inline: "nearest" });
-    if (reveal && hadFocus) (card ?? this.#element).querySelector("button").focus({ preventScroll: true });
+    if (reveal && hadFocus)
+      (card ?? this.#element).querySelector("button").focus({ preventScroll: true });
   }
 
   #draw() {
     const { main, handlers } = this.editor.tree;
     this.#cards.clear();
     this.#pluses.clear();
-    const start = h("button.terminal", { title: "The flow's inputs, triggers and settings", onclick: () => this.#open(null) }, "Start");
+    const start = h(
+      "button.terminal",
+      { title: "The flow's inputs, triggers and settings", onclick: () => this.#open(null) },
+      "Start",
+    );
     const handler = (block) =>
-      h("div.frame.handler", {}, h("span.terminal", {}, FLOW_PATHS[block.key] ?? labelOf(block.key)), this.#sequence(block, true));
+      h(
+        "div.frame.handler",
+        {},
+        h("span.terminal", {}, FLOW_PATHS[block.key] ?? labelOf(block.key)),
+        this.#sequence(block, true),
+      );
     const end = h("div.finish", {}, h("span.terminal", {}, "End"));
-    fill(this.#element, h("div.drawing", {}, start, this.#sequence(main), end, handlers.map(handler)));
+    fill(
+      this.#element,
+      h("div.drawing", {}, start, this.#sequence(main), end, handlers.map(handler)),
+    );
   }
 
   #sequence(block) {
     const plus = (index) => !block.isSingle && this.#plus(block, index);
-    const items = block.steps.map((step, index) => [plus(index), h("div.placed", {}, this.#shape(step))]);
+    const items = block.steps.map((step, index) => [
+      plus(index),
+      h("div.placed", {}, this.#shape(step)),
+    ]);
     return h("div.sequence", {}, items, plus(block.steps.length));
   }
 
   #plus(block, index) {
     const path = [...block.path, index];
-    const button = h("button.plus", {}, icon("editor-plus"), !block.steps.length && h("span", {}, "Add a step"));
+    const button = h(
+      "button.plus",
+      {},
+      icon("editor-plus"),
+      !block.steps.length && h("span", {}, "Add a step"),
+    );
     const gap = h("div.gap", {}, button);
     const drop = () => moveStep(this.editor, this.editor.moving, path);
     button.onclick = async () => {
       if (this.editor.moving) drop();
-      else if (addStep(this.editor, path, await chooseStep(this.editor, button))) this.panel.focus();
+      else if (addStep(this.editor, path, await chooseStep(this.editor, button)))
+        this.panel.showNew();
     };
     gap.ondragover = (event) => {
       if (!this.editor.moving || button.disabled) return;
@@ -95,14 +122,23 @@ export class Canvas {
     const inside = step.blocks.filter((block) => block.isBody);
     const beside = step.blocks.filter((block) => !block.isBody);
     const isFrame = inside.length === 1 && !inside[0].isBranch;
-    const branches = inside.length && !isFrame && inside.map((block) => this.#branch(block.name, block));
+    const branches =
+      inside.length && !isFrame && inside.map((block) => this.#branch(block.name, block));
     const detour = (block) =>
-      this.#branch(STEP_PATHS[block.key] ?? block.key, block, this.#rejoins(block) ? "detour" : "detour.ends");
-    const fork = (blocks) => blocks.length && h("div.fork", {}, this.#branch("no error", null, "straight"), blocks.map(detour));
+      this.#branch(
+        STEP_PATHS[block.key] ?? block.key,
+        block,
+        this.#rejoins(block) ? "detour" : "detour.ends",
+      );
+    const fork = (blocks) =>
+      blocks.length &&
+      h("div.fork", {}, this.#branch("no error", null, "straight"), blocks.map(detour));
     return [
       isFrame ? h("div.frame", {}, card, this.#sequence(inside[0])) : card,
       branches && h("div.fork", {}, branches),
-      [true, false].map((rejoins) => fork(beside.filter((block) => this.#rejoins(block) === rejoins))),
+      [true, false].map((rejoins) =>
+        fork(beside.filter((block) => this.#rejoins(block) === rejoins)),
+      ),
     ];
   }
 
@@ -139,26 +175,47 @@ export class Canvas {
       if (card.content !== content) this.#fillCard(Object.assign(card, { content }), step, shown);
       card.classList.toggle("selected", step === selected);
     }
-    for (const block of [tree.main, ...tree.handlers, ...tree.steps.flatMap((step) => step.blocks)]) {
+    for (const block of [
+      tree.main,
+      ...tree.handlers,
+      ...tree.steps.flatMap((step) => step.blocks),
+    ]) {
       this.#namePluses(block);
     }
   }
 
   #fillCard(card, { kind, path }, { id, name, summary, marks, problems, result }) {
     const hadFocus = card.contains(document.activeElement);
-    const button = h("button.cover.node-button", { onclick: (event) => this.#open(path, event) }, name);
+    const button = h(
+      "button.cover.node-button",
+      { onclick: (event) => this.#open(path, event) },
+      name,
+    );
     const mark = ([key, words]) =>
-      h("span.mark", { role: "img", "aria-label": words }, settingIcon(key), h("span.tip", {}, words));
+      h(
+        "span.mark",
+        { role: "img", "aria-label": words },
+        settingIcon(key),
+        h("span.tip", {}, words),
+      );
     const words = h("div.node-name", {}, button, h("p", {}, summary?.trim?.() || labelOf(kind)));
     const state = result && [
-      status(result.status, result.iterations ? `${result.words}: ${result.iterations}` : result.words),
+      status(
+        result.status,
+        result.iterations ? `${result.words}: ${result.iterations}` : result.words,
+      ),
       h("span.took", {}, result.took),
       result.error && h("p.cause", {}, result.error),
     ];
     fill(
       card,
       h("div.node-top", {}, kindIcon(kind), words, h("div.marks", {}, marks.map(mark))),
-      problems && h("span.badge.is-failed", { role: "img", "aria-label": count(problems, "problem") }, String(problems)),
+      problems &&
+        h(
+          "span.badge.is-failed",
+          { role: "img", "aria-label": count(problems, "problem") },
+          String(problems),
+        ),
       state && h("div.node-state", {}, state),
     );
     card.className = `node ${result ? `is-${result.status}` : ""}`;
@@ -167,12 +224,16 @@ export class Canvas {
   }
 
   #namePluses(block) {
-    const where = block.owner ? `${block.name && block.name !== "steps" ? `${block.name} of ` : ""}${block.owner.id}` : "the flow";
+    const where = block.owner
+      ? `${block.name && block.name !== "steps" ? `${block.name} of ` : ""}${block.owner.id}`
+      : "the flow";
     const list = block.isBody || block.key === "steps" ? where : `${block.key} of ${where}`;
     for (let index = 0; index <= block.steps.length && !block.isSingle; index++) {
-      const place = index < block.steps.length ? `before ${block.steps[index].id}` : `at the end of ${list}`;
+      const place =
+        index < block.steps.length ? `before ${block.steps[index].id}` : `at the end of ${list}`;
       const button = this.#pluses.get(pointerOf([...block.path, index]));
-      if (button.place !== place) Object.assign(button, { place, ariaLabel: `Add a step ${place}` });
+      if (button.place !== place)
+        Object.assign(button, { place, ariaLabel: `Add a step ${place}` });
     }
   }
 
@@ -185,7 +246,9 @@ export class Canvas {
       button.disabled = Boolean(moving) && !canMove(moving, button.path);
       button.ariaLabel = `${moving ? `Move ${moving.id}` : "Add a step"} ${button.place}`;
     }
-    notify("moving", takeFocus && `Choose the + where ${moving.id} should go, or press Escape.`, { tone: "running" });
+    notify("moving", takeFocus && `Choose the + where ${moving.id} should go, or press Escape.`, {
+      tone: "running",
+    });
     if (takeFocus) this.#pluses.get(moving.pointer).focus();
   }
 
@@ -204,7 +267,9 @@ export class Canvas {
     if (event.ctrlKey || event.metaKey) return;
     const key = (event.altKey ? "Alt+" : "") + (event.key === "Backspace" ? "Delete" : event.key);
     const step = this.editor.tree.around(event.target.closest(".node")?.dataset.pointer);
-    const command = step && commandsFor(this.editor, step).find((it) => it.key.toLowerCase() === key.toLowerCase());
+    const command =
+      step &&
+      commandsFor(this.editor, step).find((it) => it.key.toLowerCase() === key.toLowerCase());
     const stops = [...this.#element.querySelectorAll(STOPS)];
     const at = stops.indexOf(event.target);
     const next = stops[{ ArrowUp: at - 1, ArrowDown: at + 1, Home: 0, End: stops.length - 1 }[key]];

@@ -14,7 +14,13 @@ const colours = cm.HighlightStyle.define([
   { tag: [cm.tags.keyword, cm.tags.labelName], color: "var(--violet)" },
   { tag: cm.tags.string, color: "var(--accent)" },
   { tag: [cm.tags.number, cm.tags.bool, cm.tags.null], color: "var(--amber)" },
-  { tag: [cm.tags.definition(cm.tags.propertyName), cm.tags.function(cm.tags.definition(cm.tags.variableName))], color: "var(--blue)" },
+  {
+    tag: [
+      cm.tags.definition(cm.tags.propertyName),
+      cm.tags.function(cm.tags.definition(cm.tags.variableName)),
+    ],
+    color: "var(--blue)",
+  },
   { tag: cm.tags.comment, color: "var(--muted)", fontStyle: "italic" },
 ]);
 
@@ -22,28 +28,62 @@ const theme = cm.EditorView.theme({
   "&": { height: "100%", maxHeight: "inherit" },
   "&.cm-focused": { outline: "none" },
   ".cm-scroller": { fontFamily: "var(--mono)", lineHeight: "1.6", overflow: "auto" },
-  ".cm-content": { caretColor: "var(--text)", minHeight: "var(--code-height, 0)", padding: "6px 0" },
+  ".cm-content": {
+    caretColor: "var(--text)",
+    minHeight: "var(--code-height, 0)",
+    padding: "6px 0",
+  },
   ".cm-line": { padding: "0 10px" },
-  ".cm-gutters": { background: "var(--surface)", border: "none", color: "color-mix(in srgb, var(--muted) 75%, transparent)", paddingLeft: "6px" },
+  ".cm-gutters": {
+    background: "var(--surface)",
+    border: "none",
+    color: "color-mix(in srgb, var(--muted) 75%, transparent)",
+    paddingLeft: "6px",
+  },
   ".cm-placeholder": { color: "var(--muted)" },
-  ".cm-tooltip": { background: "var(--surface)", border: "1px solid var(--edge)", borderRadius: "7px", overflow: "hidden" },
-  ".cm-tooltip.cm-tooltip-autocomplete > ul > li": { fontFamily: "var(--mono)", padding: "3px 8px" },
-  ".cm-tooltip-autocomplete ul li[aria-selected]": { background: "var(--accent)", color: "var(--on-accent)" },
+  ".cm-tooltip": {
+    background: "var(--surface)",
+    border: "1px solid var(--edge)",
+    borderRadius: "7px",
+    overflow: "hidden",
+  },
+  ".cm-tooltip.cm-tooltip-autocomplete > ul > li": {
+    fontFamily: "var(--mono)",
+    padding: "3px 8px",
+  },
+  ".cm-tooltip-autocomplete ul li[aria-selected]": {
+    background: "var(--accent)",
+    color: "var(--on-accent)",
+  },
   ".selected-line": { background: "color-mix(in srgb, var(--accent) 9%, transparent)" },
-  ".problem-line": { background: "color-mix(in srgb, var(--red) 12%, transparent)", boxShadow: "inset 2px 0 var(--red)" },
+  ".problem-line": {
+    background: "color-mix(in srgb, var(--red) 12%, transparent)",
+    boxShadow: "inset 2px 0 var(--red)",
+  },
 });
 
 // Marks a change that comes from the flow's text, and so must not be written back to it.
 export const mirrored = cm.Annotation.define();
 
 // `paths` gives a promise of the names to complete. Tab is left to move the focus.
-export function codeField({ language, label, text, placeholder = "", paths, oninput, extensions = [] }) {
+export function codeField({
+  language,
+  label,
+  text,
+  placeholder = "",
+  paths,
+  oninput,
+  extensions = [],
+}) {
   const host = h(`div.code-field.${language}`, { "data-control": true });
   const root = host.attachShadow({ mode: "open", delegatesFocus: true });
   const complete = async (context) => {
     const typed = context.matchBefore(/[A-Za-z_$][\w$.]*/);
     if (!typed && !context.explicit) return null;
-    return { from: typed?.from ?? context.pos, options: (await paths()).map((label) => ({ label })) };
+    return {
+      from: typed?.from ?? context.pos,
+      options: (await paths()).map((label) => ({ label })),
+    };
   };
   host.view = new cm.EditorView({
     root,
@@ -61,7 +101,8 @@ export function codeField({ language, label, text, placeholder = "", paths, onin
       ["javascript", "sql"].includes(language) ? cm.EditorView.lineWrapping : [],
       paths ? cm.autocompletion({ override: [complete], icons: false }) : [],
       cm.EditorView.updateListener.of(({ docChanged, transactions, state }) => {
-        if (docChanged && !transactions.some((it) => it.annotation(mirrored))) oninput(state.doc.toString());
+        if (docChanged && !transactions.some((it) => it.annotation(mirrored)))
+          oninput(state.doc.toString());
       }),
     ],
   });

@@ -12,7 +12,8 @@ function leaving(slot, element) {
   let wasTyped = false;
   element.addEventListener("input", () => (wasTyped = true));
   element.addEventListener("focusout", () => {
-    if (wasTyped && slot.isOptional && slot.value === "") queueMicrotask(() => element.isConnected && slot.write(undefined, slot));
+    if (wasTyped && slot.isOptional && slot.value === "")
+      queueMicrotask(() => element.isConnected && slot.write(undefined, slot));
   });
   return element;
 }
@@ -20,9 +21,19 @@ function leaving(slot, element) {
 export function textControl({ form, slot, shape, label, sees, binds }) {
   const isNumeric = shape.type === "number" || shape.takesNumber;
   const placeholder = shape.examples ? `Such as ${shape.examples.join(", ")}` : undefined;
-  const attributes = { rows: 1, "aria-label": label, placeholder, spellcheck: String(PROSE.includes(slot.key)) };
-  const input = h(`textarea.${PROSE.includes(slot.key) ? "prose" : ""}`, attributes, String(slot.value ?? ""));
-  input.oninput = () => slot.write((isNumeric ? numberOf(input.value) : undefined) ?? input.value, slot);
+  const attributes = {
+    rows: 1,
+    "aria-label": label,
+    placeholder,
+    spellcheck: String(PROSE.includes(slot.key)),
+  };
+  const input = h(
+    `textarea.${PROSE.includes(slot.key) ? "prose" : ""}`,
+    attributes,
+    String(slot.value ?? ""),
+  );
+  input.oninput = () =>
+    slot.write((isNumeric ? numberOf(input.value) : undefined) ?? input.value, slot);
   input.onkeydown = (event) => {
     const takesLines = PROSE.includes(slot.key) || event.shiftKey || input.value.includes("\n");
     if (event.key === "Enter" && !takesLines) event.preventDefault();
@@ -35,7 +46,12 @@ export function textControl({ form, slot, shape, label, sees, binds }) {
   };
   input.selectionStart = input.value.length;
   const inserts = binds && shape.takesExpression && !shape.examples;
-  return h("div.text-control", {}, leaving(slot, input), inserts && tool("variable", `Insert a value into ${label}`, insertValue));
+  return h(
+    "div.text-control",
+    {},
+    leaving(slot, input),
+    inserts && tool("variable", `Insert a value into ${label}`, insertValue),
+  );
 }
 
 export function codeControl({ form, slot, shape, label, sees }) {
@@ -54,7 +70,8 @@ export function codeControl({ form, slot, shape, label, sees }) {
 
 export function expressionControl({ form, slot, label, sees }) {
   // A comment at the end would take in the closing braces.
-  const written = (text) => (/\/\/[^\n]*$/.test(text) && text.includes(" //") ? `\${{ ${text}\n}}` : wrapped(text));
+  const written = (text) =>
+    /\/\/[^\n]*$/.test(text) && text.includes(" //") ? `\${{ ${text}\n}}` : wrapped(text);
   const field = codeField({
     language: "javascript",
     label,
@@ -68,17 +85,30 @@ export function expressionControl({ form, slot, label, sees }) {
 
 export function nodeControl({ form, slot, label, sees }) {
   const path = wholeExpression(slot.value);
-  const onclick = async ({ currentTarget }) => slot.write(wrapped(await pick(form, currentTarget, sees)));
+  const onclick = async ({ currentTarget }) =>
+    slot.write(wrapped(await pick(form, currentTarget, sees)));
   const words = path ? h("code", {}, path) : h("span.muted", {}, "Choose a value");
-  return h("button.reference", { type: "button", "aria-label": `${label}: ${path ?? "choose a value"}`, onclick }, words, icon("down"));
+  return h(
+    "button.reference",
+    { type: "button", "aria-label": `${label}: ${path ?? "choose a value"}`, onclick },
+    words,
+    icon("down"),
+  );
 }
 
 export function choiceControl({ slot, shape, label }) {
   const values = shape.enum ?? [true, false];
   const offered = [...new Set([...(slot.isOptional ? [undefined] : []), ...values, slot.value])];
-  const words = (value) => (value === undefined ? (slot.isOptional ? "Default" : "Choose") : String(value));
-  const options = offered.map((value) => h("option", { selected: value === slot.value }, words(value)));
-  return h("select", { "aria-label": label, onchange: ({ target }) => slot.write(offered[target.selectedIndex]) }, options);
+  const words = (value) =>
+    value === undefined ? (slot.isOptional ? "Default" : "Choose") : String(value);
+  const options = offered.map((value) =>
+    h("option", { selected: value === slot.value }, words(value)),
+  );
+  return h(
+    "select",
+    { "aria-label": label, onchange: ({ target }) => slot.write(offered[target.selectedIndex]) },
+    options,
+  );
 }
 
 async function pick(form, anchor, sees) {

@@ -49,8 +49,20 @@ export function choose(anchor, label, groups) {
     };
     const row = (option) => {
       const onclick = () => (dialog.close(), resolve(option));
-      const words = h("span", {}, h("b", {}, option.name), option.detail && h("small", {}, option.icon ? worded(option.detail) : option.detail));
-      rows.push(h("div.option", { role: "option", id: `option-${rows.length}`, onclick }, option.icon, words));
+      const words = h(
+        "span",
+        {},
+        h("b", {}, option.name),
+        option.detail && h("small", {}, option.icon ? worded(option.detail) : option.detail),
+      );
+      rows.push(
+        h(
+          "div.option",
+          { role: "option", id: `option-${rows.length}`, onclick },
+          option.icon,
+          words,
+        ),
+      );
       return rows.at(-1);
     };
     const draw = async () => {
@@ -61,7 +73,10 @@ export function choose(anchor, label, groups) {
       const matches = found.some(({ options }) => options.some(named)) ? named : described;
       rows = [];
       const shown = found.map(({ title, options }) => {
-        const inside = options.filter(matches).slice(0, MOST_OPTIONS - rows.length).map(row);
+        const inside = options
+          .filter(matches)
+          .slice(0, MOST_OPTIONS - rows.length)
+          .map(row);
         const heading = h("h3", { "aria-hidden": "true" }, title);
         return inside.length && h("div", { role: "group", "aria-label": title }, heading, inside);
       });
@@ -91,10 +106,23 @@ export function ask(title, content, actions, { wide } = {}) {
   const buttons = Object.keys(actions).map((name) => h("button", { value: name }, name));
   buttons.at(-1)?.classList.add("primary");
   buttons.at(-1)?.toggleAttribute("autofocus", !wide);
-  const cancel = h("button", { type: "button", onclick: () => dialog.close() }, buttons.length ? "Cancel" : "Close");
-  const form = h("form.stack", {}, h("h2", {}, title), content, refusal, h("div.buttons", {}, cancel, buttons));
+  const cancel = h(
+    "button",
+    { type: "button", onclick: () => dialog.close() },
+    buttons.length ? "Cancel" : "Close",
+  );
+  const form = h(
+    "form.stack",
+    {},
+    h("h2", {}, title),
+    content,
+    refusal,
+    h("div.buttons", {}, cancel, buttons),
+  );
   if (form.querySelector("input")) buttons.at(-1)?.removeAttribute("autofocus");
-  const dialog = opened(h(`dialog.card.editor-dialog.${wide ? "wide" : ""}`, { "aria-label": title }, form));
+  const dialog = opened(
+    h(`dialog.card.editor-dialog.${wide ? "wide" : ""}`, { "aria-label": title }, form),
+  );
   form.onsubmit = async (event) => {
     event.preventDefault();
     if (form.ariaBusy === "true") return;

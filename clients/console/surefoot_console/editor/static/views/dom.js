@@ -13,7 +13,8 @@ export function h(tag, attributes = {}, ...children) {
   if (classes.length) element.className = classes.join(" ").trim();
   for (const [key, value] of Object.entries(attributes)) {
     if (typeof value === "function") element[key] = reporting(value);
-    else if (value !== undefined && value !== false) element.setAttribute(key, value === true ? "" : value);
+    else if (value !== undefined && value !== false)
+      element.setAttribute(key, value === true ? "" : value);
   }
   return fill(element, children);
 }
@@ -24,7 +25,9 @@ export function fill(element, ...children) {
 }
 
 export function icon(name) {
-  const [svg, use] = ["svg", "use"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
+  const [svg, use] = ["svg", "use"].map((tag) =>
+    document.createElementNS("http://www.w3.org/2000/svg", tag),
+  );
   svg.setAttribute("class", `icon icon-${name}`);
   svg.setAttribute("aria-hidden", "true");
   use.setAttribute("href", `#icon-${name}`);
@@ -33,7 +36,9 @@ export function icon(name) {
 }
 
 const copied = (what, name) =>
-  byId("icons").content.querySelector(`[data-${what}="${CSS.escape(name)}"] > *`)?.cloneNode(true);
+  byId("icons")
+    .content.querySelector(`[data-${what}="${CSS.escape(name)}"] > *`)
+    ?.cloneNode(true);
 
 export const kindIcon = (kind) => copied("kind", kind) ?? h("span.kind", {}, icon("unknown"));
 export const settingIcon = (key) => copied("setting", key) ?? icon("editor-settings");
@@ -41,26 +46,40 @@ export const status = (code, words) =>
   h(`span.status.is-${code}`, {}, copied("status", code) ?? icon(code), h("span", {}, words));
 
 export const tool = (name, label, onclick, more = {}) =>
-  h("button.tool", { type: "button", "aria-label": label, title: label, onclick, ...more }, icon(name));
+  h(
+    "button.tool",
+    { type: "button", "aria-label": label, title: label, onclick, ...more },
+    icon(name),
+  );
 
 export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+export const count = (number, noun) =>
+  `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 // The server's words put names in backticks.
-export const worded = (text = "") => text.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part));
+export const worded = (text = "") =>
+  text.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part));
 
 // `place` is a step or a line. Under its own field a problem needs none, and no advice on YAML.
 export function problemLine({ code, message, hint }, place) {
   const isPlaced = typeof place === "string" && place;
   if (code === "expression_error" && !isPlaced) {
-    [message, hint] = ["this expression does not parse", `${capitalized(message.replace(/^`[^`]*`: /, ""))}.`];
+    [message, hint] = [
+      "this expression does not parse",
+      `${capitalized(message.replace(/^`[^`]*`: /, ""))}.`,
+    ];
   }
   return h(
     `p.finding.${code === "warning" ? "is-failed_continued" : "is-failed"}`,
     { title: code },
     icon(code === "warning" ? "warning" : "failed"),
-    h("span", {}, worded(isPlaced ? `${place}: ${message}.` : `${capitalized(message)}.`), hint && h("small", {}, worded(hint))),
+    h(
+      "span",
+      {},
+      worded(isPlaced ? `${place}: ${message}.` : `${capitalized(message)}.`),
+      hint && h("small", {}, worded(hint)),
+    ),
   );
 }
 

@@ -1,21 +1,16 @@
 // Fields made from the schema, for one step or for the flow itself.
 
-import { isPath, wholeExpression, wrapped } from "../model/expressions.js";
 import { freeName } from "../model/steps.js";
 import { namesSeen, suggestions } from "../model/suggestions.js";
 import { insert, renameKey } from "../source/edits.js";
-import { isCollection, isObject, startsWith } from "../source/values.js";
-import { inline } from "../source/writing.js";
+import { isObject, startsWith } from "../source/values.js";
 import * as controls from "./controls.js";
 import { count, fill, h, icon, problemLine, tool, worded } from "./dom.js";
+import { modeOf, modesOf, shortKey, switchMode } from "./modes.js";
 import { SlotBesideShortForm } from "./slot.js";
 import { chooseStep } from "./step_commands.js";
 import { labelOf } from "./wording.js";
 
-const NAMES = {
-  ...{ text: "Text", number: "Number", boolean: "True or false", null: "Null", choice: "A choice" },
-  ...{ list: "List", map: "Object", steps: "Steps", code: "Code" },
-};
 // An object with no more keys than this shows them all. A larger one offers the rest to be added.
 const FEW_KEYS = 5;
 
@@ -50,84 +45,44 @@ export class Form {
   field(slot, schema, options) {
     const { label, help, tools, title = label } = options;
     const sees = [...(options.sees ?? []), ...namesSeen(help)];
-    const modes = this.#modes(slot, schema, options.binds);
-    const mode = this.#modeOf(slot, schema, modes, options);
-    const control = mode.control({ ...options, form: this, slot, shape: mode.shape, sees });
-    const onchange = ({ target }) => this.#switchMode(slot, modes[target.selectedIndex]);
+    const modes = modesOf(this.language, schema, options.binds);
+    const mode = modeOf(this, slot, schema, modes, options);
+    const field = { ...options, form: this, slot, shape: mode.shape, sees };
+    const control = mode.control ? mode.control(field) : this.#control(field);
+    const onchange = ({ target }) => switchMode(this, slot, modes[target.selectedIndex]);
     const choices = modes.map((it) => h("option", { selected: it === mode }, it.name));
-    const picker = modes.length > 1 && h("select.mode", { "aria-label": `Kind of value for ${label}`, onchange }, choices);
-    const head = (title || picker || tools) && h("div.field-head", {}, h("span", {}, title), picker, tools);
+    const picker =
+      modes.length > 1 &&
+      h("select.mode", { "aria-label": `Kind of value for ${label}`, onchange }, choices);
+    const head =
+      (title || picker || tools) && h("div.field-head", {}, h("span", {}, title), picker, tools);
     const body = h("div.control", {}, control);
     // A description such as "The subject." says no more than the label.
     const helps = help && !options.isQuiet && !/^The \S+( \S+)?\.$/.test(help);
-    const notes = [this.#sharing(slot), helps && h("small", {}, worded(help)), this.problemsOf(slot)];
+    const notes = [
+      this.#sharing(slot),
+      helps && h("small", {}, worded(help)),
+      this.problemsOf(slot),
+    ];
     const isShort = mode.shape?.type === "number" || mode.shape?.examples;
-    return h(`div.form-field.${isShort && !picker ? "short" : ""}`, { "data-pointer": slot.pointer }, head, body, notes);
+    return h(
+      `div.form-field.${isShort && !picker ? "short" : ""}`,
+      { "data-pointer": slot.pointer },
+      head,
+      body,
+      notes,
+    );
   }
 
   #sharing(slot) {
     const { path } = slot;
-    const alias = this.editor.source.aliases.find(({ from }) => from.length === path.length && startsWith(path, from));
-    return alias && h("small.shared", {}, worded(`A change here also changes each \`*${alias.node.source}\`.`));
-  }
-
-  #modes(slot, schema, binds) {
-    const all = this.language.shapes(schema);
-    const isHidden = (shape) =>
-      shape.type === "expression" ||
-      (shape.type === "null" && !shape.isFree) ||
-      all.some((object) => this.#shortKey(object, (inner) => inner.type === shape.type));
-    const shapes = all.filter((shape) => !isHidden(shape));
-    const isCondition = shapes.some(({ language }) => language === "javascript");
-    const nameOf = (shape) => {
-      if (shapes.length === 1) return "Static";
-      if (isCondition) return shape.type === "code" ? "Condition" : "Fixed";
-      if (shape.type === "object" && shapes.some(({ type }) => type === "boolean")) return "Custom";
-      return shape.title?.replace(/(?<=.)[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`) ?? NAMES[shape.type];
-    };
-    const modes = shapes.map((shape) => ({ name: nameOf(shape), shape, control: (field) => this.#control(field) }));
-    if (binds && all.some((shape) => shape.takesExpression)) {
-      modes.push({ name: "From node", control: controls.nodeControl });
-      modes.push({ name: "Expression", control: controls.expressionControl });
-    }
-    return modes;
-  }
-
-  // The one required key of an object, if a value that `fits` may stand for the whole object.
-  #shortKey(shape, fits) {
-    const [key, other] = shape.required ?? [];
-    const isShort = (inner) => ["code", "boolean", "steps"].includes(inner.type) && fits(inner);
-    return key && !other && this.language.shapes(shape.properties[key]).some(isShort) ? key : undefined;
-  }
-
-  #modeOf(slot, schema, modes, { prefers }) {
-    const { value } = slot;
-    const named = (name) => modes.find((mode) => mode.name === name);
-    const source = wholeExpression(value);
-    const chosen = named(this.memory.modes.get(slot.pointer));
-    if (source !== undefined && named("Expression")) {
-      return named(isPath(source) && chosen?.name !== "Expression" ? "From node" : "Expression");
-    }
-    if (value === undefined || value === "") return chosen ?? named(prefers) ?? modes[0];
-    const shape = this.language.shapeOf(schema, value);
-    const isShort = (mode) => shape && mode.shape && this.#shortKey(mode.shape, (inner) => inner.type === shape.type);
-    const isEmptyObject = isObject(value) && !Object.keys(value).length && chosen?.shape?.type === "object";
-    const found = (isEmptyObject && chosen) || modes.find((mode) => shape && mode.shape === shape) || modes.find(isShort);
-    if (found || value === null) return found ?? modes[0];
-    // It is not what the schema takes. It is shown as it is, with the server's problem below it.
-    modes.push({ name: "As written", shape: this.language.shapeOf(null, value), control: (field) => this.#control(field) });
-    return modes.at(-1);
-  }
-
-  #switchMode(slot, { name, shape }) {
-    const { value } = slot;
-    this.memory.modes.set(slot.pointer, name);
-    const source = wholeExpression(value);
-    let next = shape ? this.language.initial(shape) : "";
-    if (name === "Expression" && source === undefined && value && !isCollection(value)) {
-      if (!String(value).includes("${{")) next = wrapped(inline(value, { json: true }));
-    } else if (source !== undefined && (name === "Expression" || (!shape && isPath(source)))) next = value;
-    slot.write(next === "" && slot.isOptional ? undefined : next);
+    const alias = this.editor.source.aliases.find(
+      ({ from }) => from.length === path.length && startsWith(path, from),
+    );
+    return (
+      alias &&
+      h("small.shared", {}, worded(`A change here also changes each \`*${alias.node.source}\`.`))
+    );
   }
 
   #control(field) {
@@ -140,15 +95,23 @@ export class Form {
     if (type === "list") return this.#items(field);
     if (type === "step") return this.#loneStep(field);
     const steps = Array.isArray(field.slot.value) ? field.slot.value.length : 0;
-    return type === "steps" && h("p.aside", {}, `${count(steps, "step")}. Press + on the canvas to add one.`);
+    return (
+      type === "steps" &&
+      h("p.aside", {}, `${count(steps, "step")}. Press + on the canvas to add one.`)
+    );
   }
 
   // The fields of an object. Those in `hide` are left to the caller.
   members(slot, shape, { show = [], hide = [], sees, binds, prefers = {}, isEntry }) {
     const { value } = slot;
     const order = Object.keys(shape.properties);
-    const short = !isObject(value) && this.#shortKey(shape, () => value !== undefined && value !== null);
-    const isBody = (key) => slot.path.length === this.step?.path.length + 1 && slot.key === this.step.kind && this.language.shapes(shape.properties[key])[0].type === "steps";
+    const short =
+      !isObject(value) &&
+      shortKey(this.language, shape, () => value !== undefined && value !== null);
+    const isBody = (key) =>
+      slot.path.length === this.step?.path.length + 1 &&
+      slot.key === this.step.kind &&
+      this.language.shapes(shape.properties[key])[0].type === "steps";
     const keys = order.filter((key) => !hide.includes(key) && !isBody(key));
     const slotOf = (key) => {
       if (short) return key === short ? slot : new SlotBesideShortForm(slot, key, short);
@@ -167,7 +130,14 @@ export class Form {
       const drop = () => (this.memory.added.delete(inner.pointer), inner.write(undefined));
       const isExtra = !showsAll && inner.isOptional && !show.includes(key);
       const tools = isExtra && tool("close", `Remove ${label}`, drop);
-      return this.field(inner, schema, { label, help: schema.description, sees, binds, tools, prefers: prefers[key] });
+      return this.field(inner, schema, {
+        label,
+        help: schema.description,
+        sees,
+        binds,
+        tools,
+        prefers: prefers[key],
+      });
     };
     const offer = (key) => {
       const add = () => {
@@ -177,11 +147,18 @@ export class Form {
       return addButton(labelOf(key), add, `Add ${labelOf(key)}`);
     };
     const rest = keys.filter((key) => !isShown(key));
-    return h("div.members", {}, keys.filter(isShown).map(field), rest.length && h("div.offers", {}, rest.map(offer)));
+    return h(
+      "div.members",
+      {},
+      keys.filter(isShown).map(field),
+      rest.length && h("div.offers", {}, rest.map(offer)),
+    );
   }
 
   #firstValue(schema) {
-    return this.language.initial(this.language.shapes(schema).find((shape) => shape.type !== "expression"));
+    return this.language.initial(
+      this.language.shapes(schema).find((shape) => shape.type !== "expression"),
+    );
   }
 
   #entries({ slot, shape, label, sees, binds }) {
@@ -189,7 +166,11 @@ export class Form {
     const keys = () => Object.keys(isObject(slot.value) ? slot.value : {});
     const entry = (key, at) => {
       const inner = slot.child(key);
-      const name = h("input.key", { value: key, "aria-label": `Name ${at + 1} of ${label}`, spellcheck: "false" });
+      const name = h("input.key", {
+        value: key,
+        "aria-label": `Name ${at + 1} of ${label}`,
+        spellcheck: "false",
+      });
       name.oninput = () => {
         const isFree = name.value && (name.value === inner.key || !keys().includes(name.value));
         name.ariaInvalid = !isFree;
@@ -198,8 +179,21 @@ export class Form {
       };
       name.onblur = () => Object.assign(name, { value: inner.key, ariaInvalid: false });
       const isLast = () => keys().length === 1 && slot.isOptional;
-      const tools = tool("close", `Remove entry ${at + 1} of ${label}`, () => (isLast() ? slot : inner).write(undefined));
-      return h("div.entry", {}, this.field(inner, schema, { label: `Value ${at + 1} of ${label}`, title: name, sees, binds, tools, isEntry: true }));
+      const tools = tool("close", `Remove entry ${at + 1} of ${label}`, () =>
+        (isLast() ? slot : inner).write(undefined),
+      );
+      return h(
+        "div.entry",
+        {},
+        this.field(inner, schema, {
+          label: `Value ${at + 1} of ${label}`,
+          title: name,
+          sees,
+          binds,
+          tools,
+          isEntry: true,
+        }),
+      );
     };
     const add = () => {
       const inner = slot.child(freeName("name", keys()));
@@ -207,16 +201,35 @@ export class Form {
       if (isObject(slot.value)) inner.write(this.#firstValue(schema));
       else slot.write({ [inner.key]: this.#firstValue(schema) });
     };
-    return h("div.members", {}, keys().map(entry), h("div.offers", {}, addButton("Add", add, `Add to ${label}`)));
+    return h(
+      "div.members",
+      {},
+      keys().map(entry),
+      h("div.offers", {}, addButton("Add", add, `Add to ${label}`)),
+    );
   }
 
   #items({ slot, shape, label, sees, binds }) {
     const items = Array.isArray(slot.value) ? slot.value : [];
     const item = (_, at) => {
       const inner = slot.child(at);
-      const remove = () => (this.memory.modes.clear(), (items.length === 1 && slot.isOptional ? slot : inner).write(undefined));
+      const remove = () => (
+        this.memory.modes.clear(),
+        (items.length === 1 && slot.isOptional ? slot : inner).write(undefined)
+      );
       const tools = tool("close", `Remove item ${at + 1} of ${label}`, remove);
-      return h("div.entry", {}, this.field(inner, shape.items, { label: `Item ${at + 1} of ${label}`, title: `Item ${at + 1}`, sees, binds, tools, isEntry: true }));
+      return h(
+        "div.entry",
+        {},
+        this.field(inner, shape.items, {
+          label: `Item ${at + 1} of ${label}`,
+          title: `Item ${at + 1}`,
+          sees,
+          binds,
+          tools,
+          isEntry: true,
+        }),
+      );
     };
     const add = () => {
       const inner = slot.child(items.length);
@@ -224,14 +237,26 @@ export class Form {
       if (slot.value === undefined) slot.write([this.#firstValue(shape.items)]);
       else this.editor.apply((source) => insert(source, inner.path, this.#firstValue(shape.items)));
     };
-    return h("div.members", {}, items.map(item), h("div.offers", {}, addButton("Add", add, `Add to ${label}`)));
+    return h(
+      "div.members",
+      {},
+      items.map(item),
+      h("div.offers", {}, addButton("Add", add, `Add to ${label}`)),
+    );
   }
 
   #loneStep({ slot }) {
     const fits = (kind) => kind.ask_settings.length;
-    const choose = async ({ currentTarget }) => slot.write(await chooseStep(this.editor, currentTarget, fits));
-    if (!this.language.kindOf(slot.value)) return h("div.offers", {}, addButton("Choose its kind", choose));
-    return h("button.reference", { onclick: () => this.editor.select(slot.path) }, h("code", {}, String(slot.value.id)), icon("right"));
+    const choose = async ({ currentTarget }) =>
+      slot.write(await chooseStep(this.editor, currentTarget, fits));
+    if (!this.language.kindOf(slot.value))
+      return h("div.offers", {}, addButton("Choose its kind", choose));
+    return h(
+      "button.reference",
+      { onclick: () => this.editor.select(slot.path) },
+      h("code", {}, String(slot.value.id)),
+      icon("right"),
+    );
   }
 
   // Puts each problem under the innermost field around it, and gives back those that have none.
@@ -246,7 +271,8 @@ export class Form {
       // Of two fields at one place, the inner one comes first.
       const found = places.get(slot.pointer).splice(0);
       const content = JSON.stringify(found);
-      if (element.content !== content) fill(Object.assign(element, { content }), found.map(problemLine));
+      if (element.content !== content)
+        fill(Object.assign(element, { content }), found.map(problemLine));
     }
     return rest;
   }

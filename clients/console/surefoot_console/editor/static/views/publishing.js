@@ -10,19 +10,26 @@ import { checkedSound } from "./trying.js";
 // Past this many changed lines, finding the shortest difference takes too long.
 const MOST_CHANGES = 3000;
 
-const patchOf = (old, next, context) => structuredPatch("", "", old, next, "", "", { context, maxEditLength: MOST_CHANGES });
+const patchOf = (old, next, context) =>
+  structuredPatch("", "", old, next, "", "", { context, maxEditLength: MOST_CHANGES });
 
 function diff(old, next) {
   const hunks = patchOf(old, next, 3)?.hunks;
   if (!hunks) return h("p.muted", {}, "Too much has changed to show it line by line.");
-  const line = (text) => h({ "+": "ins", "-": "del" }[text[0]] ?? "span", {}, text.trimEnd() || " ");
-  const hunk = ({ newStart, lines }) => [h("b", {}, `Line ${newStart}`), lines.filter((it) => it[0] !== "\\").map(line)];
+  const line = (text) =>
+    h({ "+": "ins", "-": "del" }[text[0]] ?? "span", {}, text.trimEnd() || " ");
+  const hunk = ({ newStart, lines }) => [
+    h("b", {}, `Line ${newStart}`),
+    lines.filter((it) => it[0] !== "\\").map(line),
+  ];
   return h("div.diff", { tabindex: 0, role: "group", "aria-label": "Changes" }, hunks.map(hunk));
 }
 
 function triggerChange({ change, trigger, previous }) {
   const name = ({ webhook, schedule, timezone }) =>
-    webhook ? `the webhook \`POST /hooks/${webhook}\`` : `the schedule \`${schedule}\` in ${timezone}`;
+    webhook
+      ? `the webhook \`POST /hooks/${webhook}\``
+      : `the schedule \`${schedule}\` in ${timezone}`;
   if (change !== "changed") return `${change === "added" ? "Adds" : "Removes"} ${name(trigger)}.`;
   return `Changes ${name(previous)}${name(previous) === name(trigger) ? "" : ` to ${name(trigger)}`}.`;
 }
@@ -35,18 +42,34 @@ export async function publish(editor, draft) {
   const latest = await published(data.name, 0);
   const expected = isRenamed ? 0 : draft.base.version;
   if (latest && isRenamed) {
-    return ask(`${data.name} is published already`, h("p", {}, "Choose another name, or open that flow and edit it."), {});
+    return ask(
+      `${data.name} is published already`,
+      h("p", {}, "Choose another name, or open that flow and edit it."),
+      {},
+    );
   }
-  if (latest && (latest.version !== expected || latest.text !== draft.base.text)) return overtaken(editor, draft, latest);
-  if (latest?.text === text) return ask("Nothing to publish", h("p", {}, `The draft is the same as v${expected}.`), {});
+  if (latest && (latest.version !== expected || latest.text !== draft.base.text))
+    return overtaken(editor, draft, latest);
+  if (latest?.text === text)
+    return ask("Nothing to publish", h("p", {}, `The draft is the same as v${expected}.`), {});
 
   const triggers = found.trigger_changes.map(triggerChange);
   const content = [
     isRenamed && h("p", {}, `This makes a new flow. ${draft.name} stays as it is.`),
     diff(latest?.text ?? "", text),
-    h("div", {}, h("h3", {}, "Triggers"), (triggers.length ? triggers : ["No change."]).map((it) => h("p", {}, worded(it)))),
+    h(
+      "div",
+      {},
+      h("h3", {}, "Triggers"),
+      (triggers.length ? triggers : ["No change."]).map((it) => h("p", {}, worded(it))),
+    ),
   ];
-  const request = { source: text, files: draft.files, expected_version: expected, request_id: newId() };
+  const request = {
+    source: text,
+    files: draft.files,
+    expected_version: expected,
+    request_id: newId(),
+  };
   const send = async () => {
     const { flow, created } = await call("PublishFlow", request);
     if (isRenamed) {
@@ -54,7 +77,9 @@ export async function publish(editor, draft) {
       return location.assign(`/flows/${encodeURIComponent(flow.name)}/edit`);
     }
     draft.rebase({ version: flow.version, text, files: draft.files }, text);
-    const words = created ? `Published as v${flow.version}.` : `Saved. Only comments or layout changed, so it is still v${flow.version}.`;
+    const words = created
+      ? `Published as v${flow.version}.`
+      : `Saved. Only comments or layout changed, so it is still v${flow.version}.`;
     return notify("published", words, { tone: "success", passing: true });
   };
   return ask(`Publish ${data.name}`, content, { Publish: send }, { wide: true });
@@ -68,10 +93,14 @@ function overtaken(editor, draft, latest) {
   const advice = merged
     ? "Your changes touch other lines, so they can be made on top of it."
     : "Your changes touch the same lines. If you keep your text, publishing it undoes these.";
-  const content = [h("p", {}, `Nothing was published. This is what ${version} changed. ${advice}`), diff(draft.base.text, latest.text)];
+  const content = [
+    h("p", {}, `Nothing was published. This is what ${version} changed. ${advice}`),
+    diff(draft.base.text, latest.text),
+  ];
   const actions = {
     [`Start again from ${version}`]: () => draft.rebase(latest, latest.text),
-    [merged ? `Apply my changes to ${version}` : "Keep my text"]: () => draft.rebase(latest, merged || text),
+    [merged ? `Apply my changes to ${version}` : "Keep my text"]: () =>
+      draft.rebase(latest, merged || text),
   };
   ask(`Someone has published ${version} since you began`, content, actions, { wide: true });
 }

@@ -34,7 +34,8 @@ export class Slot {
   // Undefined removes it.
   write(value, typing) {
     const { path, order } = this;
-    const edit = (source) => (value === undefined ? remove(source, path) : set(source, path, value, order));
+    const edit = (source) =>
+      value === undefined ? remove(source, path) : set(source, path, value, order);
     return this.editor.apply(edit, { typing });
   }
 }
@@ -51,7 +52,9 @@ export class SlotBesideShortForm extends Slot {
     if (value === undefined) return false;
     const { path, value: short } = this.parent;
     return this.editor.apply((source) => {
-      const kept = Array.isArray(short) ? short.map((_, at) => fragment(source, [...path, at])) : short;
+      const kept = Array.isArray(short)
+        ? short.map((_, at) => fragment(source, [...path, at]))
+        : short;
       return set(source, path, { [this.shortKey]: kept, [this.key]: value });
     });
   }

@@ -20,11 +20,15 @@ export async function chooseStep(editor, anchor, fits = () => true) {
     { title: "Control", options: options.filter((it) => !ACTIONS.includes(it.kind)) },
   ]);
   const [shape] = language.shapes(language.step.properties[kind]);
-  const id = freeName(kind, tree.steps.map((step) => step.id));
+  const id = freeName(
+    kind,
+    tree.steps.map((step) => step.id),
+  );
   return { id, [kind]: STARTS[kind] ?? (shape.type === "object" ? {} : language.initial(shape)) };
 }
 
-export const addStep = (editor, path, step) => editor.apply((source) => insert(source, path, step), { select: path });
+export const addStep = (editor, path, step) =>
+  editor.apply((source) => insert(source, path, step), { select: path });
 
 export const canMove = (step, to) => !(startsWith(to, step.path) && to.length > step.path.length);
 
@@ -39,17 +43,33 @@ export function commandsFor(editor, step) {
   if (block.isSingle) return [];
   const index = path.at(-1);
   const at = (place) => path.with(-1, place);
-  const neighbour = block.steps.length > 1 ? at(Math.min(index, block.steps.length - 2)) : step.parent?.path;
+  const neighbour =
+    block.steps.length > 1 ? at(Math.min(index, block.steps.length - 2)) : step.parent?.path;
   const edit = (change, select) => () => editor.apply(change, { select });
   const pickUp = () => {
     editor.moving = step;
     editor.emit("moving");
   };
   return [
-    ["editor-up", "Move up", "Alt+ArrowUp", index > 0 && (() => moveStep(editor, step, at(index - 1)))],
-    ["editor-down", "Move down", "Alt+ArrowDown", index + 1 < block.steps.length && (() => moveStep(editor, step, at(index + 2)))],
+    [
+      "editor-up",
+      "Move up",
+      "Alt+ArrowUp",
+      index > 0 && (() => moveStep(editor, step, at(index - 1))),
+    ],
+    [
+      "editor-down",
+      "Move down",
+      "Alt+ArrowDown",
+      index + 1 < block.steps.length && (() => moveStep(editor, step, at(index + 2))),
+    ],
     ["editor-move", "Move elsewhere", "M", pickUp],
-    ["editor-copy", "Duplicate", "D", edit((source) => duplicate(language, source, path), at(index + 1))],
+    [
+      "editor-copy",
+      "Duplicate",
+      "D",
+      edit((source) => duplicate(language, source, path), at(index + 1)),
+    ],
     ["scope", "Wrap in a scope", "W", edit((source) => wrapInScope(language, source, path), path)],
     ["editor-trash", "Delete", "Delete", edit((source) => remove(source, path), neighbour ?? null)],
   ].map(([icon, label, key, run]) => ({ icon, label, key, run }));

@@ -46,9 +46,16 @@ export class Toolbar {
     if (base.version) byId("flow-link").href = `/flows/${encodeURIComponent(name)}`;
     if (refusal === this.refusal) return;
     this.refusal = refusal;
-    const choice = (words, keepsOwn) => h("button.small", { onclick: () => this.draft.resolve(keepsOwn) }, words);
-    const stale = ["This draft was changed in another tab.", choice("Keep this one", true), choice("Load the other", false)];
-    const reason = refusal && `Not saved: ${refusal.message}. ${refusal.problems[0].hint ?? "It is tried again."}`;
+    const choice = (words, keepsOwn) =>
+      h("button.small", { onclick: () => this.draft.resolve(keepsOwn) }, words);
+    const stale = [
+      "This draft was changed in another tab.",
+      choice("Keep this one", true),
+      choice("Load the other", false),
+    ];
+    const reason =
+      refusal &&
+      `Not saved: ${refusal.message}. ${refusal.problems[0].hint ?? "It is tried again."}`;
     notify("save", refusal?.code === "stale_working_copy" ? stale : reason);
   }
 
@@ -67,10 +74,14 @@ export class Toolbar {
     const options = this.editor.check.problems.map((problem) => ({
       problem,
       name: capitalized(problem.message.replaceAll("`", "")),
-      detail: [problem.step, problem.line && `line ${problem.line}`, problem.code].filter(Boolean).join(" · "),
+      detail: [problem.step, problem.line && `line ${problem.line}`, problem.code]
+        .filter(Boolean)
+        .join(" · "),
       icon: icon("warning"),
     }));
-    const { problem } = await choose(byId("problems"), "Go to a problem", [{ title: "Problems", options }]);
+    const { problem } = await choose(byId("problems"), "Go to a problem", [
+      { title: "Problems", options },
+    ]);
     if (problem.pointer && !this.editor.source.error) this.panel.reveal(problem);
     else this.yaml.show(true, problem.line || 1);
   }
@@ -83,7 +94,8 @@ export class Toolbar {
   }
 
   #discard() {
-    const words = "The editor goes back to the latest published version. Undo brings the text back until you leave.";
+    const words =
+      "The editor goes back to the latest published version. Undo brings the text back until you leave.";
     ask("Discard the draft?", h("p", {}, words), { Discard: () => this.draft.discard() });
   }
 }

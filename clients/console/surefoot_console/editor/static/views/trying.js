@@ -24,10 +24,22 @@ export async function checkedSound(editor, draft, title) {
 function inputField(name, declared) {
   const { type, description } = declared ?? {};
   const isRequired = declared?.default === undefined;
-  const placeholder = isRequired ? undefined : inline(declared.default, { json: type !== "string" });
-  const input = h("input", { value: typed.get(name), placeholder, required: isRequired, autocomplete: "off" });
+  const placeholder = isRequired
+    ? undefined
+    : inline(declared.default, { json: type !== "string" });
+  const input = h("input", {
+    value: typed.get(name),
+    placeholder,
+    required: isRequired,
+    autocomplete: "off",
+  });
   input.oninput = () => typed.set(name, input.value);
-  const title = h("span", {}, name ?? "Inputs", h("small", {}, `${type ?? "JSON"}${isRequired ? ", required" : ""}`));
+  const title = h(
+    "span",
+    {},
+    name ?? "Inputs",
+    h("small", {}, `${type ?? "JSON"}${isRequired ? ", required" : ""}`),
+  );
   return h("label.field", {}, title, input, description && h("small", {}, description));
 }
 
@@ -37,14 +49,18 @@ function inputsJson(declared) {
     try {
       JSON.parse(typed.get(name));
     } catch {
-      throw new Refusal([{ message: `\`${name ?? "Inputs"}\` is not JSON`, hint: "Text goes in double quotes." }]);
+      throw new Refusal([
+        { message: `\`${name ?? "Inputs"}\` is not JSON`, hint: "Text goes in double quotes." },
+      ]);
     }
     return typed.get(name);
   };
   if (!declared) return typed.get(null) ? json(null) : "";
   const member = (name) =>
     `${JSON.stringify(name)}:${declared[name]?.type === "string" ? JSON.stringify(typed.get(name)) : json(name)}`;
-  return `{${Object.keys(declared).filter((name) => typed.get(name)).map(member)}}`;
+  return `{${Object.keys(declared)
+    .filter((name) => typed.get(name))
+    .map(member)}}`;
 }
 
 export async function tryFlow(editor, draft, runs, step) {
@@ -54,23 +70,38 @@ export async function tryFlow(editor, draft, runs, step) {
   const declared = isObject(data.inputs) ? data.inputs : undefined;
   const earlier = step && runs.recent.find((run) => !run.only);
   if (step && !earlier) {
-    const words = "One step runs with the inputs and outputs of an earlier run, and there is none yet.";
+    const words =
+      "One step runs with the inputs and outputs of an earlier run, and there is none yet.";
     return ask("Try the whole flow first", h("p", {}, words), {});
   }
-  const path = step && (resultIn(earlier, step.id)?.path ?? step.id + "[0]".repeat(loopsAround(step).length));
+  const path =
+    step && (resultIn(earlier, step.id)?.path ?? step.id + "[0]".repeat(loopsAround(step).length));
   const fields = declared
     ? Object.entries(declared).map(([name, it]) => inputField(name, it))
     : inputField(null, { type: "a JSON object", default: {} });
-  const what = step ? `${path} runs with the inputs and outputs of the last run.` : "The draft runs without being published.";
-  const note = h("p.muted", {}, `${what} Its effects are real: requests and mail are sent, and data is written.`);
+  const what = step
+    ? `${path} runs with the inputs and outputs of the last run.`
+    : "The draft runs without being published.";
+  const note = h(
+    "p.muted",
+    {},
+    `${what} Its effects are real: requests and mail are sent, and data is written.`,
+  );
   // Sent again after a lost answer, the same request starts no second run.
   const ids = new Map();
   const start = async () => {
-    const request = step ? { step: path, with_run: earlier.id } : { inputs_json: inputsJson(declared) };
+    const request = step
+      ? { step: path, with_run: earlier.id }
+      : { inputs_json: inputsJson(declared) };
     const { flow } = await call("PublishFlow", { source: text, files: draft.files, draft: true });
     const key = JSON.stringify(request);
     if (!ids.has(key)) ids.set(key, newId());
-    const { run } = await call("StartRun", { flow: flow.name, draft: flow.draft, request_id: ids.get(key), ...request });
+    const { run } = await call("StartRun", {
+      flow: flow.name,
+      draft: flow.draft,
+      request_id: ids.get(key),
+      ...request,
+    });
     reporting(() => runs.follow(run.id, step?.id))();
   };
   return ask(step ? `Try ${step.id}` : "Try the draft", [note, !step && fields], { Run: start });
@@ -89,7 +120,9 @@ export function showRun(editor, runs) {
       byId("run"),
       status(run.status, run.words),
       h("a", { href: `/runs/${run.id}`, target: "_blank" }, "Open the run"),
-      run.ended ? tool("close", "Clear the results", () => runs.clear()) : h("button.small", { onclick: cancel }, "Cancel the run"),
+      run.ended
+        ? tool("close", "Clear the results", () => runs.clear())
+        : h("button.small", { onclick: cancel }, "Cancel the run"),
       run.error && h("p.message.aside", {}, run.error),
     );
   });

@@ -22,14 +22,30 @@ const LABELS = {
 
 export const labelOf = (key) =>
   (Object.hasOwn(LABELS, key) && LABELS[key]) ||
-  capitalized(key.replaceAll("_", " ").replace(/\b(url|json|html|id|api)\b/g, (word) => word.toUpperCase()));
+  capitalized(
+    key.replaceAll("_", " ").replace(/\b(url|json|html|id|api)\b/g, (word) => word.toUpperCase()),
+  );
 
 // The captions of the lists of steps that run beside the others.
-export const STEP_PATHS = { on_error: "on error", recovery: "if the outcome is unknown", undo: "to undo it" };
-export const FLOW_PATHS = { on_error: "If the run fails", on_needs_person: "When a person is needed" };
+export const STEP_PATHS = {
+  on_error: "on error",
+  recovery: "if the outcome is unknown",
+  undo: "to undo it",
+};
+export const FLOW_PATHS = {
+  on_error: "If the run fails",
+  on_needs_person: "When a person is needed",
+};
 
 export const FLOW_CONTROL = ["skip_if", "stop_if", "wait_after"];
-export const FIRST_POLICIES = ["retry", "continue_on_error", "on_error", "timeout", "total_timeout", "cache"];
+export const FIRST_POLICIES = [
+  "retry",
+  "continue_on_error",
+  "on_error",
+  "timeout",
+  "total_timeout",
+  "cache",
+];
 // These are about a step's data, so they stand with its parameters.
 export const DATA_SETTINGS = ["with", "set"];
 

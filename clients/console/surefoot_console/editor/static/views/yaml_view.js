@@ -29,7 +29,10 @@ export class YamlView {
     this.#update(true);
     if (!line) return;
     const { doc } = this.#view.state;
-    this.#view.dispatch({ selection: { anchor: doc.line(Math.min(line, doc.lines)).from }, scrollIntoView: true });
+    this.#view.dispatch({
+      selection: { anchor: doc.line(Math.min(line, doc.lines)).from },
+      scrollIntoView: true,
+    });
     this.#view.focus();
   }
 
@@ -74,16 +77,20 @@ export class YamlView {
     if (changes) view.dispatch({ changes, annotations: mirrored.of(true) });
 
     const { doc } = view.state;
-    const mark = (line, name) => Decoration.line({ class: name }).range(doc.line(Math.min(line, doc.lines)).from);
+    const mark = (line, name) =>
+      Decoration.line({ class: name }).range(doc.line(Math.min(line, doc.lines)).from);
     const [first, last] = this.#linesOf(selected, lineFinder(source.text));
     const problems = check.problems.filter(({ line }) => line);
     const marks = [
       ...Array.from({ length: last - first + 1 }, (_, at) => mark(first + at, "selected-line")),
       ...problems.map(({ line }) => mark(line, "problem-line")),
     ];
-    const effects = [this.#marks.reconfigure(EditorView.decorations.of(Decoration.set(marks, true)))];
+    const effects = [
+      this.#marks.reconfigure(EditorView.decorations.of(Decoration.set(marks, true))),
+    ];
     const shown = changes?.from ?? (last ? doc.line(first).from : undefined);
-    if (reveal && shown !== undefined) effects.push(EditorView.scrollIntoView(shown, { yMargin: 160 }));
+    if (reveal && shown !== undefined)
+      effects.push(EditorView.scrollIntoView(shown, { yMargin: 160 }));
     view.dispatch({ effects });
     const placed = (it) => problemLine(it, `Line ${it.line}`);
     fill(this.#findings, problems.slice(0, 20).map(placed));
