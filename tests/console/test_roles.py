@@ -34,7 +34,7 @@ async def test_every_link_opens_and_only_its_actions_show(stranger, client, role
     seen, buttons = set(), set()
     queue = ["/", "/flows/order", *[f"/runs/{run.id}"] * (role != "caller")]
     while queue:
-        if (path := queue.pop()) in seen or (flows and path.startswith("/flows/child")):
+        if (path := queue.pop()) in seen:
             continue
         seen.add(path)
         page = await stranger.get(path)
