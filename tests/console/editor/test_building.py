@@ -1,11 +1,17 @@
 """Building a flow from nothing in Chromium, with no YAML typed."""
 
+import re
+from pathlib import Path
+
 import pytest
+from aiohttp import web
 from playwright.async_api import expect
 
 from surefoot.v1 import orchestrator_pb2 as pb
+from surefoot_server.flows import read_document
 from tests.console.editor.people import WithKeyboard, WithMouse, card
 
+README = (Path(__file__).parents[3] / "README.md").read_text()
 REMINDERS = """\
 name: remind-overdue
 inputs:
@@ -42,8 +48,64 @@ steps:
 
 
 @pytest.mark.parametrize("way", [WithMouse, WithKeyboard])
-async def test_a_flow_is_built_tried_and_published(page, client, mail_server, way):
+async def test_the_readmes_flow_is_built_tried_and_published(page, client, site, way):
+    called = []
+
+    async def answer(request):
+        called.append(request.path)
+        return web.json_response({})
+
+    urls = {it: site.route(f"/{it}/A7", answer) for it in ("charges", "refunds", "parcels")}
     person = way(page)
+
+    async def add_post(where, id, what):
+        await person.add(where, "HTTP", id)
+        await person.type("URL", urls[what].replace("A7", "${{ inputs.order }}"))
+        await person.type("Method", "POST")
+        await person.press("Run settings", "tab")
+
+    await page.goto("/flows/order/edit")
+    await person.press("Inputs", "switch")
+    for name in ("order", "customer"):
+        await person.press("Add to Inputs")
+        await page.keyboard.type(name)
+        for key in ("Tab", "Tab", "ArrowDown"):  # Its type is the first, `string`.
+            await page.keyboard.press(key)
+    await person.press("Concurrency", "switch")
+    await person.refer("Key", "inputs.customer")
+    await add_post("at the end of the flow", "charge", "charges")
+    await person.press("Undo", "switch")
+    await add_post("at the end of undo of charge", "refund", "refunds")
+    await add_post("at the end of the flow", "ship", "parcels")
+    await person.press("Rate limit", "switch")
+    for name, text in (("Key", "carrier"), ("Max", "5"), ("Per", "1s")):
+        await person.type(name, text)
+    await person.add("at the end of the flow", "Wait for an event", "arrival")
+    await person.type("Event", "delivered")
+    await person.refer("Key", "inputs.order")
+    await person.type("Timeout", "14d")
+
+    await person.press("Try")
+    await person.reach(page.get_by_role("dialog").get_by_label("order"))
+    await page.keyboard.type("A7")
+    await page.keyboard.press("Tab")
+    await page.keyboard.type("kim\n")
+    await expect(card(page, "arrival")).to_contain_text("Waiting")
+    await client.send(pb.SendEventRequest(event="delivered", key="A7"))
+    await expect(page.locator("#run")).to_contain_text("Succeeded")
+    assert called == ["/charges/A7", "/parcels/A7"]
+
+    await person.press("Publish")
+    await expect(page.get_by_role("dialog")).to_contain_text("+name: order")
+    await person.press("Publish")
+    await expect(page.locator("#saved")).to_have_text("v1, no changes")
+    written = README.split("```yaml\n")[1].split("```")[0]
+    local = re.sub(r"https://[\w.]+", urls["charges"].removesuffix("/charges/A7"), written)
+    assert (await client.get_flow("order")).definition == read_document(local).data
+
+
+async def test_a_loop_over_a_query_is_built_from_picked_values(page, client, mail_server):
+    person = WithKeyboard(page)
     await page.goto("/flows")
     await person.press("New flow", "link")
     await person.reach(page.get_by_label("Name"))
