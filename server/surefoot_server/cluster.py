@@ -40,7 +40,9 @@ class Node:
                 with suppress(StoreUnavailable):
                     await self.renew()
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(changed.wait(), 0.05 if self._leaving else _RENEW_EVERY)
+                    # Python 3.11's `wait_for` loses a cancellation that comes with the event.
+                    async with asyncio.timeout(0.05 if self._leaving else _RENEW_EVERY):
+                        await changed.wait()
 
     async def renew(self) -> None:
         ownership = self._ownership

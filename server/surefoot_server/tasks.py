@@ -8,6 +8,7 @@ logger = logging.getLogger(__name__)
 
 _FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 10.0
+_CANCEL_AGAIN_AFTER = 5.0
 
 
 class Tasks:
@@ -31,7 +32,8 @@ class Tasks:
         while self._running:
             for task in self._running:
                 task.cancel()
-            await asyncio.wait(self._running)
+            # A library may swallow a cancellation, as Python 3.11's `wait_for` can.
+            await asyncio.wait(self._running, timeout=_CANCEL_AGAIN_AFTER)
 
     def _ended(self, task: asyncio.Task[None]) -> None:
         self._running.remove(task)

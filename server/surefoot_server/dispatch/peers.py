@@ -166,7 +166,8 @@ class Peer:
         await self._tasks.close()
         if self.connection:
             with suppress(Broken, TimeoutError):
-                await asyncio.wait_for(self._beat(self.connection, more_may_come), 1)
+                async with asyncio.timeout(1):
+                    await self._beat(self.connection, more_may_come)
 
     async def _send_heartbeats(self) -> None:
         beat_every = _BEAT_LOCAL_EVERY if self.is_local else _BEAT_EVERY
