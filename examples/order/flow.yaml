@@ -36,15 +36,13 @@ steps:
             message: Accept order ${{ inputs.order }} of ${{ inputs.cents }} cents?
             timeout: 3d
 
-  # The stock service knows a repeat by its key, so a failure is retried. A lost answer still goes
-  # to a person, since only a known success is undone.
+  # The stock service knows a repeat by its key, so a failure or a lost answer is retried.
   - id: reserve
     http:
       method: POST
       url: ${{ vars.stock }}/reservations/${{ inputs.order }}
       headers: {Idempotency-Key: "${{ step.key }}"}
     idempotent: true
-    recovery: suspend
     undo:
       - id: release
         http:

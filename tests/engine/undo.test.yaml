@@ -190,6 +190,35 @@ cases:
     mocks: {charge: [{lost: true}, {lost: true, took_effect: true}], look: {output: "${{ effects.charge }}"}}
     expect: {status: success, order: [charge, look, charge, look]}
 
+  - name: an idempotent step that is cancelled in flight waits for a person before any undo
+    flow: &keyed
+      name: f
+      steps:
+        - id: charge
+          http: *post
+          idempotent: true
+          retry: {extra_attempts: 1, delay: 1s}
+          undo: [{id: refund, http: *post}]
+    mocks: {charge: {output: 1, takes: 10s}, refund: *ok}
+    events: [{at: 1s, cancel: true}, {at: 1h, reconcile: charge, as: succeeded, output: 1}]
+    expect: {status: cancelled, order: [charge, refund], steps: {charge: undone}}
+
+  - name: so does one whose retries end after an attempt that got no answer
+    flow: *keyed
+    mocks: {charge: &unanswered [{error: {effect: unknown}}, {error: {effect: none}}]}
+    expect: {status: outcome_unknown, order: [charge, charge]}
+
+  - name: it is not undone if it had no effect
+    flow: *keyed
+    mocks: {charge: *unanswered}
+    events: [{at: 1h, reconcile: charge, as: failed}]
+    expect: {status: failed, order: [charge, charge]}
+
+  - name: and nobody is asked if a retry succeeds
+    flow: *keyed
+    mocks: {charge: [{error: {effect: unknown}}, *ok]}
+    expect: {status: success, order: [charge, charge]}
+
   - name: an undo has no undo
     flow: {name: f, steps: [{id: a, http: *post, undo: [*charge]}]}
     expect: {refused: invalid_run_setting}

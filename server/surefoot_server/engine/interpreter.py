@@ -118,6 +118,8 @@ def _leave(context: StepContext, early: Exit | None) -> None:
     if early and is_partly_delivered(record):
         # A person has to say whether the others are still to get it.
         record.state(ActionState).undecided = context.frame.propagated.unknown = True
+    if _may_need_undoing(record) and context.frame.duty != "notice":
+        record.state(ActionState).undecided = True
     if record.undecided:
         record.part = context.frame.whole_part()
     elif record.permits:
@@ -125,6 +127,14 @@ def _leave(context: StepContext, early: Exit | None) -> None:
     record.wait, record.ended_at = None, context.ports.clock.now()
     context.checkpoint()
     context.ports.observer.step_ended(record)
+
+
+def _may_need_undoing(record: StepRecord) -> bool:
+    """An idempotent step is run again until it answers. This one has ended before it did."""
+    undo, declared = record.layers.undo, record.declarations
+    if undo is None or undo.armed or declared is None or declared.recovery != "rerun":
+        return False
+    return bool(record.unknown_attempts)
 
 
 def _status_when_interrupted(record: StepRecord) -> StepStatus:

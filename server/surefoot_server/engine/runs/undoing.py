@@ -56,9 +56,7 @@ async def _await_outcomes(frame: Frame, part: str, after: int) -> None:
     """Until an unknown outcome is decided, nobody knows what there is to undo."""
     state = frame.run.walk.state
     steps = await state.find_steps("undecided")
-    unknown = [
-        it for it in steps if it.part.startswith(part) and it.attempts[-1].effect == "unknown"
-    ]
+    unknown = [it for it in steps if it.part.startswith(part) and it.unknown_attempts]
     if not any(it.layers.undo for it in unknown) and not await state.next_undo(part, after, None):
         unknown = []
     root = state.root
@@ -69,8 +67,9 @@ async def _await_outcomes(frame: Frame, part: str, after: int) -> None:
         if key not in root.awaited:
             root.awaited.append(key)
             state.save_run(root)
-        assert attempt.error
-        cause = f"{attempt.error.code}: {attempt.error.message}"
+        error = next(iter(step.unknown_attempts), attempt).error
+        assert error
+        cause = f"{error.code}: {error.message}"
         wait = Wait("reconcile", step.path, message=cause, needs_person=True)
         waiting = partial(frame.run.wait, wait, partial(_is_settled, frame, step))
         await while_telling(frame, step, wait, str(attempt.number), waiting)

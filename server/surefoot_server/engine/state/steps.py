@@ -142,6 +142,11 @@ class StepRecord(Record, weakref=True):
         return self.attempts[self.earlier_attempts :]
 
     @property
+    def unknown_attempts(self) -> list[Attempt]:
+        """Several only for an idempotent step, where a decision on the last one covers all."""
+        return [it for it in self.current_attempts if it.effect == "unknown" and not it.decision]
+
+    @property
     def open_attempt(self) -> Attempt | None:
         """The attempt that is in flight or is being judged. None if a new one is due."""
         attempts = self.attempts

@@ -69,7 +69,8 @@ class Person:
 
     async def _verdict(self, step: StepRecord) -> Reconcile:
         run = await self._harness.run(self._run_id)
-        took_effect, output = await self._mocks.truth_of(step.attempts[-1])
+        truths = [await self._mocks.truth_of(it) for it in step.unknown_attempts]
+        took_effect, output = next((it for it in truths if it[0]), (False, None))
         verdict: Verdict = "retry" if is_suspended(step) and not run.cancelling else "failed"
         verdict = "succeeded" if took_effect else verdict
         attempt, output_json = len(step.attempts), data.dump(output)
