@@ -18,13 +18,16 @@ from tests.console.visiting import visited
 from tests.engine.generating import Fates, Generator
 from tests.engine.rig import Rig
 from tests.engine.test_properties import Story
+from tests.engine.test_undo_properties import UndoingGenerator, UndoingStory
 
 SEEDS = int(os.environ.get("SEEDS", "1"))
-# Few runs have these. Each is a pattern for the path and the tries of a step that failed.
+# Few runs have these. Each is a pattern for the path and the tries of a step that failed or undid.
 KINDS = {
     "a retried scope": r" scope_\d+:2",
     "a retried subflow": r" flow_\d+:2",
     "a subflow in a loop": r"\[1\]/",
+    "a second undo": r"-undo:2",
+    "an undo in a subflow": r"/undo_",
 }
 MOST_STEPS = 60
 MOST_DRAWINGS = 6
@@ -35,14 +38,20 @@ class SavedStory(Story):
         return self.id, self.rig.sql.serialize(), self.rig.records(self.id)
 
 
+class SavedUndoingStory(SavedStory, UndoingStory):
+    pass
+
+
 def played(pattern, first_seed):
     """The id and the database of the first run that is of this kind, made in virtual time."""
+    undoes = "undo" in pattern
+    generator, saved = (UndoingGenerator, SavedUndoingStory) if undoes else (Generator, SavedStory)
     with closing(Sandbox(blocking=True)) as sandbox:
         for seed in range(first_seed, first_seed + 1000):
-            flows = Generator(seed).flows(timeout=random.Random(seed).choice([20, 1800, 1800]))
-            story = SavedStory(Rig(sandbox, Fates(seed)), flows, seed, resumes=seed % 3)
+            flows = generator(seed).flows(timeout=random.Random(seed).choice([20, 1800, 1800]))
+            story = saved(Rig(sandbox, Fates(seed)), flows, seed, resumes=seed % 3)
             run_id, database, steps = story.play()
-            failed = (f"{step.path} {step.tries}" for step in steps if step.error)
+            failed = (f"{step.path} {step.tries}" for step in steps if step.error or undoes)
             if len(steps) <= MOST_STEPS and any(re.search(pattern, one) for one in failed):
                 return run_id, database
     raise AssertionError(f"no generated run matches {pattern}")
@@ -110,7 +119,9 @@ class Reader:
     async def check_error(self, run_id, error, link):
         page, step = await self.follow("error", link)
         assert step.position == (await self.record(run_id, error.path, error.tries)).position
-        if error.code not in ("run_timeout", "stopped_by_condition"):
+        if error.code == "reconciled_as_failed":  # The attempt keeps the error that it ended with.
+            assert "Reconciled as failed" in page.text("#attempts .selected")
+        elif error.code not in ("run_timeout", "stopped_by_condition"):
             assert error.code in page.text("#panel")
 
     async def check_log(self, run_id):

@@ -71,6 +71,14 @@ async def test_a_batch_takes_no_more_runs_than_were_shown(page, client):
     assert len([run async for run in client.runs()]) == 6
 
 
+async def test_a_batch_is_stopped_from_its_page(visitor, client):
+    await failed_runs(client, 3)
+    failed = client.calls.runs(status="failed")
+    batch = await client.start_batch(client.calls.resume(""), failed, rate=0.001)
+    page = await visitor.submit(await visitor.get(f"/batches/{batch.id}"), "form.stop")
+    assert page.text("#counts").endswith("left out")
+
+
 async def test_a_resume_on_a_newer_version_is_shown_first(page, client, site):
     await publish(client, "order", ECHO, post(site, "charge"), FAIL)
     run = await client.run("order")

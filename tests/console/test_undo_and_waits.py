@@ -127,3 +127,22 @@ async def test_a_wait_for_a_key_links_to_the_run_ahead(visitor, client, site):
     holder = await client.run("whole")
     run = await waiting(client, await client.start("whole"), "concurrency")
     assert (await visitor.get(f"/runs/{run.id}")).text("#wait-concurrency a") == holder.id
+
+
+async def test_giving_up_on_a_failed_undo_empties_the_inbox(visitor, client, site):
+    site.route("/refund", answer(status=400))
+    await publish(client, "order", post(site, "charge", undo=[post(site, "refund")]), FAIL)
+    run = await client.run("order")
+    await visitor.submit(await visitor.get(f"/runs/{run.id}"), "form.cancel")
+    assert ((await client.wait(run.id)).status, len(site.requests)) == ("cancelled", 2)
+    assert not (await visitor.get("/inbox")).all(".needs")
+
+
+async def test_a_key_that_holds_a_secret_has_to_be_typed(visitor, client):
+    secret = {"id": "arrival", "wait_for": {"event": "e", "key": "${{ secrets.KEY }}"}}
+    await publish(client, "parcel", secret)
+    run = await waiting(client, await client.start("parcel"), "event")
+    page = await visitor.get(f"/runs/{run.id}?step=arrival")
+    assert page.all("[name=event_key]") and "hush-hush" not in page.body
+    await visitor.submit(page, "#send form", {"event_key": "hush-hush-1234", "data": "7"})
+    assert (await client.wait(run.id)).output == 7
