@@ -55,6 +55,7 @@ class Seen:
     output: object = None
     calls: int = 0
     elapsed: float = 0
+    asked: bool = False
 
 
 def attempts(chosen, kind, service):
@@ -104,8 +105,13 @@ def predict(chosen, kind, service, kept):
     return Seen("failed", "failed", error, None, calls, elapsed)
 
 
-def with_undo(chosen, seen):
-    """A run that fails after the step's own success undoes it, at once and with one call."""
+def with_undo(chosen, seen, cut_short):
+    """A run that fails after the step's own success undoes it, at once and with one call.
+
+    If an action's last attempt was cut short, only a person can say whether there is a success.
+    """
+    if "undo" in chosen and cut_short and seen.error == "total_timeout":
+        return replace(seen, asked=True)
     if "undo" in chosen and seen.error == "stopped_by_condition":
         return replace(seen, step="undone", calls=seen.calls + 1)
     return seen
@@ -129,10 +135,13 @@ async def observe(rig, flows, service):
     rig.calls.clear()
     run_id = await rig.start(*flows)
     await rig.rest()
+    if asked := rig.run(run_id).status == "outcome_unknown":
+        await rig.commands.reconcile(run_id, "a", rig.calls["a"], "failed")
+        await rig.rest()
     run = rig.run(run_id)
     status, error = rig.steps(run_id)["a"].status, run.error and run.error.code
     elapsed = run.ended_at - run.created_at
-    return Seen(run.status, status, error, run.output, rig.calls.total(), elapsed)
+    return Seen(run.status, status, error, run.output, rig.calls.total(), elapsed, asked)
 
 
 @pytest.mark.parametrize("chosen", PAIRS, ids=lambda pair: ", ".join(map(" ".join, pair.items())))
@@ -147,7 +156,8 @@ def test_pair(chosen, sandbox):
             for name, service in SERVICES.items():
                 await rig.rest(7200)  # What the last service gave has expired.
                 seen = await observe(rig, flows, service)
-                predicted = with_undo(chosen, predict(chosen, kind, service, kept=False))
+                cut_short = kind == "action" and name == "slow at first"
+                predicted = with_undo(chosen, predict(chosen, kind, service, kept=False), cut_short)
                 assert seen == predicted, (kind, name)
                 if "cache" in chosen:
                     kept = seen.step in ("success", "stopped_flow")
