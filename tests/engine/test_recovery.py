@@ -169,9 +169,8 @@ async def test_a_run_that_cannot_begin_ends_once_however_often_it_is_woken(rig):
     await rig.rest(1)
     rig.sql.execute("DELETE FROM arguments")
     for _ in range(2):
-        rig.sql.execute(
-            """INSERT INTO inbox VALUES (NULL, ?, '{"type":"permit","holder":""}', '')""", [run]
-        )
+        message = '{"type":"permit","holder":""}'
+        rig.sql.execute("INSERT INTO inbox VALUES (NULL, ?, ?, '', '')", [run, message])
     rig.store.database.topics.publish(["inbox"])
     await rig.rest()
     assert (rig.run(run).status, (await rig.store.breaker("f")).failures) == ("failed", 1)
