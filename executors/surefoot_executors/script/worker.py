@@ -147,6 +147,10 @@ class Worker(asyncio.Protocol):
             elif reply.startswith("last "):
                 self._last_reply = reply.removeprefix("last ")
                 self.retire()
+            elif reply.startswith("lost "):
+                if not self._last_failure():
+                    loss = reply.removeprefix("lost ")
+                    self._last_reply = replies.failure("script_failed", loss, "possible")
             else:
                 self._answer(self._checked(reply))
 
@@ -165,8 +169,9 @@ class Worker(asyncio.Protocol):
         if reply.startswith("output ") and (written := self._files.written()):
             return replies.unusable(
                 "script_failed",
-                f"the script wrote {written[0]!r} into the folder of `__file__`, which is not "
-                "kept. Write to the working folder, or to a path that `with` gives",
+                f"the script wrote {written[0]!r} into the folder of `__file__` and the included "
+                "files, which is not kept. Write to the working folder, under a name that is not "
+                "included, or to a path that `with` gives",
             )
         return reply
 
@@ -182,7 +187,8 @@ class Worker(asyncio.Protocol):
         if status or not was_retired:
             self.end()
         elif self._last_reply:
-            self._answer(self._checked(self._last_reply))
+            # What the process said as it exited may be next in this turn of the loop.
+            self._loop.call_soon(lambda: self._answer(self._checked(self._last_reply)))
 
     def _on_gone(self) -> None:
         self.usable = False

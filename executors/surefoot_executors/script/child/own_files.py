@@ -27,7 +27,6 @@ class OwnFiles:
     ) -> None:
         self._path = path
         self._loaded: list[str] = []
-        self._written: set[str] = set()
         folders = list(dict.fromkeys([path.rpartition(os.sep)[0], folder]))
         if not include:  # At the end, so that a lone `email.py` hides no module of that name.
             sys.path += folders
@@ -37,7 +36,8 @@ class OwnFiles:
             os.path.commonpath([folder, path, *_inside(folder, include)]), on_import
         )
         copies = dict(zip(_inside(".", include), _inside(folder, include), strict=True))
-        builtins.open = io.open = _Open(copies, self._written)
+        builtins.open = io.open = _Open(copies)
+        _refuse_changes(set(copies))
 
     def new_namespace(self) -> dict[str, Any]:
         module = ModuleType(NAME)
@@ -59,7 +59,6 @@ class OwnFiles:
                 package, _, attribute = name.rpartition(".")
                 if package in sys.modules and package not in self._loaded:
                     vars(sys.modules[package]).pop(attribute, None)
-        self._written.clear()
         return markers
 
     def _watch_imports(self, root: str, on_import: Callable[[], None]) -> None:
@@ -83,22 +82,36 @@ def _inside(folder: str, names: list[str]) -> list[str]:
     return [os.path.abspath(f"{folder}/{name}") for name in names]  # noqa: PTH100
 
 
+def _refuse_changes(included: set[str]) -> None:
+    """What goes round `open` would change the working folder's file, which may be the source."""
+
+    def check(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
+            names = arguments[:1]
+        elif event == "os.rename" and arguments[2:] == (-1, -1):  # Not relative to a descriptor.
+            names = arguments[:2]
+        elif event == "os.truncate" or (event == "os.remove" and arguments[1] == -1):
+            names = arguments[:1]
+        else:
+            return
+        for name in (os.fsdecode(it) for it in names if not isinstance(it, int)):
+            if os.path.abspath(name) in included:  # noqa: PTH100
+                raise PermissionError(f"{name!r} is an included file, which cannot be changed")
+
+    sys.addaudithook(check)
+
+
 class _Open:
-    """An `open` that reads an included file as if the script ran in the flow's folder.
+    """An `open` that finds an included file as if the script ran in the flow's folder.
 
     It is no function, because a class that holds `open` would make a method of that.
     """
 
-    def __init__(self, copies: dict[str, str], written: set[str]) -> None:
+    def __init__(self, copies: dict[str, str]) -> None:
         self._open = io.open
         self._copies = copies
-        self._written = written
 
-    def __call__(self, file: Any, mode: str = "r", *arguments: Any, **named: Any) -> Any:
+    def __call__(self, file: Any, *arguments: Any, **named: Any) -> Any:
         if isinstance(file, (str, os.PathLike)):
-            path = os.path.abspath(file)  # noqa: PTH100
-            if path in self._copies and mode.strip("rbt"):
-                self._written.add(path)
-            elif path in self._copies and path not in self._written:
-                file = self._copies[path]
-        return self._open(file, mode, *arguments, **named)
+            file = self._copies.get(os.path.abspath(file), file)  # noqa: PTH100
+        return self._open(file, *arguments, **named)

@@ -4,6 +4,7 @@ The channel carries lines. In: the arguments of `Runner`, then those of each cal
 Out: `ready`, then for each call `output`, `unusable` or `failure`, a space and JSON. `last ` before
 a reply means that the call is over only when this process has exited, which it does once the
 executor has closed the channel. `pure ` means that the script only computed, and wrote no file.
+After a last reply, `lost ` and a message say that the exit could not flush a file.
 """
 
 from __future__ import annotations
@@ -22,11 +23,15 @@ from surefoot_executors.script.child.inputs import Inputs
 from surefoot_executors.script.child.own_files import OwnFiles
 from surefoot_executors.script.child.purity import Purity
 from surefoot_executors.script.child.starting_state import StartingState
+from surefoot_executors.script.child.unclosed import UnclosedFiles
 
 
 def serve(channel: int) -> None:
     """Returns when Python is to exit in its usual way."""
-    with open(channel, "rb") as requests, open(channel, "wb", closefd=False) as answers:
+    with (
+        open(channel, "rb", closefd=False) as requests,
+        open(channel, "wb", closefd=False) as answers,
+    ):
         runner = Runner(**json.loads(requests.readline()))
         reply, reusable = "ready", True
         while reusable:
@@ -38,6 +43,7 @@ def serve(channel: int) -> None:
         answers.write(f"last {reply}\n".encode())
         answers.flush()
         requests.readline()
+    runner.unclosed.report_to(channel)
 
 
 class Runner:
@@ -55,6 +61,7 @@ class Runner:
             resource.setrlimit(resource.RLIMIT_DATA, (memory_mib * 2**20,) * 2)
         sys.argv = [path]
         log_levels.install()
+        self.unclosed = UnclosedFiles()
         state = self._state = StartingState()
         self._files = OwnFiles(folder, path, include, on_import=state.disown_import)
         self._cleanup = Cleanup(state, self._files)
@@ -69,7 +76,7 @@ class Runner:
             reply = self._state.new_context().run(self._run, self._inputs)
             self._inputs.clear()  # The script may have put its own objects among them.
             was_pure = self._purity is not None and self._purity.holds()
-            reusable = self._cleanup.run(was_pure)
+            reusable = self._cleanup.run(was_pure) and self.unclosed.loss is None
             return f"pure {reply}" if was_pure and reusable else reply, reusable
         finally:
             if not reusable:
