@@ -28,3 +28,17 @@ def test_a_caller_starts_and_finds_its_run_until_it_is_revoked(shell):
     assert shell.refusal("whoami", env=shop)["code"] == "unauthenticated"
     trail = [(each["by"], each["action"]) for each in shell.json("audit", "--limit=2")]
     assert trail == [("admin", "revoke_token"), ("shop", "start")]
+
+
+def test_a_given_token_is_the_one_used_in_the_folder(shell):
+    shell.run("publish", shell.flow("order", {"id": "a", "transform": 1}))
+    shop = shell.json("token", "create", "shop", "--role=caller")["token"]
+    assert shell.json("whoami", "--token", shop)["name"] == "shop"
+    assert shell.json("whoami", env={"SUREFOOT_TOKEN": "of-a-stopped-server"})["name"] == "admin"
+
+    shell.serve()
+    own = (shell.folder / ".surefoot/token").read_text()
+    assert shell.json("whoami", "--token", shop)["name"] == "shop"
+    assert shell.refusal("audit", env={"SUREFOOT_TOKEN": shop})["code"] == "forbidden"
+    assert shell.json("whoami", env={"SUREFOOT_TOKEN": own})["name"] == "admin"
+    assert shell.refusal("whoami", "--token", "wrong")["code"] == "unauthenticated"

@@ -14,6 +14,7 @@ from surefoot_cli.errors import UsageError
 from surefoot_cli.settings import Settings
 from surefoot_cli.sharing import Intent
 from surefoot_server.folder import DATABASE, Owner, find_owner, note_followed
+from surefoot_server.named_tokens import is_named
 from surefoot_server.problems import Refused, refusal
 
 # How long a folder can be locked by an owner that does not answer, as it starts or stops.
@@ -126,7 +127,7 @@ class FolderClient(AsyncClient):
         self._moving = asyncio.Lock()
         super().__init__(
             owner.address,
-            owner.token or folder.settings.token,
+            _token_for(owner, folder.settings),
             tls=self._owner_tls(),
             insecure=folder.settings.insecure,
             connect_timeout=HANDOVER_SECONDS,
@@ -144,7 +145,7 @@ class FolderClient(AsyncClient):
             owner = await self.folder.find_or_start()
             if owner != self.owner:
                 self.owner = owner
-                token = owner.token or settings.token
+                token = _token_for(owner, settings)
                 self._connect([owner.address], token, self._owner_tls(), settings.insecure)
 
                 self.note_following()
@@ -159,6 +160,13 @@ class FolderClient(AsyncClient):
 
     def _owner_tls(self) -> transport.Tls | None:
         return None if self.owner.solo else _tls(self.folder.settings)
+
+
+def _token_for(owner: Owner, settings: Settings) -> str | None:
+    """The user's own. But the token of a server that is not running means nothing to a command."""
+    if owner.solo and not is_named(settings.token):
+        return owner.token or settings.token
+    return settings.token or owner.token
 
 
 def _owner_at_server(settings: Settings) -> Owner | None:

@@ -15,6 +15,7 @@ from surefoot_cli import signals
 from surefoot_cli.display.text import notice
 from surefoot_cli.settings import Settings
 from surefoot_server.folder import find_owner
+from surefoot_server.named_tokens import is_named
 from surefoot_server.problems import Refused
 from surefoot_server.server import Console, Server
 from surefoot_server.settings import Settings as ServerSettings
@@ -42,7 +43,9 @@ def service_settings(settings: Settings) -> ServerSettings:
 def solo_settings(settings: Settings) -> ServerSettings:
     """For one command's own use: it advances only the runs that someone follows."""
     private = replace(service_settings(settings), listen="127.0.0.1:0", http=None, tls=None)
-    return replace(private, local_executors=True, solo=True)
+    # A named token is to be checked, and must not become the one that may do everything.
+    token = None if is_named(settings.token) else settings.token
+    return replace(private, local_executors=True, solo=True, token=token)
 
 
 async def wait_for_short_command(data: Path) -> None:

@@ -8,12 +8,12 @@ from collections.abc import Iterable
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
+from surefoot_server import named_tokens
 from surefoot_server.problems import Refused, refusal
 from surefoot_server.store.tokens import Token, Tokens
 
 SERVERS_OWN = "admin"
 SESSION_SECONDS = 7 * 86_400
-_TOKEN_PREFIX = "sf_"
 _SESSION_PREFIX = "session~"
 
 
@@ -39,7 +39,7 @@ def named_token() -> str:
 
 
 def new_secret() -> str:
-    return _TOKEN_PREFIX + secrets.token_urlsafe(32)
+    return named_tokens.generate()
 
 
 def digest_of(secret: str) -> str:
@@ -66,7 +66,7 @@ class Authenticator:
         if hmac.compare_digest(credential.encode(errors="replace"), self._key):
             return self._own
         token = None
-        if credential.startswith(_TOKEN_PREFIX):
+        if credential.startswith(named_tokens.PREFIX):
             token = await self._tokens.with_digest(digest_of(credential))
         elif self._takes_sessions and credential.startswith(_SESSION_PREFIX):
             token = await self._of_session(credential)
