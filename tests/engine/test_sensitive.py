@@ -4,10 +4,10 @@ import pytest
 
 from surefoot_server.engine.state import Reconcile
 from tests.engine.rig import LOST, gives, virtual
-from tests.flows.building import POST, flow, step, value
+from tests.flows.building import POST, flow, problems, step, value, words
 
 TOKEN = "tok-5f1c9d2e7b"
-OUTPUT = {"status": "fine", "body": [{"token": TOKEN}]}
+OUTPUT = {"status": "all is fine", "body": [{"token": TOKEN}]}
 
 
 def uses_token(sensitive):
@@ -34,7 +34,7 @@ async def test_it_stays_masked_across_a_restart(rig, sensitive, padding):
     await rig.restart()
     await rig.rest()
     check(rig, run)
-    assert ("fine" in "".join(rig.sql.iterdump())) == (sensitive is not True)
+    assert ("all is fine" in "".join(rig.sql.iterdump())) == (sensitive is not True)
 
 
 @virtual
@@ -68,3 +68,29 @@ async def test_what_is_on_its_way_to_a_step_is_not_in_clear(rig):
     run = await rig.start(flow(waits, use))
     await rig.rest()
     check(rig, run)
+
+
+@pytest.mark.parametrize("path", ["token", "result.body.token"])
+def test_a_path_that_no_output_can_have_is_refused(path):
+    [problem] = problems(flow, step(http=POST, sensitive=[path]))
+    assert "Begin the path with `body`" in words(problem)
+
+
+@virtual
+async def test_a_path_that_matches_nothing_conceals_everything(rig):
+    rig.answers |= {"login": [gives(OUTPUT)], "use": [gives()]}
+    run = await rig.start(uses_token(["body.tokn"]))
+    await rig.rest()
+    check(rig, run)
+    assert "The output has no body.tokn" in "".join(rig.sql.iterdump())
+
+
+@virtual
+async def test_a_long_number_is_masked_and_a_status_is_not(rig):
+    rig.answers |= {"login": [gives({"status": 200, "body": {"pin": 73914628}})]}
+    told = value("tell", "status ${{ nodes.login.output.status }}")
+    await rig.start(flow(step("login", http=POST, sensitive=True), told))
+    await rig.rest()
+    stored = "".join(rig.sql.iterdump())
+    assert "73914628" not in stored
+    assert "status 200" in stored

@@ -143,7 +143,7 @@ async def _collect(
 def _concealed(context: StepContext, outcome: Outcome) -> Outcome:
     output = data.load(outcome.output_json) if outcome.output_json else outcome.output
     is_paged = any(data.large_lists(output))
-    if not is_paged and conceal(context.state, context.step.sensitive, output):
+    if not is_paged and conceal(context.state, context.step.sensitive, output, context.warn):
         return outcome
     return Outcome("unusable", code="result_too_large", message=TOO_MANY)
 

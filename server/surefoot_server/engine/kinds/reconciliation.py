@@ -13,6 +13,7 @@ from surefoot_server.engine.state import (
     Attempt,
     Decision,
     Error,
+    LogEntry,
     StepRecord,
     Wait,
 )
@@ -96,7 +97,12 @@ def keep_output(state: RunState, step: StepRecord, text: str, output: Json = Non
     paths, is_large = step.state(ActionState).sensitive, len(text) > INLINE_BYTES
     if text and (paths or not is_large):
         output = data.load(text)
-    if paths and not conceal(state, paths, output):
+
+    def warn(message: str) -> None:
+        time = step.attempts[-1].ended_at or step.started_at
+        state.save_log(LogEntry(step.path, time, "warning", message, 0, step.tries, step.run))
+
+    if paths and not conceal(state, paths, output, warn):
         return None
     return state.store_json(text) if is_large else output
 

@@ -69,6 +69,9 @@ class StepContext:
     def log(self, level: str, text: str) -> None:
         self.run.log(level, text, self.record)
 
+    def warn(self, text: str) -> None:
+        self.log("warning", text)
+
     async def keep(self, value: Json, size: int) -> Json:
         """The value, or a StoredValue if its JSON, of this size, is too much to hold in memory."""
         if size <= INLINE_BYTES:
@@ -78,7 +81,7 @@ class StepContext:
 
     def conceal(self, output: Json) -> None:
         """Call it before the output is kept."""
-        if self.step.sensitive and not conceal(self.state, self.step.sensitive, output):
+        if self.step.sensitive and not conceal(self.state, self.step.sensitive, output, self.warn):
             raise self.failure("result_too_large", TOO_MANY, setting="sensitive")
 
     # Attempts

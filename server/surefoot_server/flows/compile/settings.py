@@ -14,6 +14,12 @@ from surefoot_server.flows.parsing.namespace import Namespace
 from surefoot_server.flows.parsing.nodes import Fields, Node, Report, plain
 
 SETTING_CODE = "invalid_run_setting"
+# The kinds whose output always has the same members.
+_OUTPUTS = {
+    "http": ("body", "headers", "status", "url"),
+    "sql": ("rows", "columns", "row_count"),
+    "email": ("message_id", "accepted", "refused"),
+}
 
 
 def drop_misplaced(fields: Fields, kind: str, asks: bool, section: str) -> None:
@@ -105,8 +111,15 @@ def read_continue_on_error(node: Node | None, namespace: Namespace) -> bool | Ex
     return node.data if isinstance(node.data, bool) else namespace.condition(node)
 
 
-def read_sensitive(node: Node | None) -> tuple[str, ...]:
+def read_sensitive(node: Node | None, kind: str) -> tuple[str, ...]:
     written = node.data if node else False
+    if node and isinstance(written, list) and (members := _OUTPUTS.get(kind)):
+        for index, path in enumerate(written):
+            if path.split(".")[0] not in members:
+                node[index].refuse(
+                    f"`sensitive` names {listed([path])}, which no output of `{kind}` has",
+                    f"Begin the path with {listed(members)}.",
+                )
     return tuple(written) if isinstance(written, list) else ("",) * written
 
 

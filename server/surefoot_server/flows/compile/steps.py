@@ -134,7 +134,7 @@ class StepCompiler:
             concurrency=concurrency,
             rate_limit=rate_limit,
             undo=undo,
-            sensitive=settings.read_sensitive(fields.get("sensitive")),
+            sensitive=settings.read_sensitive(fields.get("sensitive"), kind),
             runs_on=fields["runs_on"].data if "runs_on" in fields else "",
         )
 
