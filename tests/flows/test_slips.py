@@ -49,3 +49,32 @@ def test_a_key_in_the_wrong_place_is_shown_its_own(written, hint):
 def test_the_member_that_does_not_fit_is_named():
     [found] = problems(flow, step(scrape={**GET, "fields": {"name": "h2", "price": 3}}))
     assert found.message.endswith("but `price` is 3")
+
+
+def hook(when):
+    return {"triggers": [{"webhook": "w", "secret": "S", "when": when}]}
+
+
+def at_end(text, **settings):
+    return {"finally": [value("end", text, **settings)]}
+
+
+@pytest.mark.parametrize(
+    ("written", "rest", "hint"),
+    [
+        (value(), hook("headers['X-Kind'] == 'a'"), "headers['x-kind']"),
+        (value(), hook("headers['x-kind'] == 'A'"), None),
+        (step(wait_for={"event": "e", "key": "inputs.x"}), {}, "${{ inputs.x }}"),
+        (step(http=GET, concurrency={"key": "inputs.x", "limit": 1}), {}, "${{ inputs.x }}"),
+        (step(wait_for={"event": "e", "key": "example.com"}), {}, None),
+        (value(), at_end("It was ${{ error.code }}"), "error?.code"),
+        (value(), at_end("${{ error?.code }}"), None),
+        (value(), at_end("${{ error ? error.code : 0 }}"), None),
+        (value(), at_end("${{ error.code }}", skip_if="!error"), None),
+        (value("a", "${{ run.last_success.id }}"), {}, "run.last_success?.id"),
+        (value("a", "${{ run.last_success?.id }}"), {}, None),
+    ],
+)
+def test_a_read_or_key_that_is_hardly_meant_is_warned_of(written, rest, hint):
+    warnings = flow(written, **rest).warnings
+    assert [hint in words(warning) for warning in warnings] == [True] * bool(hint)

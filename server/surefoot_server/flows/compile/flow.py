@@ -84,7 +84,7 @@ def _flow(node: Node, read_file: Callable[[str], bytes] | None) -> Flow:
     at_need = Namespace(references).with_names("need")
     at_need.set_variables(variables)
     steps = compiler.steps(fields.get("steps"), namespace)
-    at_end = namespace.fork().with_names("error")
+    at_end = namespace.fork().with_nullable("error")
     finally_steps = compiler.section("finally", fields.get("finally"), at_end)
     handler = _handler(fields["on_error"], namespace, compiler) if "on_error" in fields else None
     notices = compiler.section("on_needs_person", fields.get("on_needs_person"), at_need)

@@ -46,4 +46,4 @@ def read_labels(node: Node | None, namespace: Namespace) -> dict[str, Value]:
 
 
 def _key(fields: Fields, namespace: Namespace) -> Value:
-    return namespace.value(fields["key"]) if "key" in fields else Constant("")
+    return namespace.key(fields["key"]) if "key" in fields else Constant("")

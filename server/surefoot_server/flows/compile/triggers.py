@@ -155,7 +155,8 @@ def _webhook(node: Node, declared: Mapping[str, Input] | None, namespace: Namesp
 
 def _send(node: Node, namespace: Namespace) -> Send:
     fields = node.fields(schema.Send)
-    key, data = (namespace.optional_value(fields.get(name)) for name in ("key", "data"))
+    key = namespace.key(fields["key"]) if "key" in fields else None
+    data = namespace.optional_value(fields.get("data"))
     return Send(plain(fields, "event").get("event", ""), key, data)
 
 

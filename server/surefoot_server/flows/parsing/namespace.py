@@ -18,6 +18,7 @@ from surefoot_server.expressions import (
 from surefoot_server.expressions.values import Escape
 from surefoot_server.flows.durations import parse_duration
 from surefoot_server.flows.model import Place
+from surefoot_server.flows.parsing import slips
 from surefoot_server.flows.parsing.field_types import is_expression
 from surefoot_server.flows.parsing.nodes import Node
 from surefoot_server.flows.parsing.references import LostWrite, References
@@ -63,13 +64,18 @@ class Namespace:
     iterations: tuple[_Iteration, ...] = ()
     # Inside an `undo`, it gathers `Undo.reads`.
     reads: set[tuple[str, ...]] | None = None
+    # What is null in some runs.
+    nullable: frozenset[str] = frozenset({"run.last_success"})
 
     def with_names(self, *names: str) -> "Namespace":
-        return replace(self, names=self.names.union(names))
+        return replace(self, names=self.names.union(names), nullable=self.nullable - set(names))
+
+    def with_nullable(self, name: str) -> "Namespace":
+        return replace(self, names=self.names | {name}, nullable=self.nullable | {name})
 
     def with_step_inputs(self, names: Iterable[str]) -> "Namespace":
         inputs = frozenset(names)
-        return replace(self, names=self.names | inputs, step_inputs=inputs)
+        return replace(self.with_names(*inputs), step_inputs=inputs)
 
     def fork(self) -> "Namespace":
         """A child namespace. What is added to it does not show in this one until it is joined."""
@@ -126,12 +132,17 @@ class Namespace:
     def optional_value(self, node: Node | None) -> Value | None:
         return self.value(node) if node else None
 
+    def key(self, node: Node) -> Value:
+        """Of an event or a limit, where plain text is valid but seldom looks like a path."""
+        slips.check_key(node, self.names)
+        return self.value(node)
+
     def condition(self, node: Node | None) -> Expression:
         """A missing condition has been reported, and gives a placeholder."""
         if node is None or isinstance(node.data, bool):
             return parse_condition("true" if node and node.data else "false")
         try:
-            return self._note_reads(node, parse_condition(node.data))
+            return self._note_reads(node, parse_condition(node.data), is_condition=True)
         except ExpressionSyntaxError as error:
             return _invalid(node, error)
 
@@ -160,7 +171,7 @@ class Namespace:
             elif is_expression(inner):
                 self.value(node[key])
 
-    def _note_reads(self, node: Node, value: V) -> V:
+    def _note_reads(self, node: Node, value: V, is_condition: bool = False) -> V:
         paths = {tuple(map(str, path[:3])) for path in value.reads}
         self.references.secrets.update(
             path[1] if path[1:] else None for path in paths if path[0] == "secrets"
@@ -172,6 +183,9 @@ class Namespace:
         if node.report.checking and isinstance(node.data, str):
             for path in sorted(paths):
                 self._check_read(node, path)
+            for name in self.nullable:
+                if any(".".join(path[: name.count(".") + 1]) == name for path in paths):
+                    self.references.null_reads.note(node, value, name, is_condition)
         return value
 
     def _check_read(self, node: Node, path: tuple[str, ...]) -> None:
@@ -181,6 +195,8 @@ class Namespace:
                     self.references.unknown_name(node, name, self.names)
             case ("inputs", name, *_):
                 self.references.check_input(node, name)
+            case ("headers", name, *_) if "headers" not in self.step_inputs:
+                slips.check_header(node, name)
             case ("vars", name, *_):
                 self._check_variable(node, name)
             case ("nodes", step, *_) if step not in self.nodes:

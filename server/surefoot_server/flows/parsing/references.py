@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from surefoot_server.flows.messages import listed, shortened
 from surefoot_server.flows.parsing.nodes import Node
+from surefoot_server.flows.parsing.slips import NullReads
 
 _CODE = "unknown_reference"
 _IN_A_LOOP = "It exists only inside a loop."
@@ -43,6 +44,7 @@ class References:
     # The secrets that expressions name. None stands for a read of any or all of them.
     secrets: set[str | None] = field(default_factory=set)
     reads_last_success: bool = False
+    null_reads: NullReads = field(default_factory=NullReads)
     _unseen_steps: list[tuple[Node, str]] = field(default_factory=list)
     _unset_variables: list[tuple[Node, str]] = field(default_factory=list)
 
@@ -106,6 +108,7 @@ class References:
         self._unset_variables.append((node, name))
 
     def finish(self) -> None:
+        self.null_reads.finish()
         for node, name in self._unseen_steps:
             _refuse(node, ["nodes", name], *self._why_unseen(node, name))
         for node, name in self._unset_variables:
