@@ -288,6 +288,9 @@ class Server:
         ConnectRoutes(self._endpoints(self._authenticator)).add_to(app)
         serving = web.serving(app, self._settings, most_connections)
         self.http_address = await self._stack.enter_async_context(serving)
+        links = self._engine.ports.links
+        if links.public_url.endswith(":0"):  # The system has only now chosen the port.
+            links.public_url = links.public_url[:-1] + self.http_address.rpartition(":")[2]
 
     async def _start_executors(self, folder: Folder | None) -> None:
         settings, pool = self._settings, self._pool

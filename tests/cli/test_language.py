@@ -1,7 +1,10 @@
 """Events, undos, signed links and real scripts, from the command line and the client."""
 
 import json
+import re
 from contextlib import closing
+from urllib.parse import urlsplit
+from urllib.request import urlopen
 
 import pytest
 
@@ -72,3 +75,30 @@ def test_a_flow_test_runs_a_script_for_real(shell):
     report = shell.json("test", "f.test.yaml", status=1)
     assert [case["passed"] for case in report["cases"]] == [True, True, False, False]
     assert shell.leftovers() == []
+
+
+def test_a_link_has_the_port_that_the_system_chose(shell):
+    server = shell.serve("--http", "127.0.0.1:0", env={"SUREFOOT_TOKEN": "t"})
+    tell = {"id": "tell", "script": WRITES, "with": {"text": "${{ need.url }}"}}
+    asks = {"id": "boss", "approval": {"message": "Pay?"}}
+    with closing(Client(server.address, "t")) as client:
+        client.publish(shell.folder / shell.flow("f", asks, on_needs_person=[tell]))
+        client.run("f")
+    link = (shell.folder / "told").read_text()
+    assert urlsplit(link).port
+    with urlopen(link) as page:
+        assert "Pay?" in page.read().decode()
+
+
+def test_a_timeline_has_a_success_and_its_undo_each_in_its_place(shell):
+    work = {"script": "def main(): return 1"}
+    steps = [{"id": it, **work, "undo": [{"id": f"un{it}", "transform": 2}]} for it in "ab"]
+    file = shell.flow("f", *steps, {"id": "no", "fail": {"code": "no"}})
+    case = f"flow: {file}\ncases:\n  - name: t\n    expect: {{status: success}}\n"
+    case += "    mocks: {a: {output: 1}, b: {output: 1}}\n"
+    (shell.folder / "f.test.yaml").write_text(case)
+    told = shell.run("test", "f.test.yaml", status=1).stdout
+    events = re.findall(r"  (a|b|no): (success|failed|undone)", told)
+    assert [" ".join(event) for event in events] == [
+        *("a success", "b success", "no failed", "b undone", "a undone")
+    ]

@@ -15,7 +15,7 @@ class Question(NamedTuple):
     resumes: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Links:
     public_url: str
     sealer: Sealer

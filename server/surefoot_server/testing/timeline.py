@@ -18,7 +18,15 @@ def events_so_far(run: RunRecord, steps: list[StepRecord], earlier: Sequence[Eve
 
     A resume overwrites how steps and the run ended, so `earlier` has the events up to the last.
     """
-    events = [(time, f"{step.path}: {text}") for step in steps for time, text in _events(step)]
+    changes = [(step, list(_events(step))) for step in steps]
+    for step in sorted(steps, key=lambda step: -step.position):
+        if step.status == "undone" and step.layers.undo and step.layers.undo.undone_at is not None:
+            # Its last change was the undo. Its success came before the steps that followed it.
+            at = next(n for n, (other, _) in enumerate(changes) if other is step)
+            before = next((n for n in range(at) if _follows(changes[n][0], step)), at)
+            changes.insert(before, changes[at])
+            changes[at + 1] = step, [(step.layers.undo.undone_at, "undone")]
+    events = [(time, f"{step.path}: {text}") for step, its in changes for time, text in its]
     told = Counter(earlier)
     events = [*earlier, *(Counter(events) - told).elements()]
     events.sort(key=lambda event: event[0])
@@ -35,6 +43,11 @@ def timeline(run: RunRecord, steps: list[StepRecord], earlier: Sequence[Event] =
         half = _MOST_LINES // 2
         lines[half:-half] = [f"{'…':>10}  {len(lines) - _MOST_LINES:,} more"]
     return lines
+
+
+def _follows(other: StepRecord, step: StepRecord) -> bool:
+    is_inside = other.path.startswith((f"{step.path}/", f"{step.path}["))
+    return other.position > step.position and not is_inside
 
 
 def _events(step: StepRecord) -> Iterator[tuple[float, str]]:
@@ -56,7 +69,8 @@ def _events(step: StepRecord) -> Iterator[tuple[float, str]]:
         yield time, f"succeeded, and waits {format_duration(wait_until - time)}"
     why = f" ({step.retry_ended})" if step.retry_ended else ""
     told = step.attempts and step.attempts[-1].error == step.error
-    yield step.ended_at or time, f"{step.status}{why}{'' if told else _cause(step.error)}"
+    status = "success" if step.status == "undone" else step.status
+    yield step.ended_at or time, f"{status}{why}{'' if told else _cause(step.error)}"
 
 
 def _cause(error: Error | None) -> str:

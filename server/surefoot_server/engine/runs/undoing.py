@@ -129,6 +129,7 @@ async def _mark_undone(frame: Frame, step: StepRecord, around: list[StepRecord])
     step.status = "undone"
     step.layers.undo.armed, step.layers.undo.undone = False, True
     step.layers.undo.times += 1
+    step.layers.undo.undone_at = frame.run.walk.ports.clock.now()
     state.disarm_undo(step)
     for record in records:
         run = runs[record.run]

@@ -16,6 +16,7 @@ class UndoState(Record):
     armed: bool = False
     begun: bool = False
     undone: bool = False
+    undone_at: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -179,9 +179,7 @@ def _on_failure(step: Step) -> Iterator[Setting]:
 
 def _after(step: Step) -> Iterator[Setting]:
     if step.sensitive:
-        what = (
-            listed(step.sensitive, "and") if all(step.sensitive) else "each text and long number"
-        )
+        what = listed(step.sensitive, "and") if all(step.sensitive) else "each text and long number"
         yield Setting("sensitive", f"Sensitive: {what} in its output becomes a secret of the run")
     if step.undo:
         steps = count(len(step.undo.steps), "step")
