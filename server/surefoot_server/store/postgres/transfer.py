@@ -52,7 +52,8 @@ async def move_in(
         if "user-defined function" not in str(error):
             raise
         message = "the folder holds a value that none of its keys opens"
-        raise refusal("wrong_key", message, "Add that key as a line of its `key` file.") from None
+        hint = "Set SUREFOOT_KEY to that key, or add it as a line of the folder's `key` file."
+        raise refusal("wrong_key", message, hint) from None
 
 
 def copy_out(parameters: dict[str, Any], target: Path) -> None:
