@@ -22,8 +22,9 @@ run: $(INSTALLED)
 	@$(BIN)/python examples/quickstart/demo.py
 
 # Tests that need a program which is not installed are skipped. .ci/run installs them all.
+# Many wait for a lease or a process, so three workers keep two cores busy.
 test: lint proto-check $(if $(shell command -v npm),node)
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 QUICK_TESTS = $(shell grep -v '^\#' tests/quick.txt)
 TEST_TOOLS = $(shell grep -E '^(aiosmtpd|hypothesis|pytest.*|trustme)==' constraints.txt)

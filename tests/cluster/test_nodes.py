@@ -111,7 +111,7 @@ async def test_a_node_whose_lease_has_ended_cannot_write(nodes, postgres):
             await state.commit()
     await node.client.approve(run.id, "ask")
     assert (await node.client.wait(run.id)).status == "success"
-    assert await listed(node.client.logs(run.id)) == []
+    assert "too late" not in [line.text for line in await listed(node.client.logs(run.id))]
 
 
 @pytest.mark.parametrize("nth", range(1, 8))

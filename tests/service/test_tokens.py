@@ -1,4 +1,5 @@
 import stat
+from collections import defaultdict
 
 import aiohttp
 import grpc
@@ -13,6 +14,7 @@ from tests.service.rig import ECHO, EXECUTOR_TOKEN, answers, listed, refused, se
 from tests.services.orchestrator import publish
 
 HOOK = {"webhook": "paid", "secret": "${{ secrets.HOOK }}"}
+PARTS = {"name": "paid", "action": "cancel"}
 
 
 def wrong_headers(token):
@@ -22,7 +24,9 @@ def wrong_headers(token):
 
 async def test_every_call_but_health_refuses_a_missing_or_wrong_token(server):
     reflection = reflection_pb2.DESCRIPTOR.services_by_name["ServerReflection"]
-    for method in [*SERVICE.methods, *reflection.methods]:
+    by_signed_link = ("GetApproval", "AnswerApproval")
+    guarded = [method for method in SERVICE.methods if method.name not in by_signed_link]
+    for method in [*guarded, *reflection.methods]:
         send = server.channel.unary_stream(f"/{method.containing_service.full_name}/{method.name}")
         for headers in wrong_headers(server.token):
             error = await refused(send(b"", metadata=tuple(headers.items())))
@@ -50,7 +54,7 @@ async def test_every_http_route_but_health_refuses_a_missing_or_wrong_token(tmp_
         await publish(server.client, "hooked", ECHO, triggers=[HOOK])
         statuses = {}
         for route in apps[0].router.routes():
-            path = route.resource.canonical.format(name="paid", id="any", action="cancel")
+            path = route.resource.canonical.format_map(defaultdict(lambda: "any", PARTS))
             if path == "/sign-in" or path.startswith("/static/"):  # The way to present the token.
                 continue
             for headers in wrong_headers(server.token) + wrong_headers("the-hooks-own"):
@@ -59,6 +63,7 @@ async def test_every_http_route_but_health_refuses_a_missing_or_wrong_token(tmp_
                 ) as response:
                     statuses.setdefault(path, set()).add(response.status)
         assert statuses.pop("/healthz") == {200}
+        assert statuses.pop("/approve/any") == {404}  # Only its signature opens a link.
         assert statuses == {path: {401} for path in [*statuses, "/metrics", "/hooks/paid", "/runs"]}
         assert await listed(server.client.runs()) == []
 

@@ -39,7 +39,7 @@ async def test_an_event_that_is_not_taken_goes_to_the_next_waiter(open_store):
 async def test_a_kept_event_is_sealed_and_is_removed_after_a_week(store):
     for number in range(2):
         assert await store.send_event(EVENT, SECRET, [RequestKey(str(number))]) == ""
-    assert await store.database.fetch("SELECT DISTINCT data FROM events") == [('"***"',)]
+    assert await store.database.fetch("SELECT DISTINCT data FROM events") == [("null",)]
     await retention.remove_expired(store, time.time() + 6 * 86400)
     taker = await accepted(store)
     assert await await_event(store, taker) == f'"{SECRET}"'
