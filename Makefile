@@ -24,7 +24,7 @@ run: $(INSTALLED)
 # Tests that need a program which is not installed are skipped. .ci/run installs them all.
 # Many wait for a lease or a process, so three workers keep two cores busy.
 test: lint proto-check $(if $(shell command -v npm),node)
-	$(BIN)/pytest --numprocesses 3 --dist worksteal
+	$(BIN)/pytest --numprocesses 3 --dist worksteal -m 'not control'
 
 QUICK_TESTS = $(shell grep -v '^\#' tests/quick.txt)
 TEST_TOOLS = $(shell grep -E '^(aiosmtpd|hypothesis|pytest.*|trustme)==' constraints.txt)
@@ -46,6 +46,7 @@ test-newest: $(INSTALLED)
 
 # Kills, freezes and cuts off real processes under load. SEED=N gives other faults.
 chaos: $(INSTALLED_DEV)
+	$(BIN)/pytest --quiet -m control tests/chaos
 	$(BIN)/pytest --quiet --capture=no tests/chaos/full.py
 
 # docs/performance.md says what these measure.

@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import pytest
+
 from tests.chaos import deployments, faults, flows
 from tests.chaos.trial import run_trial
 from tests.chaos.verdict import report, violations
@@ -22,6 +24,7 @@ async def test_no_fault_of_a_node_or_of_the_database_needs_a_person(shell, count
     assert violations(trial) == [], report(trial)
 
 
+@pytest.mark.control
 async def test_a_node_that_commits_without_its_lease_is_caught(shell, counters, random):
     def plan(random, deployment):
         return [faults.Fault("SIGSTOP", deployment.servers[0], faults.PAST_A_NODES_LEASE)]

@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import pytest
+
 from tests.chaos import deployments, faults, flows
 from tests.chaos.trial import run_trial
 from tests.chaos.verdict import report, struck, violations
@@ -34,6 +36,7 @@ async def test_a_bad_day_for_the_default_set_up_needs_no_person(shell, counters,
     assert any(attempts for _, attempts in struck(trial)), report(trial)
 
 
+@pytest.mark.control
 async def test_a_step_wrongly_declared_idempotent_is_caught(shell, counters, random):
     def plan(random, deployment):
         return [faults.Fault("SIGKILL", deployment.executors[0], 0)]
@@ -43,6 +46,7 @@ async def test_a_step_wrongly_declared_idempotent_is_caught(shell, counters, ran
     assert found and all("took effect 2 times" in one for one in found), found
 
 
+@pytest.mark.control
 async def test_a_refused_webhook_that_runs_is_caught(shell, counters, random):
     def plan(random, deployment):
         (server,) = deployment.servers

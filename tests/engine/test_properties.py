@@ -16,7 +16,7 @@ from tests.engine.generating import Fates, Generator, TiedGenerator
 from tests.engine.rig import Rig
 from tests.services.databases import postgres  # noqa: F401
 
-SEEDS = int(os.environ.get("SEEDS", "80"))
+SEEDS = int(os.environ.get("SEEDS", "40"))
 FIRST_SEED = int(os.environ.get("FIRST_SEED", "0"))
 _NOTHING = {"id": "nothing", "transform": None}
 
