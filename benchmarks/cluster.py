@@ -123,7 +123,8 @@ async def round_trips(bench: Bench) -> None:
 
 async def takeover(bench: Bench) -> None:
     async with bench.nodes(3) as (victim, survivor, _):
-        await survivor.publish("pause", *steps.named({"sleep": "1s"}, steps.increment(1)))
+        pause: steps.Step = {"transform": 1, "wait_after": "1s"}
+        await survivor.publish("pause", *steps.named(pause, steps.increment(1)))
         runs = [await survivor.client.start("pause") for _ in range(30)]
         victim.process.kill()
         began = time.perf_counter()

@@ -1,5 +1,6 @@
 """`surefoot serve` with its default settings, in a folder of its own."""
 
+import asyncio
 import json
 import os
 import subprocess
@@ -50,10 +51,11 @@ async def serve(folder: Path, *options: str) -> AsyncIterator[Served]:
     ):
         assert process.stdout
         try:
-            places = json.loads(process.stdout.readline())
+            places = json.loads(await asyncio.to_thread(process.stdout.readline))
             async with AsyncClient(places["address"], TOKEN) as client:
                 await client.queued()
                 seconds = time.perf_counter() - began
                 yield Served(client, places["http"], psutil.Process(process.pid), seconds)
         finally:
             process.terminate()
+            await asyncio.to_thread(process.wait)

@@ -185,6 +185,8 @@ class SqlStore:
                 del self._users[root]
                 if (state := self._states.get(root)) and state.is_settled:
                     del self._states[root]
+                elif state:  # No more saves will join these, and a caller may be waiting for them.
+                    self.writer.hurry()
 
     async def inbox(self, limit: int) -> list[Envelope]:
         return await self._inbox.messages(limit)
