@@ -89,16 +89,21 @@ async def test_a_working_copy_outlives_a_restart_and_is_not_overwritten_unseen(t
     first = {"name": "it", "source": "steps: [\0", "base_version": 3, "request_id": "once"}
     async with service(tmp_path, worker) as server:
         saved = await server.call("SaveWorkingCopy", **first)
-        later = await server.call(
-            "SaveWorkingCopy", name="it", source="\0", revision=saved.revision
-        )
+        second = {"name": "it", "source": "\0", "files": {"a\0.py": b"\xff\0"}}
+        later = await server.call("SaveWorkingCopy", **second, revision=saved.revision)
     async with service(tmp_path, worker) as server:
         assert await server.call("SaveWorkingCopy", **first) == saved
-        for stale in ({"source": "other"}, {"discard": True, "revision": saved.revision}):
+        for stale in (
+            {"source": "other"},
+            {"source": "\0"},
+            {"discard": True, "revision": saved.revision},
+        ):
             error = await refused(server.call("SaveWorkingCopy", name="it", **stale))
             assert error.code() is grpc.StatusCode.FAILED_PRECONDITION
         kept = (await server.call("GetWorkingCopy", name="it")).working_copy
-        assert (kept.source, kept.revision) == ("\0", later.revision)
+        assert (kept.source, kept.files, kept.revision) == ("\0", second["files"], later.revision)
+        large = {"name": "it", "files": {"a": b"x" * 2**22, "b": b"x"}, "revision": later.revision}
+        assert "4 MiB" in (await refused(server.call("SaveWorkingCopy", **large))).details()
         assert [it.name for it in (await server.call("ListWorkingCopies")).working_copies] == ["it"]
 
         await server.call("SaveWorkingCopy", name="it", discard=True, revision=later.revision)

@@ -20,7 +20,7 @@ from surefoot_server.flows.kinds import ACTIONS, KINDS
 from surefoot_server.flows.model import Flow
 from surefoot_server.problems import Problem, Refused
 from surefoot_server.store import SqlStore
-from surefoot_server.store.sources import WorkingCopy
+from surefoot_server.store.sources import Source, WorkingCopy
 from surefoot_server.triggers.changes import trigger_changes
 
 _MOST_PROBLEMS = 1000
@@ -93,9 +93,14 @@ class Editing:
         name = fields.text(request, "name", required=True)
         if len(request.source.encode()) > flows.MAX_FLOW_BYTES:
             raise fields.invalid("source", "it is larger than the limit of 4 MiB", "too_large")
-        text = None if request.discard else request.source
+        # The paths are in the flow too, so they have its room.
+        paths, contents = "".join(request.files), request.files.values()
+        if max(len(paths), sum(map(len, contents))) > flows.MAX_FLOW_BYTES:
+            raise fields.invalid("files", "they are larger than the limit of 4 MiB", "too_large")
+        source = None if request.discard else Source(request.source, dict(request.files))
+        keys = request_keys(request)
         revision = await self._store.sources.save(
-            named_token(), name, text, request.base_version, request.revision, request_keys(request)
+            named_token(), name, source, request.base_version, request.revision, keys
         )
         return pb.SaveWorkingCopyResponse(revision=revision)
 
@@ -149,7 +154,8 @@ def _flattened(steps: "Iterable[flows.Outline]") -> Iterator[flow_pb2.Outline]:
 def _working_copy(copy: WorkingCopy) -> pb.WorkingCopy:
     return pb.WorkingCopy(
         name=copy.flow,
-        source=copy.text,
+        source=copy.source.text if copy.source else "",
+        files=copy.source.files if copy.source else None,
         base_version=copy.base_version,
         revision=copy.revision,
         saved_at=timestamp(copy.saved_at),

@@ -22,7 +22,8 @@ CREATE TABLE sources (
 );
 CREATE TABLE working_copies (
     owner TEXT NOT NULL, flow TEXT NOT NULL, base_version BIGINT NOT NULL, revision TEXT NOT NULL,
-    saved_at DOUBLE PRECISION NOT NULL, source TEXT NOT NULL, PRIMARY KEY (owner, flow)
+    saved_at DOUBLE PRECISION NOT NULL, source TEXT NOT NULL, files TEXT NOT NULL,
+    PRIMARY KEY (owner, flow)
 );
 CREATE TABLE paused_flows (name TEXT PRIMARY KEY);
 CREATE TABLE retired_flows (name TEXT PRIMARY KEY);

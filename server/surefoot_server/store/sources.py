@@ -30,13 +30,22 @@ class WorkingCopy:
     base_version: int
     revision: str
     saved_at: float
-    text: str = ""
+    source: Source | None = None
+
+
+def _columns(source: Source) -> tuple[str, str]:
+    files = {path: base64.b64encode(content).decode() for path, content in source.files.items()}
+    return json.dumps(source.text), json.dumps(files, sort_keys=True)
+
+
+def _source(text: str, files: str) -> Source:
+    contents = {path: base64.b64decode(it) for path, it in json.loads(files).items()}
+    return Source(json.loads(text), contents)
 
 
 def keep(transaction: Transaction, flow: str, version: int, source: Source) -> None:
     """A file that changes only comments or layout makes no version, and replaces the last one's."""
-    files = {path: base64.b64encode(content).decode() for path, content in source.files.items()}
-    row = flow, version, json.dumps(source.text), json.dumps(files)
+    row = flow, version, *_columns(source)
     transaction.execute(upsert("sources", "flow, version", "source, files"), *row)
 
 
@@ -57,18 +66,17 @@ class Sources:
             AND document = (SELECT document FROM flows WHERE name = ? AND version = ?)
             ORDER BY sources.version DESC LIMIT 1"""
         for text, files in await self._database.fetch(query, flow, version, flow, version):
-            contents = {path: base64.b64decode(it) for path, it in json.loads(files).items()}
-            return Source(json.loads(text), contents)
+            return _source(text, files)
         return None
 
     async def working_copy(self, owner: str, flow: str) -> WorkingCopy | None:
-        query = f"SELECT base_version, revision, saved_at, source {_ONE_COPY}"
-        for base, revision, saved_at, text in await self._database.fetch(query, owner, flow):
-            return WorkingCopy(flow, base, revision, saved_at, json.loads(text))
+        query = f"SELECT base_version, revision, saved_at, source, files {_ONE_COPY}"
+        for base, revision, saved_at, *stored in await self._database.fetch(query, owner, flow):
+            return WorkingCopy(flow, base, revision, saved_at, _source(*stored))
         return None
 
     async def working_copies(self, owner: str, after: str) -> AsyncIterator[WorkingCopy]:
-        """By name, and without their text."""
+        """By name, and without their source."""
         query = """
             SELECT flow, base_version, revision, saved_at FROM working_copies
             WHERE owner = ? AND flow > ? ORDER BY flow LIMIT ?"""
@@ -80,18 +88,18 @@ class Sources:
         self,
         owner: str,
         flow: str,
-        text: str | None,
+        source: Source | None,
         base_version: int,
         replaces: str,
         keys: Sequence[RequestKey],
     ) -> str:
-        """Gives the new revision. No text discards the copy.
+        """Gives the new revision. No source discards the copy.
 
         A revision is a digest, so to save again what is stored is never refused.
         """
-        stored = json.dumps(text)
-        digest = hashlib.blake2b(f"{base_version} {stored}".encode(), digest_size=12).hexdigest()
-        revision = "" if text is None else digest
+        stored = _columns(source) if source else ()
+        content = " ".join([str(base_version), *stored]).encode()
+        revision = hashlib.blake2b(content, digest_size=12).hexdigest() if source else ""
 
         async def work(transaction: Transaction) -> Receipt:
             transaction.lock("working_copies")
@@ -99,11 +107,11 @@ class Sources:
                 if present not in (replaces, revision):
                     message = f"the working copy of '{flow}' has been saved from elsewhere"
                     raise refusal("stale_working_copy", message, "Read it again.")
-            if text is None:
+            if source is None:
                 transaction.execute(f"DELETE {_ONE_COPY}", owner, flow)
             else:
-                columns = "base_version, revision, saved_at, source"
-                row = owner, flow, base_version, revision, self._clock.now(), stored
+                columns = "base_version, revision, saved_at, source, files"
+                row = owner, flow, base_version, revision, self._clock.now(), *stored
                 transaction.execute(upsert("working_copies", "owner, flow", columns), *row)
             return Receipt(revision)
 

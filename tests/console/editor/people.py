@@ -88,10 +88,14 @@ async def open_editor(page, name):
     return WithMouse(page)
 
 
-async def downloaded(page):
-    async with page.expect_download() as download:
+async def download(page):
+    async with page.expect_download() as started:
         await page.locator("#download").dispatch_event("click")
-    return Path(await (await download.value).path()).read_bytes().decode()
+    return Path(await (await started.value).path())
+
+
+async def downloaded(page):
+    return (await download(page)).read_bytes().decode()
 
 
 def card(page, step_id):

@@ -1,5 +1,7 @@
 """What the editor's scripts ask for. Each request is JSON, in the field `request` of a form."""
 
+import asyncio
+import base64
 import json
 
 from aiohttp import web
@@ -9,7 +11,7 @@ from surefoot.errors import SurefootError, Unavailable
 from surefoot.v1 import orchestrator_pb2 as pb
 from surefoot_console import forms
 from surefoot_console.api import API
-from surefoot_console.editor import results
+from surefoot_console.editor import archive, results
 from surefoot_console.templating import Clock
 
 # These go to the API as they are.
@@ -37,6 +39,9 @@ async def _answer(request: web.Request, call: str, text: str) -> object:
         return await results.of_runs(api, Clock(request), results.read(text, results.Wanted))
     if call == "outputs":
         return await results.outputs(api, results.read(text, list[results.Place]))
+    if call == "archive":
+        packed = await asyncio.to_thread(archive.zipped, results.read(text, archive.Contents))
+        return {"zip": base64.b64encode(packed).decode()}
     if call not in _PASSED_ON:
         raise web.HTTPNotFound
     try:

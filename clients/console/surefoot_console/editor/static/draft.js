@@ -1,5 +1,6 @@
-// Keeps the text on the server as it changes. Until the server has it, this tab's storage does.
+// Keeps the draft on the server as it changes. Until the server has it, this tab's storage does.
 
+import { changedFiles } from "./model/files.js";
 import { call, coalesced, orMissing } from "./server.js";
 import { Source } from "./source/source.js";
 import { writeDocument } from "./source/writing.js";
@@ -14,6 +15,9 @@ export async function published(name, version) {
 }
 
 const unpublished = (name) => ({ version: 0, text: writeDocument({ name, steps: [] }), files: {} });
+
+// A working copy holds only the files that differ from those of its base.
+const contentOf = (copy, base) => ({ text: copy.source, files: { ...base.files, ...copy.files } });
 
 // It sends the event `state` when `isSaved` or `refusal` changes.
 export class Draft extends EventTarget {
@@ -30,38 +34,36 @@ export class Draft extends EventTarget {
     return Object.assign(new Draft(), {
       name,
       base,
-      text: start?.source ?? base.text,
+      content: start ? contentOf(start, base) : base,
       revision: start?.revision ?? "",
       isSaved: !unsent,
     });
   }
 
-  get files() {
-    return this.base.files;
-  }
-
   get hasChanges() {
-    return this.text !== this.base.text;
+    const { content, base } = this;
+    return content.text !== base.text || Object.keys(changedFiles(base, content)).length > 0;
   }
 
   follow(editor) {
     this.#editor = editor;
-    editor.on("changed", () => editor.source.text !== this.text && this.#changed());
+    this.content = editor.content;
+    editor.on("changed", () => editor.content !== this.content && this.#changed());
     addEventListener("pagehide", () => this.#stash());
     addEventListener("beforeunload", (event) => this.refusal && event.preventDefault());
     if (!this.isSaved) this.#changed();
   }
 
-  // Goes on from a published version, with this text.
-  rebase(base, text) {
+  // Goes on from a published version, with this text and these files.
+  rebase(base, content = base) {
     this.base = base;
-    this.#editor.setText(text);
+    this.#editor.setContent(content);
     return this.#changed();
   }
 
   async discard() {
     const latest = (await published(this.name, 0)) ?? unpublished(this.name);
-    this.rebase(latest, latest.text);
+    this.rebase(latest);
   }
 
   // Settles a save that met one from another tab.
@@ -72,11 +74,11 @@ export class Draft extends EventTarget {
     const base = copy.base_version
       ? await published(this.name, copy.base_version)
       : unpublished(this.name);
-    return this.rebase(base, copy.source);
+    return this.rebase(base, contentOf(copy, base));
   }
 
   #changed() {
-    this.text = this.#editor.source.text;
+    this.content = this.#editor.content;
     this.#report(false, this.refusal);
     return this.#save();
   }
@@ -84,7 +86,8 @@ export class Draft extends EventTarget {
   #request() {
     return {
       name: this.name,
-      source: this.text,
+      source: this.content.text,
+      files: changedFiles(this.base, this.content),
       base_version: this.base.version,
       revision: this.revision,
     };
@@ -96,14 +99,14 @@ export class Draft extends EventTarget {
   }
 
   async #send() {
-    const { text, base } = this;
+    const { content, base } = this;
     try {
       const saved = await call("SaveWorkingCopy", {
         ...this.#request(),
         discard: !this.hasChanges,
       });
       this.revision = saved.revision;
-      this.#report(text === this.text && base === this.base, null);
+      this.#report(content === this.content && base === this.base, null);
     } catch (error) {
       this.#report(false, error);
       if (error.isPassing) throw error;

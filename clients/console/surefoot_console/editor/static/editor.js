@@ -1,6 +1,8 @@
-// What is being edited: the text, its history and the selected step. Views listen to its events:
-// `changed` (with where the typing was, if any), `selected`, `checked`, `ran` and `refused`.
+// What is being edited: the text, its script files, their history and the selected step. Views
+// listen to its events: `changed` (with where the typing was, if any), `selected`, `moving`,
+// `checked`, `ran` and `refused`.
 
+import { changedPaths, filesNamed, isSameContent } from "./model/files.js";
 import { Tree } from "./model/tree.js";
 import { EditError, withoutIdleAnchors } from "./source/edits.js";
 import { Source } from "./source/source.js";
@@ -21,9 +23,9 @@ export class Editor {
   #events = new EventTarget();
   #typed = {};
 
-  constructor(language, text, secrets) {
+  constructor(language, { text, files }, secrets) {
     Object.assign(this, { language, secrets });
-    this.#take(new Source(text));
+    this.#take(new Source(text), files);
   }
 
   get selected() {
@@ -44,7 +46,7 @@ export class Editor {
   }
 
   // `typing` is the field that the change was typed in, which must then be left as it is.
-  apply(edit, { select = this.selection, typing } = {}) {
+  apply(edit, { select = this.selection, files = this.files, typing } = {}) {
     let next;
     try {
       if (this.source.error) throw new EditError("Correct the YAML first.");
@@ -54,12 +56,20 @@ export class Editor {
       this.emit("refused", error);
       return false;
     }
-    this.#change(next, select, typing);
+    this.#change(next, files, select, typing);
     return true;
   }
 
   setText(text, typing) {
-    this.#change(new Source(text), this.selection, typing);
+    this.#change(new Source(text), this.files, this.selection, typing);
+  }
+
+  setFile(path, bytes, typing) {
+    this.#change(this.source, { ...this.files, [path]: bytes }, this.selection, typing);
+  }
+
+  setContent({ text, files }) {
+    this.#change(new Source(text), files, this.selection);
   }
 
   undo() {
@@ -70,37 +80,49 @@ export class Editor {
     this.#travel(this.future, this.past);
   }
 
-  #change(source, selection, typing) {
+  #change(source, files, selection, typing) {
     const goesOn = typing && typing === this.#typed.in && Date.now() - this.#typed.at < PAUSE;
-    if (source.text !== this.source.text) {
-      if (!goesOn) this.past.push({ text: this.source.text, selection: this.selection });
-      this.past.splice(0, this.past.length - Math.floor(HISTORY_CHARACTERS / source.text.length));
+    const changed = changedPaths(this.files, files);
+    if (source.text !== this.source.text || changed.length) {
+      if (!goesOn) this.past.push(this.#present());
+      const size = changed.reduce((sum, it) => sum + (files[it]?.length ?? 0), source.text.length);
+      this.past.splice(0, this.past.length - Math.floor(HISTORY_CHARACTERS / size));
       this.future = [];
       this.#typed = { in: typing, at: Date.now() };
     }
-    this.#show(source, selection, typing);
+    this.#show(source, files, selection, typing);
+  }
+
+  #present() {
+    return { text: this.source.text, files: this.files, selection: this.selection };
   }
 
   #travel(from, to) {
     if (!from.length) return;
-    const { text, selection } = from.pop();
-    to.push({ text: this.source.text, selection: this.selection });
+    const { text, files, selection } = from.pop();
+    to.push(this.#present());
     this.#typed = {};
-    this.#show(new Source(text), selection);
+    this.#show(new Source(text), files, selection);
   }
 
-  #show(source, selection, typing) {
-    this.#take(source);
+  #show(source, files, selection, typing) {
+    this.#take(source, files);
     this.selection = this.tree.at(selection) ? selection : null;
     this.moving = null;
     this.emit("changed", typing);
   }
 
-  // While the text cannot be read, the views keep the last `data` that could.
-  #take(source) {
-    this.source = source;
-    if (source.error && this.tree) return;
-    this.data = source.data;
-    this.tree = new Tree(this.language, source.data);
+  // While the text cannot be read, the views keep the last `data` that could. `files` keeps those
+  // that no step names just now, so a step that is cut and pasted finds its own again.
+  #take(source, files) {
+    if (!this.tree || (!source.error && source !== this.source)) {
+      this.data = source.data;
+      this.tree = new Tree(this.language, source.data);
+    }
+    Object.assign(this, { source, files });
+    const named = source.error ? files : filesNamed(this.tree, files);
+    const content = { text: source.text, files: named };
+    // What is saved, checked and published. It is another object only if it differs.
+    if (!this.content || !isSameContent(content, this.content)) this.content = content;
   }
 }

@@ -18,17 +18,17 @@ async function open(name) {
     call("GetFlowSchema"),
     Draft.open(name),
   ]);
-  const editor = new Editor(new Language(JSON.parse(schema_json), kinds), draft.text, secrets);
+  const editor = new Editor(new Language(JSON.parse(schema_json), kinds), draft.content, secrets);
   const runs = new Runs(editor, name);
   editor.on("refused", (error) => notify("edit", error.message, { passing: true }));
   draft.follow(editor);
-  keepChecked(editor, draft);
+  keepChecked(editor);
 
-  const panel = new Panel(editor, runs, (step) => tryFlow(editor, draft, runs, step));
+  const panel = new Panel(editor, runs, (step) => tryFlow(editor, runs, step));
   new Canvas(editor, runs, panel);
   new Toolbar(editor, draft, panel, new YamlView(editor));
   showRun(editor, runs);
-  byId("try").onclick = reporting(() => tryFlow(editor, draft, runs));
+  byId("try").onclick = reporting(() => tryFlow(editor, runs));
   byId("publish").onclick = reporting(() => publish(editor, draft));
   byId("editor").ariaBusy = "false";
 }

@@ -65,9 +65,10 @@ export function coalesced(delay, work) {
   };
 }
 
-export async function check(editor, draft) {
-  const { text } = editor.source;
-  const found = await call("CheckFlow", { source: text, files: draft.files }).catch((error) => {
+export async function check(editor) {
+  const { content } = editor;
+  const request = { source: content.text, files: content.files };
+  const found = await call("CheckFlow", request).catch((error) => {
     if (error.isPassing) throw error;
     return { problems: error.problems, warnings: [], steps: [], settings: [] };
   });
@@ -76,15 +77,15 @@ export async function check(editor, draft) {
     : editor.check.outlines;
   const result = { ...found, outlines, problems: [...found.problems, ...found.warnings] };
   // Positions in an earlier text would mark the wrong fields.
-  if (text === editor.source.text) {
+  if (content === editor.content) {
     editor.check = result;
     editor.emit("checked");
   }
   return result;
 }
 
-export function keepChecked(editor, draft) {
-  const soon = coalesced(CHECK_AFTER, () => check(editor, draft));
+export function keepChecked(editor) {
+  const soon = coalesced(CHECK_AFTER, () => check(editor));
   editor.on("changed", soon);
   soon();
 }

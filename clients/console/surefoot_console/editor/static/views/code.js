@@ -92,7 +92,7 @@ export function codeField({
     selection: { anchor: language === "javascript" ? text.replaceAll("\r\n", "\n").length : 0 },
     extensions: [
       extensions,
-      LANGUAGES[language],
+      LANGUAGES[language] ?? [],
       theme,
       cm.syntaxHighlighting(colours),
       cm.keymap.of(cm.defaultKeymap),

@@ -52,6 +52,16 @@ export const tool = (name, label, onclick, more = {}) =>
     icon(name),
   );
 
+export const addButton = (words, onclick, label) =>
+  h("button.add", { type: "button", "aria-label": label, onclick }, icon("editor-plus"), words);
+
+// Radio buttons side by side. Each option has `name`, `checked` and `onchange`.
+export function segments(label, options) {
+  const radio = ({ name, ...state }) =>
+    h("label", {}, h("input", { type: "radio", name: label, ...state }), name);
+  return h("div.segments", { role: "radiogroup", "aria-label": label }, options.map(radio));
+}
+
 export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export const count = (number, noun) =>

@@ -5,7 +5,7 @@ import { namesSeen, suggestions } from "../model/suggestions.js";
 import { insert, renameKey } from "../source/edits.js";
 import { isObject, startsWith } from "../source/values.js";
 import * as controls from "./controls.js";
-import { count, fill, h, icon, problemLine, tool, worded } from "./dom.js";
+import { addButton, count, fill, h, icon, problemLine, tool, worded } from "./dom.js";
 import { modeOf, modesOf, shortKey, switchMode } from "./modes.js";
 import { SlotBesideShortForm } from "./slot.js";
 import { chooseStep } from "./step_commands.js";
@@ -13,9 +13,6 @@ import { labelOf } from "./wording.js";
 
 // An object with no more keys than this shows them all. A larger one offers the rest to be added.
 const FEW_KEYS = 5;
-
-const addButton = (words, onclick, label) =>
-  h("button.add", { type: "button", "aria-label": label, onclick }, icon("editor-plus"), words);
 
 export class Form {
   // Each slot with the element that shows its problems.

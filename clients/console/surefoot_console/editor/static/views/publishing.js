@@ -1,19 +1,14 @@
 // Publishing: what would change, and what to do if someone else has published meanwhile.
 
 import { published } from "../draft.js";
+import { changedPaths, fileAt, isSameContent, textOf } from "../model/files.js";
+import { merged, patchOf } from "../model/merging.js";
 import { call, newId } from "../server.js";
-import { applyPatch, structuredPatch } from "../vendor/diff.js";
 import { ask } from "./dialogs.js";
 import { h, notify, worded } from "./dom.js";
 import { checkedSound } from "./trying.js";
 
-// Past this many changed lines, finding the shortest difference takes too long.
-const MOST_CHANGES = 3000;
-
-const patchOf = (old, next, context) =>
-  structuredPatch("", "", old, next, "", "", { context, maxEditLength: MOST_CHANGES });
-
-function diff(old, next) {
+function diff(old, next, label) {
   const hunks = patchOf(old, next, 3)?.hunks;
   if (!hunks) return h("p.muted", {}, "Too much has changed to show it line by line.");
   const line = (text) =>
@@ -22,7 +17,27 @@ function diff(old, next) {
     h("b", {}, `Line ${newStart}`),
     lines.filter((it) => it[0] !== "\\").map(line),
   ];
-  return h("div.diff", { tabindex: 0, role: "group", "aria-label": "Changes" }, hunks.map(hunk));
+  return h("div.diff", { tabindex: 0, role: "group", "aria-label": label }, hunks.map(hunk));
+}
+
+// The changes to the flow's text, and then to each script file.
+function diffs(old, next) {
+  const file = (path) => {
+    const [before, after] = [old, next].map(({ files }) => fileAt(files, path));
+    const texts = [before, after].map((bytes) => textOf(bytes ?? ""));
+    const state = before === undefined ? "is new" : after === undefined ? "is removed" : "changes";
+    const hasLines = after !== undefined && !texts.includes(undefined) && texts[0] !== texts[1];
+    return h(
+      "div.file-changes",
+      {},
+      h("p", {}, h("code", {}, path), ` ${state}.`),
+      hasLines && diff(...texts, `Changes to ${path}`),
+    );
+  };
+  return [
+    old.text !== next.text && diff(old.text, next.text, "Changes"),
+    changedPaths(old.files, next.files).map(file),
+  ];
 }
 
 function triggerChange({ change, trigger, previous }) {
@@ -35,8 +50,8 @@ function triggerChange({ change, trigger, previous }) {
 }
 
 export async function publish(editor, draft) {
-  const { text, data } = editor.source;
-  const found = await checkedSound(editor, draft, "The draft cannot be published yet");
+  const { content: own, data } = editor;
+  const found = await checkedSound(editor, "The draft cannot be published yet");
   if (!found) return;
   const isRenamed = data.name !== draft.name;
   const latest = await published(data.name, 0);
@@ -50,13 +65,13 @@ export async function publish(editor, draft) {
   }
   if (latest && (latest.version !== expected || latest.text !== draft.base.text))
     return overtaken(editor, draft, latest);
-  if (latest?.text === text)
+  if (latest && isSameContent(latest, own))
     return ask("Nothing to publish", h("p", {}, `The draft is the same as v${expected}.`), {});
 
   const triggers = found.trigger_changes.map(triggerChange);
   const content = [
     isRenamed && h("p", {}, `This makes a new flow. ${draft.name} stays as it is.`),
-    diff(latest?.text ?? "", text),
+    diffs(latest ?? { text: "", files: {} }, own),
     h(
       "div",
       {},
@@ -65,18 +80,18 @@ export async function publish(editor, draft) {
     ),
   ];
   const request = {
-    source: text,
-    files: draft.files,
+    source: own.text,
+    files: own.files,
     expected_version: expected,
     request_id: newId(),
   };
   const send = async () => {
     const { flow, created } = await call("PublishFlow", request);
     if (isRenamed) {
-      await draft.rebase(draft.base, draft.base.text);
+      await draft.rebase(draft.base);
       return location.assign(`/flows/${encodeURIComponent(flow.name)}/edit`);
     }
-    draft.rebase({ version: flow.version, text, files: draft.files }, text);
+    draft.rebase({ version: flow.version, ...own });
     const words = created
       ? `Published as v${flow.version}.`
       : `Saved. Only comments or layout changed, so it is still v${flow.version}.`;
@@ -86,21 +101,19 @@ export async function publish(editor, draft) {
 }
 
 function overtaken(editor, draft, latest) {
-  const { text } = editor.source;
-  const own = patchOf(draft.base.text, text, 1);
-  const merged = own && applyPatch(latest.text, own);
+  const both = merged(draft.base, editor.content, latest);
   const version = `v${latest.version}`;
-  const advice = merged
+  const advice = both
     ? "Your changes touch other lines, so they can be made on top of it."
     : "Your changes touch the same lines. If you keep your text, publishing it undoes these.";
   const content = [
     h("p", {}, `Nothing was published. This is what ${version} changed. ${advice}`),
-    diff(draft.base.text, latest.text),
+    diffs(draft.base, latest),
   ];
   const actions = {
-    [`Start again from ${version}`]: () => draft.rebase(latest, latest.text),
-    [merged ? `Apply my changes to ${version}` : "Keep my text"]: () =>
-      draft.rebase(latest, merged || text),
+    [`Start again from ${version}`]: () => draft.rebase(latest),
+    [both ? `Apply my changes to ${version}` : "Keep my text"]: () =>
+      draft.rebase(latest, both ?? editor.content),
   };
   ask(`Someone has published ${version} since you began`, content, actions, { wide: true });
 }

@@ -3,7 +3,8 @@
 import { itemOf } from "../model/suggestions.js";
 import { remove, set } from "../source/edits.js";
 import { isObject, valueAt } from "../source/values.js";
-import { capitalized, fill, h, icon, status } from "./dom.js";
+import { capitalized, fill, h, icon, segments, status } from "./dom.js";
+import { scriptFields } from "./script_fields.js";
 import { Slot } from "./slot.js";
 import { commandsFor } from "./step_commands.js";
 import { switchFor } from "./switches.js";
@@ -47,11 +48,11 @@ export function parameters(form, step) {
   const config = step.data[kind];
   const show = wording.SHOWN[kind]?.(isObject(config) ? config : {});
   const isPlain = kind && language.shapes(language.step.properties[kind]).length === 1;
-  const body =
-    kind === "loop"
-      ? loopFields(form, step)
-      : kind &&
-        field(kind, { show, ...(isPlain && isObject(config) && { title: null, isQuiet: true }) });
+  const own = { loop: loopFields, script: scriptFields }[kind];
+  const body = own
+    ? own(form, step, slotOf(form, step, kind))
+    : kind &&
+      field(kind, { show, ...(isPlain && isObject(config) && { title: null, isQuiet: true }) });
   const data = settingsOf(form, step).filter((key) => wording.DATA_SETTINGS.includes(key));
   return [
     section(undefined, body),
@@ -60,9 +61,8 @@ export function parameters(form, step) {
   ];
 }
 
-function loopFields(form, step) {
+function loopFields(form, step, slot) {
   const [shape] = form.editor.language.shapes(form.editor.language.step.properties.loop);
-  const slot = slotOf(form, step, "loop");
   const mode = valueAt(slot.value, ["mode"]) ?? "sequential";
   const keysOf = (name) =>
     Object.hasOwn(wording.LOOP_MODES, name) ? wording.LOOP_MODES[name] : [];
@@ -74,15 +74,6 @@ function loopFields(form, step) {
     return name === "sequential"
       ? remove(source, path)
       : set(source, path, name, Object.keys(shape.properties));
-  };
-  const radio = (name) => {
-    const onchange = () => form.editor.apply(change(name));
-    return h(
-      "label",
-      {},
-      h("input", { type: "radio", name: "mode", checked: name === mode, onchange }),
-      capitalized(name),
-    );
   };
   const isForeign = (key) =>
     key !== "stop_when" && !keysOf(mode).includes(key) && valueAt(slot.value, [key]) === undefined;
@@ -102,14 +93,12 @@ function loopFields(form, step) {
       keys.length && [h("small", {}, "Each item has"), keys.map((key) => h("code.chip", {}, key))],
     );
   });
-  return [
-    h(
-      "div.segments",
-      { role: "radiogroup", "aria-label": "Mode" },
-      shape.properties.mode.enum.map(radio),
-    ),
-    members,
-  ];
+  const modes = shape.properties.mode.enum.map((name) => ({
+    name: capitalized(name),
+    checked: name === mode,
+    onchange: () => form.editor.apply(change(name)),
+  }));
+  return [segments("Mode", modes), members];
 }
 
 export function runSettings(form, step, summaries) {

@@ -1,7 +1,9 @@
 // The bar above the editor: how the draft stands, its problems, undo and redo, and the download.
 
+import { fromBase64 } from "../model/files.js";
+import { call } from "../server.js";
 import { ask, choose } from "./dialogs.js";
-import { byId, capitalized, count, fill, h, icon, notify, status } from "./dom.js";
+import { byId, capitalized, count, fill, h, icon, notify, reporting, status } from "./dom.js";
 
 export class Toolbar {
   constructor(editor, draft, panel, yaml) {
@@ -11,7 +13,7 @@ export class Toolbar {
     draft.addEventListener("state", () => this.#showDraft());
     byId("undo").onclick = () => editor.undo();
     byId("redo").onclick = () => editor.redo();
-    byId("download").onclick = () => this.#download();
+    byId("download").onclick = reporting(() => this.#download());
     byId("discard").onclick = () => this.#discard();
     byId("show-yaml").onclick = () => yaml.show(!yaml.isOpen);
     byId("problems").onclick = () => this.#listProblems();
@@ -86,10 +88,16 @@ export class Toolbar {
     else this.yaml.show(true, problem.line || 1);
   }
 
-  #download() {
-    const { text, isJson } = this.editor.source;
-    const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
-    h("a", { href, download: `${this.draft.name}.${isJson ? "json" : "yaml"}` }).click();
+  // A flow with script files comes as an archive.
+  async #download() {
+    const { text, files } = this.editor.content;
+    let [name, body] = [`${this.draft.name}.${this.editor.source.isJson ? "json" : "yaml"}`, text];
+    if (Object.keys(files).length) {
+      const { zip } = await call("archive", { name, text, files });
+      [name, body] = [`${this.draft.name}.zip`, fromBase64(zip)];
+    }
+    const href = URL.createObjectURL(new Blob([body], { type: "application/octet-stream" }));
+    h("a", { href, download: name }).click();
     URL.revokeObjectURL(href);
   }
 

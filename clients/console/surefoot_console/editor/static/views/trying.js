@@ -13,8 +13,8 @@ const MOST_PROBLEMS = 8;
 const typed = new Map();
 
 // Gives the server's findings if the text has no problem. If it has, a dialog lists them.
-export async function checkedSound(editor, draft, title) {
-  const found = await check(editor, draft);
+export async function checkedSound(editor, title) {
+  const found = await check(editor);
   const problems = found.problems.filter(({ code }) => code !== "warning");
   const line = (problem) => problemLine(problem, problem.step);
   if (!problems.length) return found;
@@ -63,9 +63,9 @@ function inputsJson(declared) {
     .map(member)}}`;
 }
 
-export async function tryFlow(editor, draft, runs, step) {
-  const { text, data } = editor.source;
-  if (!(await checkedSound(editor, draft, "The draft cannot run yet"))) return;
+export async function tryFlow(editor, runs, step) {
+  const [{ text, files }, { data }] = [editor.content, editor.source];
+  if (!(await checkedSound(editor, "The draft cannot run yet"))) return;
   await runs.loaded;
   const declared = isObject(data.inputs) ? data.inputs : undefined;
   const earlier = step && runs.recent.find((run) => !run.only);
@@ -93,7 +93,7 @@ export async function tryFlow(editor, draft, runs, step) {
     const request = step
       ? { step: path, with_run: earlier.id }
       : { inputs_json: inputsJson(declared) };
-    const { flow } = await call("PublishFlow", { source: text, files: draft.files, draft: true });
+    const { flow } = await call("PublishFlow", { source: text, files, draft: true });
     const key = JSON.stringify(request);
     if (!ids.has(key)) ids.set(key, newId());
     const { run } = await call("StartRun", {
