@@ -20,7 +20,7 @@ import psutil
 import psycopg
 import steps
 import uvloop
-from serving import SUREFOOT, Served, serve
+from serving import SUREFOOT, Served, postgres_database, serve
 from workloads import free_port, reachable, repeat, started
 
 RUNS, STEPS = 300, 10
@@ -36,14 +36,11 @@ class Bench:
     @asynccontextmanager
     async def nodes(self, count: int, port: int | None = None) -> AsyncIterator[list[Served]]:
         """On a new database, which they reach by `port` if it is given."""
-        name, url = f"benchmark_{uuid.uuid4().hex}", urlsplit(self.url)
-        if port:
-            url = url._replace(netloc=f"{url.netloc.rpartition(':')[0]}:{port}")
-        database = f"--database={url._replace(path=name).geturl()}"
         async with AsyncExitStack() as stack:
-            admin = stack.enter_context(psycopg.connect(self.url, autocommit=True))
-            admin.execute(f"CREATE DATABASE {name}".encode())
-            stack.callback(admin.execute, f"DROP DATABASE {name} WITH (FORCE)".encode())
+            url = urlsplit(stack.enter_context(postgres_database(self.url)))
+            if port:
+                url = url._replace(netloc=f"{url.netloc.rpartition(':')[0]}:{port}")
+            database = f"--database={url.geturl()}"
             nodes = [
                 await stack.enter_async_context(serve(self.folder, database, self.executor))
                 for _ in range(count)
@@ -133,7 +130,7 @@ async def takeover(bench: Bench) -> None:
 
 
 async def main(folder: Path, url: str) -> None:
-    os.environ.update(SUREFOOT_KEY=uuid.uuid4().hex, SUREFOOT_EXECUTOR_TOKEN=uuid.uuid4().hex)
+    os.environ.update(SUREFOOT_EXECUTOR_TOKEN=uuid.uuid4().hex)
     port = free_port()
     bench = Bench(folder, url, f"--executor=127.0.0.1:{port}")
     with started(SUREFOOT, "executor", "script", f"--listen=127.0.0.1:{port}"):

@@ -6,10 +6,12 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import uuid
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
 
@@ -17,6 +19,7 @@ from surefoot import AsyncClient
 
 SUREFOOT = Path(sys.executable).with_name("surefoot")
 TOKEN = "benchmark"
+_CLUSTER_KEY = {"SUREFOOT_KEY": "0123456789abcdef" * 2}
 
 
 @dataclass(frozen=True)
@@ -38,13 +41,16 @@ class Served:
 
 @asynccontextmanager
 async def serve(folder: Path, *options: str) -> AsyncIterator[Served]:
+    environment = os.environ | {"SUREFOOT_TOKEN": TOKEN, "SUREFOOT_SECRET_KEY": "a partner's key"}
+    if any(option.startswith("--database") for option in options):
+        environment |= _CLUSTER_KEY
     began = time.perf_counter()
     with (
         (folder / "log").open("a") as log,
         subprocess.Popen(
             [SUREFOOT, "serve", "--json", "--listen=127.0.0.1:0", "--http=127.0.0.1:0", *options],
             cwd=folder,
-            env=os.environ | {"SUREFOOT_TOKEN": TOKEN, "SUREFOOT_SECRET_KEY": "a partner's key"},
+            env=environment,
             stdout=subprocess.PIPE,
             stderr=log,
         ) as process,
@@ -59,3 +65,19 @@ async def serve(folder: Path, *options: str) -> AsyncIterator[Served]:
         finally:
             process.terminate()
             await asyncio.to_thread(process.wait)
+
+
+@contextmanager
+def postgres_database(server_url: str, kept: str | None = None) -> Iterator[str]:
+    """The URL of a new database, which is dropped afterwards, or of the one named `kept`."""
+    import psycopg  # An extra, which SQLite does without.
+
+    name = kept or f"benchmark_{uuid.uuid4().hex}"
+    with psycopg.connect(server_url, autocommit=True) as admin:
+        with suppress(psycopg.errors.DuplicateDatabase):
+            admin.execute(f"CREATE DATABASE {name}".encode())
+        try:
+            yield urlsplit(server_url)._replace(path=name).geturl()
+        finally:
+            if not kept:
+                admin.execute(f"DROP DATABASE {name} WITH (FORCE)".encode())

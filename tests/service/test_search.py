@@ -3,16 +3,40 @@
 import itertools
 import random
 
-from surefoot_server.store import search
+import pytest
+
+from surefoot_server.api import reading
+from surefoot_server.store import scans, search
 from tests.service.rig import APPROVAL, ECHO, listed
 from tests.services.orchestrator import publish
 
 FAIL = {"id": "no", "fail": {"code": "${{ inputs.code }}", "message": "no"}}
 
 
-async def test_filters_combine_across_rounds_and_pages(client, monkeypatch):
+@pytest.fixture(autouse=True)
+def small_rounds(monkeypatch):
     monkeypatch.setattr(search, "_FIRST_IDS", 2)
     monkeypatch.setattr(search, "_MOST_IDS", 4)
+    monkeypatch.setattr(scans, "_SAMPLE", 1)
+    monkeypatch.setattr(scans, "_MOST_ENTRIES", 8)
+    monkeypatch.setattr(reading, "_SEARCH_SECONDS", 0)
+
+
+async def test_clients_and_batches_look_past_an_empty_page(client):
+    await publish(client, "it", ECHO)
+    both = {"shop": "a", "region": "x"}
+    oldest = await client.run("it", labels=both)
+    for name in [*both] * 10:
+        await client.run("it", labels={name: both[name]})
+    listing = client.calls.runs(labels=both)
+    first = await client.send(listing.request)
+    assert not first.runs and first.next_page_token
+    assert [run.id for run in (await client.page(listing)).items] == [oldest.id]
+    assert [run.id async for run in client.runs(labels=both)] == [oldest.id]
+    assert (await client.start_batch(client.calls.replay(""), listing, dry_run=True)).matched == 1
+
+
+async def test_filters_combine_across_rounds_and_pages(client):
     for name, only in (("echoes", ECHO), ("asks", APPROVAL), ("fails", FAIL)):
         await publish(client, name, only)
     pick = random.Random(1).choice
@@ -44,5 +68,6 @@ async def test_filters_combine_across_rounds_and_pages(client, monkeypatch):
         while token != "":
             page = await client.page(listing, size=12, token=token or "")
             found, token = found + page.items, page.next_token
+            assert len(page.items) == 12 or not token
         assert [run.id for run in found] == wanted, chosen
         assert wanted or chosen[0] != chosen[1]

@@ -13,7 +13,7 @@ from surefoot.calls import Calls
 from surefoot.files import new_private_file
 from surefoot.large import AsyncLargeList
 from surefoot.retrying import Retries, RetryPolicy
-from surefoot.rpc import Async, Call, Page, method_name, page_request
+from surefoot.rpc import Async, Call, Page, PageReader, method_name
 from surefoot.v1.orchestrator_pb2 import BackupRequest
 from surefoot.v1.orchestrator_pb2_grpc import OrchestratorStub
 
@@ -48,8 +48,10 @@ class AsyncClient(Calls, Async):
         self, listing: Call[Iterable[T]], *, size: int | None = None, token: str = ""
     ) -> Page[T]:
         """Reads one page of a listing, such as `client.calls.runs(flow="invoice")`."""
-        response = await self.send(page_request(listing, size, token))
-        return Page(list(listing.read(response)), response.next_page_token)
+        reader = PageReader(listing, size, token)
+        while True:
+            if page := reader.take(await self.send(reader.request)):
+                return page
 
     async def send(self, request: Any) -> Any:
         """Sends a unary request of `surefoot.v1`, with retries, and returns the raw response."""

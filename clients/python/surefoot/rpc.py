@@ -8,12 +8,16 @@ and the `Call` itself on any other.
 import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iterable
+from copy import copy
 from dataclasses import dataclass
 from functools import wraps
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+MOST_PAGE_SIZE = 1000
+_USUAL_PAGE_SIZE = 100
 
 
 @dataclass(slots=True)
@@ -22,6 +26,8 @@ class Call(Generic[T]):
     read: Callable[[Any], T]
     # By `time.monotonic`.
     deadline: float | None = None
+    # The server may answer with a short or empty page, while it is still looking.
+    is_search: bool = False
 
     def time_left(self) -> float | None:
         return None if self.deadline is None else self.deadline - time.monotonic()
@@ -39,11 +45,25 @@ def method_name(request: object) -> str:
     return type(request).__name__.removesuffix("Request")
 
 
-def page_request(call: Call[Any], size: int | None, token: str) -> Any:
-    call.request.page_token = token
-    if size is not None:
-        call.request.page_size = size
-    return call.request
+class PageReader(Generic[T]):
+    """Collects a page, in as many requests as a search takes to fill it."""
+
+    def __init__(self, listing: Call[Iterable[T]], size: int | None, token: str) -> None:
+        self._listing = listing
+        self._items: list[T] = []
+        self.request = copy(listing.request)
+        self.request.page_token = token
+        self.request.page_size = self.request.page_size if size is None else size
+        self._size = min(self.request.page_size or _USUAL_PAGE_SIZE, MOST_PAGE_SIZE)
+
+    def take(self, response: Any) -> Page[T] | None:
+        """Gives the page, or None if `request` is to be sent again."""
+        self._items += self._listing.read(response)
+        token, missing = response.next_page_token, self._size - len(self._items)
+        if not (self._listing.is_search and token and missing > 0):
+            return Page(self._items, token)
+        self.request.page_token, self.request.page_size = token, missing
+        return None
 
 
 class Blocking(ABC):

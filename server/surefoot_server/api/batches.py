@@ -40,8 +40,8 @@ class Batching:
         if earlier := await self._store.earlier_answer([key]):
             return pb.StartBatchResponse(batch=_show(await self._find(earlier)))
         runs: list[Any] = []
-        async for row in search.find(self._store.database, wanted, "id, ended_at", ""):
-            runs.append(row)
+        async for found in search.find(self._store.database, wanted, "id, ended_at", ""):
+            runs += found.rows
             if len(runs) > _MOST_RUNS:
                 message = f"more than {_MOST_RUNS:,} runs match"
                 raise refusal("too_large", message, "Take them in parts, by their time.")

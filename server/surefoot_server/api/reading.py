@@ -1,6 +1,7 @@
 """The calls that read runs. They show what is on disk, and nothing that a crash could take back."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from functools import partial
 from typing import Any, get_args
@@ -19,6 +20,8 @@ from surefoot_server.store.rows import MOST_INDEXED
 
 _MOST_PATHS = 5000
 _MOST_LABELS = 32
+# A search that still passes over runs after this long answers with a short page.
+_SEARCH_SECONDS = 0.04
 _CHANGES_AT_ONCE = 200
 # However fast a run changes, a watcher costs it no more than this many reads.
 _WATCH_PAUSE = 0.02
@@ -49,10 +52,21 @@ class Reading:
 
     async def ListRuns(self, request: pb.ListRunsRequest) -> pb.ListRunsResponse:
         found = self._history.runs(run_filter(request), before=fields.id_token(request))
+        stops_at, stopped_after = time.monotonic() + _SEARCH_SECONDS, ""
+
+        async def in_time() -> AsyncIterator[StoredRun]:
+            nonlocal stopped_after
+            async for item in found:
+                if isinstance(item, StoredRun):
+                    yield item
+                elif time.monotonic() >= stops_at:
+                    stopped_after = item
+                    return
+
         runs, token = await fields.page(
-            request.page_size, found, views.run, lambda it: it.record.id
+            request.page_size, in_time(), views.run, lambda it: it.record.id
         )
-        return pb.ListRunsResponse(runs=runs, next_page_token=token)
+        return pb.ListRunsResponse(runs=runs, next_page_token=token or stopped_after)
 
     async def ListSteps(self, request: pb.ListStepsRequest) -> pb.ListStepsResponse:
         if len(request.paths) > _MOST_PATHS:

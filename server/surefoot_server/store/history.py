@@ -75,11 +75,19 @@ class History:
             return stored
         return None
 
-    async def runs(self, wanted: search.RunFilter, before: str = "") -> AsyncIterator[StoredRun]:
-        """Newest first, from after the run whose id is `before`."""
+    async def runs(
+        self, wanted: search.RunFilter, before: str = ""
+    ) -> AsyncIterator[StoredRun | str]:
+        """Newest first, from after the run whose id is `before`.
+
+        While it passes over runs that do not match, it gives the ids that it has come to.
+        """
         columns = f"{rows.RUN_COLUMNS}, state, sealed IS NOT NULL, {_UNDECIDED}"
-        async for row in search.find(self._database, wanted, columns, before):
-            yield await self._stored_run(row)
+        async for found, passed_to in search.find(self._database, wanted, columns, before):
+            for row in found:
+                yield await self._stored_run(row)
+            if passed_to:
+                yield passed_to
 
     async def origin_of_run(self, run_id: str) -> list[Row]:
         """If there is such a run: its flow, and the flow and the token of its top-level run."""

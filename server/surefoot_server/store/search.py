@@ -1,7 +1,7 @@
 """Finding runs. Each filter has an index in the order of ids, which is the order of time.
 
-A database cannot know which filter is the rarest among the latest runs. So each round reads a few
-ids from every filter's index, and checks only those of the one that reaches furthest back.
+Each round takes some ids from the rarest filter's index, and checks their rows against the rest.
+When few of them pass, later rounds take only the ids that the next rarest has too.
 """
 
 import asyncio
@@ -11,11 +11,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from surefoot_server.store.database import Reader, Row, placeholders
+from surefoot_server.store.scans import Range, Scan, Source
 
 _FIRST_IDS = 128
 _MOST_IDS = 1024
 # With more flows than this, reading the index of each costs more than it saves.
-_MOST_MERGED = 32
+_MOST_FLOWS = 100
 # An id begins with its time in milliseconds, in this many hexadecimal digits.
 _TIME_DIGITS = 11
 
@@ -40,79 +41,78 @@ class RunFilter:
     token: str = ""
 
 
-class _Range(NamedTuple):
-    """The part of an index that has the ids which meet a condition."""
+class Round(NamedTuple):
+    """What one round of a search found, newest first."""
 
-    condition: str
-    values: Sequence[object] = ()
-    table: str = "runs"
-    column: str = "id"
-
-    @property
-    def test(self) -> str:
-        """The same as a condition on a row of `runs`."""
-        if self.table == "runs":
-            return self.condition
-        match = f"{self.table}.{self.column} = runs.id"
-        return f"EXISTS (SELECT 1 FROM {self.table} WHERE {self.condition} AND {match})"
+    rows: list[Row]
+    # If it passed over runs that do not match, and more remain: the id that it goes on after.
+    passed_to: str
 
 
-async def find(reader: Reader, wanted: RunFilter, columns: str, before: str) -> AsyncIterator[Row]:
+async def find(
+    reader: Reader, wanted: RunFilter, columns: str, before: str
+) -> AsyncIterator[Round]:
     """These columns of the runs that match, newest first, from after the id `before`."""
     lowest = "" if wanted.since is None else _first_id_at(wanted.since)
     before = min(before or "~", "~" if wanted.until is None else _first_id_at(wanted.until))
-    ranges, flows = _ranges(wanted), await _flows(reader, wanted)
-    sources = [[each] for each in ranges]
-    tests = [(each.test, each.values) for each in ranges]
-    if wanted.to_attend:
-        either = [_with_need("reconcile"), _with_need("approval"), _Range("hold IS NOT NULL")]
-        either.append(_Range("needs_person = 1 AND ended_at IS NOT NULL"))
-        sources.append(either)
-        tests.append((" OR ".join(each.test for each in either), ["reconcile", "approval"]))
-    if flows is not None:
-        tests.append((f"flow IN ({placeholders(flows)})", flows))
-        if len(flows) <= _MOST_MERGED:
-            sources.append([_Range("flow = ?", [flow]) for flow in flows])
-    if wanted.flow and wanted.within:
-        top = "SELECT top.flow FROM runs AS top WHERE top.id = runs.root"
-        tests.append((f"({top}) IN ({placeholders(wanted.within)})", wanted.within))
-    where = " AND ".join(f"({test})" for test, _ in tests) or "1 = 1"
-    values, count = [value for _, some in tests for value in some], _FIRST_IDS
-    while True:
-        found = [await _ids(reader, source, lowest, before, count) for source in sources]
-        ids = min(found, key=lambda ids: (len(ids) == count, ids[-1:]))
+    sources, where, values = await _plan(reader, wanted)
+    scan, count, width = Scan(reader, sources, lowest), _FIRST_IDS, 1
+    while before:
+        ids, before = await scan.common_ids(before, count, width)
         # As the argument of CASE, no condition can tempt the database to use another index.
         query = f"""
             SELECT {columns} FROM runs WHERE id IN ({placeholders(ids)})
             AND CASE WHEN {where} THEN 1 ELSE 0 END = 1 ORDER BY id DESC"""
-        for row in await reader.fetch(query, *ids, *values):
-            yield row
-        if len(ids) < count:
-            return
-        before, count = ids[-1], min(count * 2, _MOST_IDS)
+        rows = await reader.fetch(query, *ids, *values) if ids else []
+        yield Round(rows, before if len(rows) < count else "")
+        if len(ids) == count:
+            width += len(rows) < count / 4
+            count = min(count * 2, _MOST_IDS)
         await asyncio.sleep(0)  # Reading SQLite never gives way by itself.
 
 
-def _ranges(wanted: RunFilter) -> list[_Range]:
+async def _plan(reader: Reader, wanted: RunFilter) -> tuple[list[Source], str, list[object]]:
+    """The sources that every match is in, and the whole condition on a row, with its values."""
+    ranges, flows = _ranges(wanted), await _flows(reader, wanted)
+    sources = [[each] for each in ranges]
+    tests = [(each.test, each.values) for each in ranges]
+    if wanted.to_attend:
+        either = [_with_need("reconcile"), _with_need("approval"), Range("hold IS NOT NULL")]
+        either.append(Range("needs_person = 1 AND ended_at IS NOT NULL"))
+        sources.append(either)
+        tests.append((" OR ".join(each.test for each in either), ["reconcile", "approval"]))
+    if flows is not None:
+        tests.append((f"flow IN ({placeholders(flows)})", flows))
+        if len(flows) <= _MOST_FLOWS:
+            sources.append([_of_flow(flow, wanted.status) for flow in flows])
+    if wanted.flow and wanted.within:
+        top = "SELECT top.flow FROM runs AS top WHERE top.id = runs.root"
+        tests.append((f"({top}) IN ({placeholders(wanted.within)})", wanted.within))
+    where = " AND ".join(f"({test})" for test, _ in tests)
+    return sources, where, [value for _, some in tests for value in some]
+
+
+def _ranges(wanted: RunFilter) -> list[Range]:
     ranges = list(map(_with_need, wanted.needs))
-    ranges += [
-        _Range("name = ? AND value = ?", it, "labels", "run") for it in wanted.labels.items()
-    ]
-    scope, values = ("flow = ?", [wanted.flow]) if wanted.flow else ("parent = ''", [])
-    if wanted.status:
-        scope, values = f"{scope} AND status = ?", [*values, wanted.status]
-    ranges.append(_Range(scope, values))
+    ranges += [Range("name = ? AND value = ?", it, "labels", "run") for it in wanted.labels.items()]
+    ranges.append(_of_flow(wanted.flow, wanted.status))
     if wanted.error:
-        ranges.append(_Range("error = ?", [wanted.error]))
+        ranges.append(Range("error = ?", [wanted.error]))
     if wanted.needs_person:
-        ranges.append(_Range("needs_person = 1"))
+        ranges.append(Range("needs_person = 1"))
     if wanted.token:
-        ranges.append(_Range("token = ?", [wanted.token]))
+        ranges.append(Range("token = ?", [wanted.token]))
     return ranges
 
 
-def _with_need(need: str) -> _Range:
-    return _Range("needs = ?", [need], "steps", "root")
+def _of_flow(flow: str, status: str) -> Range:
+    """With no flow, the top-level runs of all."""
+    scope, values = ("flow = ?", [flow]) if flow else ("parent = ''", [])
+    return Range(f"{scope} AND status = ?", [*values, status]) if status else Range(scope, values)
+
+
+def _with_need(need: str) -> Range:
+    return Range("needs = ?", [need], "steps", "root")
 
 
 async def _flows(reader: Reader, wanted: RunFilter) -> list[str] | None:
@@ -125,18 +125,6 @@ async def _flows(reader: Reader, wanted: RunFilter) -> list[str] | None:
     )
     names = [name for (name,) in await reader.fetch(query, wanted.flow_contains)]
     return [name for name in names if within is None or name in within]
-
-
-async def _ids(
-    reader: Reader, union: list[_Range], lowest: str, before: str, count: int
-) -> list[str]:
-    ids: list[str] = []
-    for condition, values, table, column in union:
-        query = f"""
-            SELECT DISTINCT {column} FROM {table} WHERE {condition}
-            AND {column} >= ? AND {column} < ? ORDER BY {column} DESC LIMIT ?"""
-        ids += (id for (id,) in await reader.fetch(query, *values, lowest, before, count))
-    return sorted(set(ids), reverse=True)[:count]
 
 
 def _first_id_at(time: float) -> str:

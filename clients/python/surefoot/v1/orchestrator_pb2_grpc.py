@@ -418,7 +418,8 @@ class OrchestratorServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def ListRuns(self, request, context):
-        """Lists runs, newest first.
+        """Lists runs, newest first. A search that has to pass over very many runs answers with a short or
+        empty page. Only an empty `next_page_token` means that there are no more.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -106,7 +106,9 @@ class OrchestratorStub:
     GetRun: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.GetRunRequest, _orchestrator_pb2.GetRunResponse]
     """Reads a run and the first page of its steps."""
     ListRuns: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ListRunsRequest, _orchestrator_pb2.ListRunsResponse]
-    """Lists runs, newest first."""
+    """Lists runs, newest first. A search that has to pass over very many runs answers with a short or
+    empty page. Only an empty `next_page_token` means that there are no more.
+    """
     ListSteps: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ListStepsRequest, _orchestrator_pb2.ListStepsResponse]
     """Lists a run's steps, its subflows' included, in the order in which they were reached."""
     ListIterations: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ListIterationsRequest, _orchestrator_pb2.ListIterationsResponse]
@@ -281,7 +283,9 @@ class OrchestratorAsyncStub(OrchestratorStub):
     GetRun: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.GetRunRequest, _orchestrator_pb2.GetRunResponse]  # type: ignore[assignment]
     """Reads a run and the first page of its steps."""
     ListRuns: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListRunsRequest, _orchestrator_pb2.ListRunsResponse]  # type: ignore[assignment]
-    """Lists runs, newest first."""
+    """Lists runs, newest first. A search that has to pass over very many runs answers with a short or
+    empty page. Only an empty `next_page_token` means that there are no more.
+    """
     ListSteps: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListStepsRequest, _orchestrator_pb2.ListStepsResponse]  # type: ignore[assignment]
     """Lists a run's steps, its subflows' included, in the order in which they were reached."""
     ListIterations: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListIterationsRequest, _orchestrator_pb2.ListIterationsResponse]  # type: ignore[assignment]
@@ -555,7 +559,9 @@ class OrchestratorServicer(metaclass=_abc_1.ABCMeta):
         request: _orchestrator_pb2.ListRunsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_orchestrator_pb2.ListRunsResponse, _abc.Awaitable[_orchestrator_pb2.ListRunsResponse]]:
-        """Lists runs, newest first."""
+        """Lists runs, newest first. A search that has to pass over very many runs answers with a short or
+        empty page. Only an empty `next_page_token` means that there are no more.
+        """
 
     @_abc_1.abstractmethod
     def ListSteps(
