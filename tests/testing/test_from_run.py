@@ -1,5 +1,6 @@
 """Tests that are made from runs, the schema of test files, and timelines across a resume."""
 
+import re
 from contextlib import closing
 from pathlib import Path
 
@@ -59,6 +60,40 @@ def test_a_run_is_reproduced_with_its_people_and_without_its_secrets(made, tmp_p
     assert "hush" not in made and '"Ada"' in made
     assert played(tmp_path, made).failures == []
     assert played(tmp_path, made.replace('"output": 7', '"output": 8')).failures != []
+
+
+@pytest.fixture
+async def repaired(tmp_path):
+    """A run that is resumed on a new subflow and flow, with an output, and from a step."""
+    async with worker() as executor, service(tmp_path / "data", executor) as server:
+        client, call = server.client, {"id": "call", "flow": "inner"}
+        output = "${{ ['call', 'lookup', 'added'].map(id => nodes[id].output) }}"
+        await publish(client, "inner", {"id": "typo", "fail": {"code": "typo", "message": "no"}})
+        await publish(client, "it", step("token", output=1), step("old"), call, inputs={})
+        run = await client.run("it")
+        await publish(client, "inner", {"id": "mended", "transform": 2})
+        steps = step("token", output=1), call, step("lookup", fail="none"), step("added", output=4)
+        await publish(client, "it", *steps, output=output, inputs={"new": {"default": 1}})
+        await client.resume(run.id, version="latest", forget="old")
+        assert (await client.wait(run.id)).error.path == "lookup"
+        await client.resume(run.id, outputs={"lookup": "${{ 3 }}"}, from_paths="token")
+        assert (await client.wait(run.id)).output == [2, "${{ 3 }}", 4]
+        entries = [it.details async for it in client.audit(run_id=run.id)]
+        return await case_of_run(client, run.id), entries[1]
+
+
+def test_repairs_are_on_record_and_are_reproduced(repaired, tmp_path):
+    text, entry = repaired
+    assert entry == {
+        "version": 2,
+        "subflow_versions": {"inner": 2},
+        "forget": ["old"],
+        "previous": {"version": 1, "subflow_versions": {"inner": 1}},
+    }
+    assert played(tmp_path, f"{text}\n      calls: {{token: 2, added: 1}}").failures == []
+    assert re.findall(r"Left out: what (\S+)", text) == ["token"]
+    unsafe = played(tmp_path, text.replace('"forget": ["old"], ', ""))
+    assert "was refused" in " ".join(unsafe.failures)
 
 
 def test_a_timeline_keeps_what_came_before_a_resume(tmp_path):

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from surefoot import values
@@ -16,7 +16,6 @@ from surefoot_server.flows import load_flow
 from surefoot_server.flows.kinds import ACTIONS
 
 _MASK = "***"
-_REPAIRS = ("version", "from_paths", "outputs")
 # YAML would read these as line breaks, or not at all.
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 
@@ -25,17 +24,20 @@ async def case_of_run(client: AsyncClient, run_id: str) -> str:
     """The text of a test file. Its values are JSON, which YAML reads as it is."""
     answer = await client.send(GetRunRequest(run_id=run_id, omit_steps=True, with_vars=True))
     run: Run = client.record(answer.run)
-    flow = (await client.get_flow(run.flow, run.version, draft=run.draft)).definition
-    subflows = [
-        (await client.get_flow(name, **{which: number})).definition  # type: ignore[arg-type]
-        for which, numbers in (("version", run.subflow_versions), ("draft", run.subflow_drafts))
-        for name, number in numbers.items()
-        if name != run.flow
-    ]
     steps = [step async for step in client.steps(run.id)]
     changes = [] if run.parent_run_id else [it async for it in client.audit(run_id=run.id)]
-    written, given = _text([flow, subflows]), values.load(answer.vars_json, set(), None)  # type: ignore[arg-type]
-    secrets = {name for it in (flow, *subflows) for name in load_flow(it).secret_names or ()}
+    changes.reverse()
+    numbers = [it.details["previous"] for it in changes if "previous" in it.details]
+    versions = [await _definitions(client, run.flow, it) for it in (*numbers, vars(run))]
+    flow, *subflows = versions[0]
+    written, given = _text(versions), values.load(answer.vars_json, set(), None)  # type: ignore[arg-type]
+    secrets = {
+        name for each in versions for it in each for name in load_flow(it).secret_names or ()
+    }
+    known, inputs = load_flow(flow).inputs, run.inputs
+    if known is not None and numbers:  # A later version has added the defaults of its own.
+        inputs = {name: value for name, value in inputs.items() if name in known}
+    events = [*await _resumes(changes, steps, versions[1:]), *_of_changes(changes, steps)]
     mocks = defaultdict(list)
     for step in steps:
         for attempt in step.attempts if step.kind in ACTIONS else ():
@@ -46,19 +48,57 @@ async def case_of_run(client: AsyncClient, run_id: str) -> str:
     elif run.ended:
         expect["output"] = await _whole(run.output)
     case = {
-        "inputs": run.inputs,
+        "inputs": inputs,
         "vars": {name: value for name, value in given.items() if name in written},
         "secrets": dict.fromkeys(sorted(secrets), _MASK),
         "mocks": mocks,
-        "events": _in_order(run, [*_of_steps(steps), *_of_changes(changes, steps)]),
+        "events": _in_order(run, [*_of_steps(steps), *events]),
         "expect": expect,
     }
     lines = [f"# Made from run {run.id}. To test a fix, put the file's path in place of `flow`."]
-    if any(name in it.details for it in changes for name in _REPAIRS):
-        lines.append("# The run was repaired on the way, which a test does not do.")
+    lines += (f"# {note}" for note in _left_out(changes, steps))
     lines += [f"flow: {_text(flow)}", *_section("subflows", subflows, "")]
     lines += ["cases:", f"  - name: {_text(f'as run {run.id}')}"]
     return "\n".join(lines + [it for each in case.items() for it in _section(*each, "    ")])
+
+
+async def _definitions(client: AsyncClient, name: str, numbers: Mapping[str, Json]) -> list[Json]:
+    """The flow and then its subflows. `numbers` has the fields of a run that name versions."""
+    found = [await client.get_flow(name, numbers.get("version"), draft=numbers.get("draft", 0))]
+    for subflow, version in numbers.get("subflow_versions", {}).items():
+        found += [await client.get_flow(subflow, version)] if subflow != name else []
+    for subflow, draft in numbers.get("subflow_drafts", {}).items():
+        found += [await client.get_flow(subflow, draft=draft)] if subflow != name else []
+    return [flow.definition for flow in found]
+
+
+async def _resumes(
+    changes: list[AuditEntry], steps: list[Step], later_versions: list[list[Json]]
+) -> list[tuple[datetime, Json]]:
+    outputs, versions, events = {it.path: it.output for it in steps}, iter(later_versions), []
+    for entry in (it for it in changes if it.action == "resume"):
+        asked = entry.details
+        flow, *subflows = next(versions) if "previous" in asked else [None]
+        options = {
+            "from": asked.get("from_paths"),
+            "outputs": {path: await _whole(outputs.get(path)) for path in asked.get("outputs", ())},
+            "forget": asked.get("forget"),
+            "flow": flow,
+            "subflows": subflows,
+        }
+        given = {name: value for name, value in options.items() if value}
+        events.append((entry.time, {"resume": True, **given}))
+    return events
+
+
+def _left_out(changes: list[AuditEntry], steps: list[Step]) -> Iterator[str]:
+    """A step's record has only its last output."""
+    given = Counter(path for it in changes for path in it.details.get("outputs", ()))
+    for step in steps:
+        successes = [it for it in step.attempts if step.kind in ACTIONS and it.error is None]
+        if given[step.path] + len(successes) > 1:
+            yield f"Left out: what {step.path} gave before a repair, which the run did not keep."
+            yield "  Its last output stands in. Put the earlier one back if the failure needs it."
 
 
 async def _answer(step: Step, attempt: Attempt) -> Json:
@@ -100,9 +140,7 @@ def _of_steps(steps: list[Step]) -> Iterator[tuple[datetime, Json]]:
 def _of_changes(changes: list[AuditEntry], steps: list[Step]) -> Iterator[tuple[datetime, Json]]:
     resumed_at = max((it.time for it in changes if it.action == "resume"), default=None)
     for entry in (it for it in changes if "subflow_run" not in it.details):
-        if entry.action == "resume":
-            yield entry.time, {"resume": True}
-        elif entry.action == "cancel":
+        if entry.action == "cancel":
             yield entry.time, {"cancel": True, "no_undo": entry.details.get("no_undo", False)}
         elif entry.action == "reject" and resumed_at and entry.time < resumed_at:
             # Its step shows only the last time that it was asked.

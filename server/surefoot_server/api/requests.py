@@ -69,11 +69,13 @@ def audit_entry(request: Any) -> AuditEntry | None:
 
 
 def _asked(request: Message) -> dict[str, Json]:
-    return {
+    asked = {
         field.name: _plain(sorted(value) if field.name == "outputs" else value)
         for field, value in request.ListFields()
         if field.name not in _NOT_AUDITED
     }
+    # Which version that was is known only to each run, whose own entry has the number.
+    return asked | {"version": "latest"} if asked.get("version") == 0 else asked
 
 
 def _plain(value: Any) -> Json:

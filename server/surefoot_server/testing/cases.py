@@ -24,6 +24,7 @@ from surefoot_server.testing.mocks import Answer, RunScript
 
 _CODE = "invalid_test"
 _ACTS = ("approve", "reject", "reconcile", "send", "cancel", "resume")
+_OF_RESUME = ("flow", "from", "outputs", "forget")
 
 
 _CONDITIONS_SEE = ("status", "output", "error", "calls", "effects")
@@ -37,6 +38,19 @@ class Explore:
 
 
 @dataclass(frozen=True, slots=True)
+class Act:
+    """One of a case's `events`."""
+
+    written: dict[str, Json]
+    # Of a resume on another version: gives that flow, and then its subflows.
+    read_flows: Callable[[], list[Flow]] | None = None
+
+    @property
+    def at(self) -> float:
+        return parse_duration(self.written["at"])
+
+
+@dataclass(frozen=True, slots=True)
 class Case:
     name: str
     file: str
@@ -47,14 +61,18 @@ class Case:
     vars: dict[str, Json]
     secrets: Mapping[str, str]
     mocks: Mapping[str, Sequence[Answer]]
-    # These two are as the file has them.
-    events: list[dict[str, Json]]
+    events: list[Act]
+    # As the file has it.
     expect: dict[str, Json]
     explore: Explore | None
     # The whole case, as the file has it.
     written: dict[str, Json]
     # For mocks that are `real`. The server cannot run a script by itself.
     run_script: RunScript | None = None
+
+    def later_flows(self) -> list[list[Flow]]:
+        """Each version that an event resumes the run on, with its subflows."""
+        return [event.read_flows() for event in self.events if event.read_flows]
 
 
 def read_cases(path: Path) -> list[Case]:
@@ -84,11 +102,10 @@ def _case(
     node: Node, number: int, shared: Fields, path: Path, read_file: Callable[[Path], list[Flow]]
 ) -> Case:
     own = node.fields(schema.Case)
-    fields, given = shared | own, plain(own, "name", "inputs", "vars", "events")
+    fields, given = shared | own, plain(own, "name", "inputs", "vars")
     if "flow" not in fields and isinstance(node.data, dict):
         node.refuse("the case has no flow", "Give `flow` in the case, or at the top of the file.")
-    sources = [fields["flow"]] if "flow" in fields else []
-    sources += fields["subflows"].items("a list", "") if "subflows" in fields else []
+    sources, events = _sources(fields), []
     secrets: dict[str, str] = {}
     mocks = {}
     for level in (shared, own):
@@ -96,7 +113,9 @@ def _case(
         for key, mock in level["mocks"].members("", "").items() if "mocks" in level else ():
             mocks[key] = _answers(mock)
     for event in own["events"].items("", "") if "events" in own else ():
-        _check_event(event)
+        parts = _event_fields(event)
+        later = _sources({**fields, **parts}) if "flow" in parts else None
+        events.append(Act(event.data, partial(_flows, later, path, read_file) if later else None))
     expect = own.get("expect")
     return Case(
         name=given.get("name", f"case {number}"),
@@ -107,11 +126,16 @@ def _case(
         vars=given.get("vars", {}),
         secrets=secrets,
         mocks=mocks,
-        events=given.get("events", []),
+        events=events,
         expect=expect.data if expect and expect.data and expect.fields(schema.Expect) else {},
         explore=_explore(own["explore"]) if "explore" in own else None,
         written=node.data,
     )
+
+
+def _sources(fields: Mapping[str, Node]) -> list[Node]:
+    sources = [fields["flow"]] if "flow" in fields else []
+    return sources + (fields["subflows"].items("a list", "") if "subflows" in fields else [])
 
 
 def _explore(node: Node) -> Explore:
@@ -195,8 +219,16 @@ def _plain_answer(node: Node) -> Answer:
     return Answer(Outcome("success"), output, takes)
 
 
-def _check_event(node: Node) -> None:
-    node.fields(schema.Event)
+def _event_fields(node: Node) -> Fields:
+    fields = node.fields(schema.Event)
     node.one_of(*_ACTS)
     if node.has("reconcile") and not node.has("as"):
         node.refuse("`reconcile` needs `as`", "Add `as: succeeded`, `as: failed` or `as: retry`.")
+    for key in _OF_RESUME:
+        if node.has(key) and not node.has("resume"):
+            node.refuse(f"`{key}` goes only with `resume`", "Add `resume: true`.")
+    if node.has("subflows") and not node.has("flow"):
+        node.refuse(
+            "`subflows` needs `flow`", "Add the flow to go on with, even if it is the same."
+        )
+    return fields

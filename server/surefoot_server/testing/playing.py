@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 from surefoot_server import data
-from surefoot_server.data import Json
 from surefoot_server.engine import RunRequest
 from surefoot_server.engine.state import (
     ApprovalAnswer,
@@ -14,12 +13,12 @@ from surefoot_server.engine.state import (
     Resume,
 )
 from surefoot_server.expressions import Sandbox
-from surefoot_server.flows.durations import format_duration, parse_duration
+from surefoot_server.flows.durations import format_duration
 from surefoot_server.flows.model import Flow
-from surefoot_server.problems import Refused
+from surefoot_server.problems import Refused, refusal
 from surefoot_server.store import SqliteDatabase
 from surefoot_server.testing import expectations, step_names
-from surefoot_server.testing.cases import Case
+from surefoot_server.testing.cases import Act, Case
 from surefoot_server.testing.harness import Harness
 from surefoot_server.testing.mocks import Mocks
 from surefoot_server.testing.timeline import Event, events_so_far, timeline
@@ -59,9 +58,9 @@ async def _play(case: Case, flows: list[Flow], clock: VirtualClock, mocks: Mocks
         if mistakes := step_names.check(case, flows):
             return Result(mistakes)
         earlier: list[Event] = []
-        for event in sorted(case.events, key=lambda event: parse_duration(event["at"])):
-            await clock.rest(until=START + parse_duration(event["at"]))
-            if "resume" in event:
+        for event in sorted(case.events, key=lambda event: event.at):
+            await clock.rest(until=START + event.at)
+            if "resume" in event.written:
                 run = await harness.run(run_id)
                 earlier = events_so_far(run, await harness.steps(run), earlier)
                 earlier.append((clock.now(), "the run: resumed"))
@@ -81,7 +80,8 @@ async def _play(case: Case, flows: list[Flow], clock: VirtualClock, mocks: Mocks
         await database.close()
 
 
-async def act(harness: Harness, run_id: str, event: dict[str, Json]) -> None:
+async def act(harness: Harness, run_id: str, wanted: Act) -> None:
+    event = wanted.written
     if "send" in event:
         await harness.engine.send_event(event["send"], event.get("key", ""), event.get("data"))
         return
@@ -94,8 +94,24 @@ async def act(harness: Harness, run_id: str, event: dict[str, Json]) -> None:
         tries = sorted((it for it in steps if it.path == path), key=lambda it: it.position)
         attempt = len(tries[-1].attempts) if tries else 0
         command = Reconcile(run_id, path, attempt, event["as"], data.dump(event.get("output")))
+    elif "cancel" in event:
+        command = Cancel(run_id, event.get("no_undo", False))
     else:
-        command = (
-            Cancel(run_id, event.get("no_undo", False)) if "cancel" in event else Resume(run_id)
-        )
+        command = await _resume(harness, run_id, wanted)
     await harness.engine.send(command)
+
+
+async def _resume(harness: Harness, run_id: str, wanted: Act) -> Resume:
+    if wanted.read_flows:
+        flows, name = wanted.read_flows(), (await harness.run(run_id)).flow
+        if flows[0].name != name:
+            raise refusal("not_resumable", f"its flow is `{flows[0].name}`, and not `{name}`")
+        await harness.publish(flows[::-1])
+    event = wanted.written
+    return Resume(
+        run_id,
+        version=0 if wanted.read_flows else None,
+        rerun=event.get("from", []),
+        outputs={path: data.dump(it) for path, it in event.get("outputs", {}).items()},
+        forget=event.get("forget", []),
+    )

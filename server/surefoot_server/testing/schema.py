@@ -27,6 +27,7 @@ def _check_span(value: Json) -> Json:
 
 Span: TypeAlias = Annotated[Any, PlainValidator(_check_span)]
 List: TypeAlias = Annotated[list[Any], Expects("a list")]
+Paths: TypeAlias = Annotated[list[str], Expects("a list of paths")]
 Secrets: TypeAlias = Annotated[dict[str, str], Expects("an object whose values are text")]
 
 
@@ -97,6 +98,11 @@ class Event(Schema):
     cancel: Literal[True] = optional("Cancels the run.")
     no_undo: Flag = optional("With `cancel`: skips the undos that have not begun.")
     resume: Literal[True] = optional("Resumes the failed run.")
+    flow: Any = optional("With `resume`: the version to go on with, as a path or an inline flow.")
+    subflows: List = optional("With `flow`: its subflows, if they differ from the case's.")
+    rerun: Paths = optional("With `resume`: finished steps to run again.", "from")
+    outputs: Object = optional("With `resume`: outputs to take as those of steps, by path.")
+    forget: Paths = optional("With `resume`: successes that may be lost or repeated.")
 
 
 class Expect(Schema):
@@ -112,9 +118,7 @@ class Expect(Schema):
     steps: Annotated[dict[str, str], Expects("an object with a status for each path")] = optional(
         "The last status at each path, or not_run."
     )
-    order: Annotated[list[str], Expects("a list of paths")] = optional(
-        "The attempts of all actions, in the order that they began."
-    )
+    order: Paths = optional("The attempts of all actions, in the order that they began.")
     sent: Annotated[dict[str, dict[str, Any]], Expects("an object with fields for each path")] = (
         optional("Some fields of the last attempt's config, and its `with`.")
     )

@@ -12,9 +12,15 @@ _WITHOUT_ATTEMPTS = ("if", "parallel", "loop", "approval", "wait_for", "fail")
 
 
 def check(case: Case, flows: Sequence[Flow]) -> list[str]:
+    """A name may be of any version that the run is on at some time."""
+    first, *later = (_mistakes(case, version) for version in (flows, *case.later_flows()))
+    return [text for name, text in first.items() if all(name in others for others in later)]
+
+
+def _mistakes(case: Case, flows: Sequence[Flow]) -> dict[tuple[str, str], str]:
     by_name = {flow.name: flow for flow in flows}
     everywhere = [step for flow in flows for step in flow.all_steps()]
-    mistakes = []
+    mistakes = {}
     reads = sorted(
         (path for it in (case.explore.always if case.explore else ()) for path in it.reads), key=str
     )
@@ -35,7 +41,7 @@ def check(case: Case, flows: Sequence[Flow]) -> list[str]:
             try:
                 _check_kind(section, by_id or [_step_at(name, flows[0], by_name)])
             except ValueError as error:
-                mistakes.append(f"{section} names `{name}`, but {error}")
+                mistakes[section, name] = f"{section} names `{name}`, but {error}"
     return mistakes
 
 

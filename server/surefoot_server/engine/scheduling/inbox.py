@@ -12,7 +12,7 @@ from surefoot_server.engine.ports import (
     Unwritable,
     wait_until,
 )
-from surefoot_server.engine.scheduling.audit import record_command
+from surefoot_server.engine.scheduling.audit import record_command, versions_of
 from surefoot_server.engine.scheduling.commands import Commands
 from surefoot_server.engine.scheduling.scheduler import Scheduler
 from surefoot_server.engine.state import Envelope, PermitChanged
@@ -68,10 +68,11 @@ class Inbox:
             if isinstance(envelope.message, PermitChanged):
                 self._scheduler.wake(state, envelope.message.holder)
                 return ""
+            before = versions_of(state.root)
             answer = await self._commands.carry_out(state, envelope.message)
             if envelope.audit:
                 now = self._scheduler.ports.clock.now()
-                record_command(state, envelope.message, envelope.audit, answer, now)
+                record_command(state, envelope.message, envelope.audit, answer, now, before)
             return answer
         except (OSError, MemoryError, Unwritable, NotOwned):
             await state.commit()  # The messages before this one have been acted on.

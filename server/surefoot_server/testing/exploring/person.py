@@ -4,11 +4,11 @@ import asyncio
 from contextlib import suppress
 
 from surefoot_server import data
-from surefoot_server.data import Json
 from surefoot_server.engine.kinds.reconciliation import is_suspended
 from surefoot_server.engine.ports import sleep
 from surefoot_server.engine.state import Reconcile, Resume, RunRecord, StepRecord, Verdict
 from surefoot_server.problems import Refused
+from surefoot_server.testing.cases import Act
 from surefoot_server.testing.harness import Harness
 from surefoot_server.testing.mocks import Mocks
 from surefoot_server.testing.playing import act
@@ -25,14 +25,14 @@ class Person:
         self._mocks = mocks
         self._run_id = run_id
         # The case's answers to approvals which a fault has kept from being asked yet.
-        self._early: list[dict[str, Json]] = []
+        self._early: list[Act] = []
 
-    async def follow_script(self, event: dict[str, Json]) -> None:
+    async def follow_script(self, event: Act) -> None:
         """After a fault the case's events may no longer fit the run, which is no mistake."""
         try:
             await act(self._harness, self._run_id, event)
         except Refused:
-            if "approve" in event or "reject" in event:
+            if "approve" in event.written or "reject" in event.written:
                 self._early.append(event)
 
     async def watch(self) -> None:
@@ -52,9 +52,10 @@ class Person:
     async def _look(self, run: RunRecord) -> None:
         history, engine = self._harness.store.history, self._harness.engine
         asked = {it.record.path async for it in history.steps(run, needs=["approval"], brief=True)}
-        for event in [it for it in self._early if (it.get("approve") or it["reject"]) in asked]:
-            self._early.remove(event)
-            await self.follow_script(event)
+        for event in list(self._early):
+            if (event.written.get("approve") or event.written["reject"]) in asked:
+                self._early.remove(event)
+                await self.follow_script(event)
 
         undecided = [it.record async for it in history.steps(run, needs=["reconcile"], brief=True)]
         # A step that is still asking the other system needs nobody yet.

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from surefoot_server.data import Json
 from surefoot_server.engine import RunRequest
 from surefoot_server.expressions import ExpressionError, Sandbox
-from surefoot_server.flows.durations import parse_duration
 from surefoot_server.flows.model import Action, Approval, Flow, WaitFor
 from surefoot_server.store import SqliteDatabase, Version
 from surefoot_server.store.sqlite import connect
-from surefoot_server.testing.cases import Case, read_answer
+from surefoot_server.testing.cases import Act, Case, read_answer
 from surefoot_server.testing.exploring.faults import Fault, Site
 from surefoot_server.testing.exploring.person import Person
 from surefoot_server.testing.exploring.waits import wait_sites
@@ -50,15 +49,10 @@ class Player:
         self.case = case
         self.flows = flows
         self._sandbox = sandbox
-        self._actions = {
-            step.id: step.body
-            for flow in flows
-            for step in flow.all_steps()
-            if isinstance(step.body, Action)
-        }
-        self._has_waits = any(
-            isinstance(step.body, Approval | WaitFor) for flow in flows for step in flow.all_steps()
-        )
+        versions = [*flows, *(flow for later in case.later_flows() for flow in later)]
+        steps = [step for flow in versions for step in flow.all_steps()]
+        self._actions = {step.id: step.body for step in steps if isinstance(step.body, Action)}
+        self._has_waits = any(isinstance(step.body, Approval | WaitFor) for step in steps)
         # A database with the flows published, which each play copies.
         self._published = b""
 
@@ -76,13 +70,13 @@ class Player:
             answers[number - 1] = fault.answer(answers[number - 1])
         return mocks
 
-    def events_with(self, faults: Sequence[Fault]) -> list[dict[str, Json]]:
+    def events_with(self, faults: Sequence[Fault]) -> list[Act]:
         cancels = [
-            {"at": it.cancels_at, "cancel": True} for it in faults if it.cancels_at is not None
+            Act({"at": it.cancels_at, "cancel": True}) for it in faults if it.cancels_at is not None
         ]
         withheld = {index for it in faults for index in it.site.answers or ()}
         events = [it for index, it in enumerate(self.case.events) if index not in withheld]
-        return sorted([*events, *cancels], key=lambda event: parse_duration(event["at"]))
+        return sorted([*events, *cancels], key=lambda event: event.at)
 
     def play(self, faults: tuple[Fault, ...], with_timeline: bool = False) -> Play:
         clock = VirtualClock()
@@ -127,7 +121,7 @@ class Player:
         person = Person(harness, mocks, run_id)
         watching = asyncio.create_task(person.watch())
         for event in self.events_with(faults):
-            await clock.rest(until=START + parse_duration(event["at"]))
+            await clock.rest(until=START + event.at)
             await person.follow_script(event)
         await clock.rest()
         watching.cancel()
@@ -143,7 +137,9 @@ class Player:
         }
         harmless = {site.path for site in sites if site.is_harmless}
         if self._has_waits:
-            sites += wait_sites(await harness.steps(run, brief=False), case.events)
+            sites += wait_sites(
+                await harness.steps(run, brief=False), [it.written for it in case.events]
+            )
             sites.sort(key=lambda site: site.began)
         return Play(
             faults,

@@ -8,7 +8,6 @@ without it, which is played anyway. That holds only where the lost time can chan
 import math
 
 from surefoot_server import data
-from surefoot_server.flows.durations import parse_duration
 from surefoot_server.flows.model import Flow, Loop, Parallel, Scope, Subflow, WaitFor, descend
 from surefoot_server.testing.cases import Case
 from surefoot_server.testing.exploring.faults import Site
@@ -66,7 +65,7 @@ def _events_fit_any_delay(case: Case, flows: list[Flow]) -> bool:
         return False
     limit = waits[0].body.timeout or math.inf
     return isinstance(limit, int | float) and all(
-        "send" in event and parse_duration(event["at"]) < limit for event in case.events
+        "send" in event.written and event.at < limit for event in case.events
     )
 
 

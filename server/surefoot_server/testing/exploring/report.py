@@ -125,7 +125,7 @@ def counterexample(player: Player, play: Play) -> Counterexample:
     if mocks := written.get("mocks", {}) | assumed | faulty:
         written["mocks"] = mocks
     if events := player.events_with(play.faults):
-        written["events"] = events
+        written["events"] = [event.written for event in events]
     written["explore"] = {"faults": 0} | ({"always": list(play.broken)} if play.broken else {})
     return Counterexample(failures, faults, play.timeline, {"name": written["name"], **written})
 
