@@ -11,7 +11,7 @@ from surefoot_server.store.database import Reader
 
 _SAMPLE = 128
 # How many entries one round may read. On SQLite nothing else runs meanwhile.
-_MOST_ENTRIES = 24_000
+_MOST_ENTRIES = 16_000
 # Checking one run's row costs about as much as passing this many entries of an index.
 _ENTRIES_PER_ROW = 32
 
@@ -30,7 +30,8 @@ class Range(NamedTuple):
         if self.table == "runs":
             return self.condition
         match = f"{self.table}.{self.column} = runs.id"
-        return f"EXISTS (SELECT 1 FROM {self.table} WHERE {self.condition} AND {match})"
+        # For EXISTS, PostgreSQL may choose to read the whole range into a hash table.
+        return f"(SELECT 1 FROM {self.table} WHERE {self.condition} AND {match} LIMIT 1) = 1"
 
     @property
     def query(self) -> str:
