@@ -90,6 +90,21 @@ async def test_each_sender_is_verified_and_its_repeats_are_dropped(client, http)
         assert len(await listed(client.runs())) == number + 2
 
 
+async def test_the_newer_headers_of_gitlab_and_shopify(client, http):
+    def headers(sender, body, number, **options):
+        like = signed("standard" if sender == "gitlab" else sender, body, number, **options)
+        return {name.removeprefix("X-"): value for name, value in like["headers"].items()}
+
+    for sender in ("gitlab", "shopify"):
+        await hook(client, verify=sender)
+        answers = [await post(http, "{}", headers(sender, "{}", number)) for number in (1, 1, 2)]
+        assert [status for status, _ in answers] == [200] * 3, sender
+        assert answers[0] == answers[1] != answers[2], sender
+        assert (await post(http, "[]", headers(sender, "{}", 3)))[0] == 401, sender
+    await hook(client, verify="gitlab")
+    assert (await post(http, "{}", headers("gitlab", "{}", 4, age=400)))[0] == 401
+
+
 def test_the_example_in_the_standard_webhooks_specification():
     headers = {
         "svix-id": "msg_p5jXN8AQM9LWM0D4loKWxJek",
@@ -106,10 +121,11 @@ async def test_a_ping_or_a_challenge_is_answered_and_starts_nothing(client, http
     for sender, body, extra, expected in [
         ("github", '{"zen": "z"}', {"X-GitHub-Event": "ping"}, {}),
         ("slack", '{"type": "url_verification", "challenge": "c"}', {}, {"challenge": "c"}),
-        ("slack", "ssl_check=1&token=t", FORM, {}),
     ]:
         await hook(client, verify=sender)
         assert await post(http, body, signed(sender, body)["headers"] | extra) == (200, expected)
+    assert await post(http, "ssl_check=1&token=t", FORM) == (200, {})
+    assert (await post(http, "text=ssl_check=1", FORM))[0] == 401
     assert await listed(client.runs()) == []
 
 

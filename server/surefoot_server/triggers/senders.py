@@ -35,6 +35,9 @@ class Sender:
         """None unless the delivery only tests the address."""
         return None
 
+    def is_unsigned_ping(self, delivery: Delivery) -> bool:
+        return False
+
 
 class _Named(Sender):
     # Some of these send again on anything else.
@@ -59,14 +62,18 @@ class _GitHub(_Named):
 
 
 class _GitLab(_Named):
-    """It sends `Idempotency-Key`, which counts for every sender."""
+    """With a signing token it follows Standard Webhooks. A secret token is sent as it is."""
 
-    hint = "Give GitLab the hook's secret as its secret token, which it sends as X-Gitlab-Token."
+    hint = "Set the webhook's signing token, whsec_…, or its secret token, as the hook's secret."
 
     def is_genuine(self, delivery: Delivery, secret: str, now: float) -> bool:
-        return _any_equal([delivery.header("x-gitlab-token")], secret)
+        is_signed = _Standard().is_genuine(delivery, secret, now)
+        return is_signed or _any_equal([delivery.header("x-gitlab-token")], secret)
 
     def delivery_id(self, delivery: Delivery, body: Json) -> Json:
+        if message := delivery.header("webhook-id"):
+            return message
+        # `Idempotency-Key` counts for every sender.
         if delivery.header("idempotency-key") or not (
             event := delivery.header("x-gitlab-event-uuid")
         ):
@@ -114,7 +121,11 @@ class _Slack(_Named):
     def answer_to_ping(self, delivery: Delivery, body: Json) -> Json:
         if _member(body, "type") == "url_verification":
             return {"challenge": _member(body, "challenge")}
-        return {} if _member(body, "ssl_check") else None
+        return None
+
+    def is_unsigned_ping(self, delivery: Delivery) -> bool:
+        """Slack's check of the certificate of a slash command's address."""
+        return delivery.is_form and b"ssl_check=1" in delivery.raw[:256].split(b"&")
 
 
 class _Shopify(_Named):
@@ -122,10 +133,14 @@ class _Shopify(_Named):
 
     def is_genuine(self, delivery: Delivery, secret: str, now: float) -> bool:
         expected = base64.b64encode(_sign(secret.encode(), "", delivery)).decode()
-        return _any_equal([delivery.header("x-shopify-hmac-sha256")], expected)
+        return _any_equal([self._header(delivery, "hmac-sha256")], expected)
 
     def delivery_id(self, delivery: Delivery, body: Json) -> Json:
-        return delivery.header("x-shopify-webhook-id") or delivery.header("x-shopify-event-id")
+        return self._header(delivery, "webhook-id") or self._header(delivery, "event-id")
+
+    def _header(self, delivery: Delivery, name: str) -> str:
+        """Shopify's Events leave out the `X-` that its webhooks have."""
+        return delivery.header(f"x-shopify-{name}") or delivery.header(f"shopify-{name}")
 
 
 class _Standard(_Named):

@@ -45,6 +45,8 @@ class Webhooks:
             raise refusal("unknown_flow", "no published flow has this webhook")
         (hook,) = (hook for hook in found.flow.webhooks if hook.name == name)
         sender = SENDERS[hook.verify]
+        if sender.is_unsigned_ping(delivery):
+            return Answer(200, "{}")
         self._check_secret(hook, sender, delivery)
         body = sender.body(delivery)
         if (pong := sender.answer_to_ping(delivery, body)) is not None:
