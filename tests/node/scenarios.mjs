@@ -55,6 +55,48 @@ const scenarios = {
     assert.equal((await listed(client.audit()))[0].action, "revoke_token");
   },
 
+  async events() {
+    const waits = { id: "next", wait_for: { event: "paid", key: "${{ inputs.order }}" } };
+    const labels = { order: "${{ inputs.order }}" };
+    await client.publish(JSON.stringify({ name: "waits", labels, steps: [waits] }));
+    const early = { key: 7, data: { cents: 10n ** 20n }, requestId: "once" };
+    for (const _ of [1, 2]) assert.equal(await client.sendEvent("paid", early), undefined);
+    const first = await client.run("waits", { order: "7" }, { labels: { by: "me" } });
+    assert.deepEqual([first.output, first.labels], [early.data, { order: "7", by: "me" }]);
+
+    const { id } = await client.start("waits", { order: 7 });
+    for await (const { run } of client.watch(id)) if (run?.status === "waiting") break;
+    assert.equal(await client.sendEvent("paid", { key: "7" }), id);
+    assert.equal((await client.wait(id)).output, null);
+    const found = await listed(client.runs({ labels: { order: "7", by: "me" } }));
+    assert.deepEqual(found.map((run) => run.id), [first.id]);
+    await assert.rejects(client.sendEvent(""), { kind: "invalid_request" });
+  },
+
+  async undo() {
+    const work = { ...step("work", {}), undo: [step("back", {})] };
+    await publish("undoable", work, APPROVAL);
+    for (const [noUndo, status] of [[undefined, "undone"], [true, "success"]]) {
+      const { id } = await client.run("undoable");
+      await client.cancel(id, { noUndo });
+      assert.equal((await client.wait(id)).status, "cancelled");
+      assert.equal((await listed(client.steps(id)))[0].status, status);
+    }
+  },
+
+  async links(approved, rejected) {
+    const stranger = new Client({ token: "" });
+    await assert.rejects(listed(stranger.runs()), { kind: "unauthenticated" });
+    const { status, message } = await stranger.getApproval(approved);
+    assert.deepEqual([status, message], ["open", "Go on?"]);
+    const answer = await stranger.answerApproval(approved, { by: "Kim", comment: "Yes" });
+    assert.equal(answer.status, "approved");
+    await assert.rejects(stranger.answerApproval(approved), { kind: "conflict" });
+    assert.equal((await stranger.answerApproval(rejected, { reject: true })).status, "rejected");
+    await assert.rejects(stranger.getApproval(`${approved}0`), { kind: "not_found" });
+    stranger.close();
+  },
+
   async data() {
     await publish("echo", ECHO);
     const inputs = {

@@ -30,10 +30,24 @@ async def server(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["data", "lists", "large", "changes", "watching", "refusals", "operating"]
+    "name",
+    ["data", "lists", "large", "changes", "watching", "refusals", "operating", "events", "undo"],
 )
 async def test_scenario(node, server, name):
     await asyncio.to_thread(finish, node(server.address, name))
+
+
+async def test_signed_links_need_no_token(node, tmp_path):
+    tell = {"id": "tell", "plugin": {"kind": "write"}, "with": {"url": "${{ need.url }}"}}
+    asks = {"id": "ask", "approval": {"message": "Go on?"}}
+    async with worker() as it, service(tmp_path / "data", it, token=TOKEN) as server:
+        await publish(server.client, "asks", asks, on_needs_person=[tell])
+        runs = [await server.client.run("asks") for _ in range(2)]
+        links = [inputs["url"] for inputs in it.inputs]
+        await asyncio.to_thread(finish, node(server.address, "links", *links))
+        approved, rejected = [await server.client.wait(run.id) for run in runs]
+    assert (approved.output["by"], approved.output["comment"]) == ("Kim", "Yes")
+    assert rejected.error.code == "approval_rejected"
 
 
 async def test_the_example(node, server, shell, built):

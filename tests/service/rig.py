@@ -25,10 +25,12 @@ class Worker:
     def __init__(self):
         self.address = ""
         self.attempts = []
+        self.inputs = []
         self.gates = defaultdict(asyncio.Event)
 
     async def run(self, config, attempt):
         self.attempts.append(attempt)
+        self.inputs.append(attempt.inputs)
         for level, text in config.get("log", []):
             attempt.log(text, level)
         if "gate" in config:

@@ -45,11 +45,10 @@ export class Connection {
     const addresses = (typeof given === "string" ? given : given.join()).split(",");
     const token = (options.token ?? process.env.SUREFOOT_TOKEN ?? "").trim();
     this.#nodes = addresses.map((address) => open(address.trim(), options));
-    if (!/^[ -~]+$/.test(token)) {
-      throw new TypeError("give the server's token, in printable ASCII, or set SUREFOOT_TOKEN");
-    }
+    if (!/^[ -~]*$/.test(token)) throw new TypeError("the token must be printable ASCII");
     this.#address = addresses.join(", ");
-    this.#headers = { authorization: `Bearer ${token}` };
+    // The holder of a signed link has no token.
+    this.#headers = token ? { authorization: `Bearer ${token}` } : {};
     this.#patience = {
       connect: options.connectTimeoutMs ?? 5_000,
       restart: options.restartTimeoutMs ?? 120_000,
