@@ -46,9 +46,12 @@ class Executors(Mocks):
         super().__init__(*arguments)
         self.ready = True
         self.sent = defaultdict(list)  # Each attempt's work, by path.
+        # For each attempt's work, when it came and the work that had not yet ended then.
+        self.arrivals = {}
         self.late = defaultdict(asyncio.Queue)  # By path.
         self.log = []  # The lines that every attempt prints.
         self.served = asyncio.Queue()
+        self._unended = []
 
     def serves(self, kind):
         return self.ready
@@ -61,6 +64,9 @@ class Executors(Mocks):
         work = super().call(flow, step, attempt, assignment, recorder)
         if work not in self.sent[step.path]:
             self.sent[step.path].append(work)
+            self._unended = [other for other in self._unended if other.result is None]
+            self.arrivals[work] = self.clock.now(), self._unended[:]
+            self._unended.append(work)
         if self.log:
             recorder.log(self.log)
         return work

@@ -29,6 +29,8 @@ SETTINGS = {
     "sensitive": {"all": True},
     "concurrency": {"1": {"key": "k"}},
     "rate_limit": {"1 in 1s": {"key": "k", "max": 1, "per": 1}},
+    # The flow's own.
+    "finally": {"yes": [step("end", http=GET)]},
 }
 CHOICES = [(key, name) for key, names in SETTINGS.items() for name in names]
 PAIRS = [
@@ -45,6 +47,7 @@ SERVICES = {
     "refusing": [("refused", 2)],
     "slow at first": [(None, 40), (None, 2)],
 }
+EVENTS = {"never comes": [("event_timeout", 10)], "comes": [(None, 2)]}
 
 
 @dataclass
@@ -117,12 +120,19 @@ def with_undo(chosen, seen, cut_short):
     return seen
 
 
+def with_finally(chosen, seen):
+    """It runs once however the run ends, and changes nothing else."""
+    return replace(seen, calls=seen.calls + ("finally" in chosen))
+
+
 def flows_of(chosen, kind):
     inner = step("work", http=GET, retry=False)
     body = {"action": {"http": GET}, "scope": {"scope": [inner]}, "subflow": {"flow": "child"}}
+    body["wait_for"] = {"wait_for": {"event": "e", "timeout": 10}}
     settings = {key: SETTINGS[key][name] for key, name in chosen.items()}
+    of_flow = {"finally": settings.pop("finally")} if "finally" in chosen else {}
     last = value("last", ["${{ nodes.a.output?.error?.code ?? nodes.a.output }}", "${{ vars.x }}"])
-    top = flow(step("a", **body[kind], **settings), last, vars={"x": "unset"})
+    top = flow(step("a", **body[kind], **settings), last, vars={"x": "unset"}, **of_flow)
     return top, flow(inner, name="child")
 
 
@@ -131,9 +141,12 @@ async def observe(rig, flows, service):
         fails(error, takes, retryable=error == "down") if error else gives("ok", takes)
         for error, takes in service
     ]
-    rig.answers["back"] = [gives()]
+    rig.answers["back"] = rig.answers["end"] = [gives()]
     rig.calls.clear()
     run_id = await rig.start(*flows)
+    if service is EVENTS["comes"]:
+        await rig.rest(2)
+        await rig.request(lambda key: rig.harness.engine.send_event("e", "", "ok", [key]))
     await rig.rest()
     if asked := rig.run(run_id).status == "outcome_unknown":
         await rig.commands.reconcile(run_id, "a", rig.calls["a"], "failed")
@@ -150,7 +163,7 @@ def test_pair(chosen, sandbox):
 
     async def try_each_kind_and_service():
         for kind, key in (("action", "http"), ("subflow", "flow"), ("scope", "scope")):
-            if not chosen.keys() <= KINDS[key]:
+            if not chosen.keys() <= {"finally", *KINDS[key]}:
                 continue
             flows = flows_of(chosen, kind)
             for name, service in SERVICES.items():
@@ -158,11 +171,17 @@ def test_pair(chosen, sandbox):
                 seen = await observe(rig, flows, service)
                 cut_short = kind == "action" and name == "slow at first"
                 predicted = with_undo(chosen, predict(chosen, kind, service, kept=False), cut_short)
-                assert seen == predicted, (kind, name)
+                assert seen == with_finally(chosen, predicted), (kind, name)
                 if "cache" in chosen:
                     kept = seen.step in ("success", "stopped_flow")
                     await rig.rest(1)  # The rate limit has a place again.
                     again = await observe(rig, flows, service)
-                    assert again == predict(chosen, kind, service, kept), (kind, name, "again")
+                    predicted = with_finally(chosen, predict(chosen, kind, service, kept))
+                    assert again == predicted, (kind, name, "again")
+        if chosen.keys() <= {"finally", *KINDS["wait_for"]}:
+            for name, event in EVENTS.items():
+                seen = await observe(rig, flows_of(chosen, "wait_for"), event)
+                predicted = replace(predict(chosen, "wait_for", event, kept=False), calls=0)
+                assert seen == with_finally(chosen, predicted), name
 
     rig.play(try_each_kind_and_service)
