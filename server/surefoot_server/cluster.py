@@ -10,6 +10,7 @@ from importlib.metadata import version
 
 from surefoot_server.engine import Engine
 from surefoot_server.engine.ports import StoreUnavailable
+from surefoot_server.secrets import Sealer
 from surefoot_server.store import SqlStore, leases
 from surefoot_server.store.database import Transaction
 
@@ -22,7 +23,12 @@ _HAND_OVER_WITHIN = 5.0
 class Node:
     """All of it goes through the store's writer, so a lease lasts only while commits do."""
 
-    def __init__(self, store: SqlStore, engine: Engine, address: str) -> None:
+    def __init__(
+        self, store: SqlStore, engine: Engine, address: str, sealer: Sealer, token: str
+    ) -> None:
+        self._sealer = sealer
+        # Signed like this, it is of no use as an approval's link.
+        self._token_text = f"the token of a node: {token}"
         self._store = store
         self._ownership = store.ownership
         self._engine = engine
@@ -87,17 +93,30 @@ class Node:
             self._ownership.epoch = None
 
     async def _join(self) -> None:
-        epoch = 0
+        epoch, signatures = 0, dict[str, str]()
+        own_signature = self._sealer.sign(self._token_text)
 
         async def operation(transaction: Transaction) -> None:
-            nonlocal epoch
-            epoch = await leases.join(transaction, *self._identity)
+            nonlocal epoch, signatures
+            transaction.lock("nodes")
+            signatures = await leases.token_signatures(transaction)
+            epoch = await leases.join(transaction, *self._identity, own_signature)
             transaction.notify("nodes")
 
         await self._store.writer.run(operation)
         self._ownership.epoch = epoch
         self._leaving.clear()
         logger.info("this node has joined the cluster", extra={"epoch": epoch})
+        # It is no refusal, since the token could then not be changed one node at a time.
+        if others := [
+            address
+            for address, signature in signatures.items()
+            if not self._sealer.verify(self._token_text, signature)
+        ]:
+            logger.warning(
+                "SUREFOOT_TOKEN is not that of other nodes, so a client's token works on only some",
+                extra={"nodes": ", ".join(others)},
+            )
 
     def _may_expel(self) -> bool:
         """After an outage every lease has run out, so the others get time to renew theirs."""

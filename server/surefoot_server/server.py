@@ -141,7 +141,7 @@ class Server:
         self._stack.push_async_callback(self._tasks.close)
         await self._engine.start_up()
         if settings.database:
-            self._node = Node(self._store, self._engine, self.address)
+            self._node = Node(self._store, self._engine, self.address, self._sealer, self.token)
             with suppress(StoreUnavailable):  # It has just been reached, so this will pass.
                 await self._node.renew()
             self._tasks.supervise("lease", self._node.keep_lease)
@@ -188,6 +188,7 @@ class Server:
         logs.mask_with(known)
         database, protection = await open_database(settings, folder, known)
         self._stack.push_async_callback(database.close)
+        self._sealer = protection.sealer
         self._store = store = SqlStore(database, clock, protection)
         self._stack.push_async_callback(store.close)
 

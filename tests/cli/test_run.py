@@ -99,6 +99,10 @@ def test_piped_output_is_plain_lines_and_data_stays_text(shell):
     assert "[red]hello" in shell.run("logs", shell.json("runs")[0]["id"]).stdout
 
 
+def test_a_local_executor_that_starts_is_not_said_to_be_missing(shell):
+    assert "Waiting for" not in shell.run("run", shell.flow("it", RAISES), status=1).stdout
+
+
 def test_a_large_output_is_printed_whole(shell):
     body = {"id": "fill", "transform": "${{ String(item).repeat(1000000) }}"}
     file = shell.flow("large", {"id": "each", "loop": {"items": list(range(10)), "steps": [body]}})

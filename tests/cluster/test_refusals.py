@@ -1,6 +1,7 @@
 """A node that cannot start says why, and never shows the password."""
 
 import sys
+from functools import partial
 
 import pytest
 
@@ -47,6 +48,16 @@ async def test_another_key_and_a_newer_format(tmp_path, postgres, monkeypatch):
     assert "SUREFOOT_KEY is not the key" in await refusal(tmp_path, postgres.url)
     postgres.run("UPDATE surefoot.settings SET value = '99' WHERE name = 'format'")
     assert "has format 99" in await refusal(tmp_path, postgres.url)
+
+
+async def test_a_node_with_another_token_says_so(tmp_path, postgres, caplog):
+    node = partial(orchestrator, tmp_path, database=postgres.url)
+    async with node(token=TOKEN) as first, node(token=TOKEN):
+        assert "SUREFOOT_TOKEN" not in caplog.text
+        async with node(token="another"):
+            (warning,) = [it for it in caplog.records if "SUREFOOT_TOKEN" in it.message]
+            assert first.address in warning.nodes
+            assert TOKEN not in str(postgres.run("SELECT * FROM surefoot.nodes"))
 
 
 async def test_what_a_cluster_needs(tmp_path, postgres, monkeypatch):

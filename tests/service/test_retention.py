@@ -1,5 +1,6 @@
+import json
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
@@ -25,6 +26,39 @@ async def after_a_sweep(client):
     marker = await client.start("marker")
     await eventually(lambda: is_gone(client, marker))
     return {run.id for run in await listed(client.runs())}
+
+
+async def drafts_of(client, name):
+    found = []
+    for number in range(1, 5):
+        with suppress(NotFound):
+            found.append((await client.get_flow(name, draft=number)).draft)
+    return found
+
+
+@pytest.mark.both_stores
+async def test_a_draft_goes_once_no_run_has_it(tmp_path, worker):
+    async with service(tmp_path, worker) as server:
+        client = server.client
+        for name, *steps in (
+            *(("inner", {"id": "a", "transform": number}) for number in (1, 2, 3)),
+            ("it", ECHO),
+            ("it", APPROVAL, {"id": "call", "flow": "inner"}),
+            ("it", APPROVAL),
+        ):
+            await client.publish_source(json.dumps({"name": name, "steps": steps}), draft=True)
+        await client.run("it", draft=1)
+        waiting = await client.start("it", draft=2, subflow_drafts={"inner": 2})
+    async with service(tmp_path, worker, retention=AT_ONCE) as server:
+
+        async def are_left(*numbers):
+            return [await drafts_of(server.client, it) for it in ("it", "inner")] == [
+                [*numbers]
+            ] * 2
+
+        await eventually(lambda: are_left(2, 3))
+        await server.client.approve(waiting.id, "ask")
+        await eventually(lambda: are_left(3))
 
 
 def row_counts(folder):

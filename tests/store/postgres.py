@@ -18,7 +18,7 @@ async def take_all_partitions(store):
     async def operation(transaction):
         nonlocal share
         transaction.execute("DELETE FROM nodes")
-        epoch = await leases.join(transaction, "test", "", "")
+        epoch = await leases.join(transaction, "test", "", "", "")
         share = await leases.renew(transaction, epoch, 0, expel=False)
 
     await store.writer.run(operation)

@@ -71,12 +71,22 @@ def test_the_report_says_how_each_fault_ends_and_who_is_needed(write, capsys):
     assert report(capsys, path) == [case]
 
 
-@pytest.mark.parametrize(("request_", "twice"), [(POST, ["pay"]), (KEYED, []), (GET, [])])
-def test_with_no_conditions_an_effect_that_can_happen_twice_fails(write, capsys, request_, twice):
-    path = write(step("pay", http=request_, idempotent=True), expect={"status": "success"})
+@pytest.mark.parametrize(
+    ("pay", "twice", "repeated"),
+    [
+        ({"http": POST, "safe_to_retry": True, "timeout": "1s", "retry": 2}, ["pay"], []),
+        ({"http": POST, "idempotent": True}, [], ["pay"]),
+        ({"http": KEYED, "idempotent": True}, [], []),
+        ({"http": GET}, [], []),
+    ],
+)
+def test_with_no_conditions_an_effect_that_can_happen_twice_fails(
+    write, capsys, pay, twice, repeated
+):
+    path = write(step("pay", **pay), expect={"status": "success"})
     assert report(capsys, path)[0]["passed"]
     (case,) = report(capsys, "--explore", path)
-    assert (case["twice"], case["passed"]) == (twice, not twice)
+    assert (case["twice"], case["repeated"], case["passed"]) == (twice, repeated, not twice)
 
 
 @pytest.mark.parametrize("only", ["fail", "cancel"])

@@ -5,6 +5,7 @@ method gives depends on its object: the result on a `Blocking`, something to awa
 and the `Call` itself on any other.
 """
 
+import inspect
 import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iterable
@@ -15,6 +16,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 
 P = ParamSpec("P")
 T = TypeVar("T")
+U = TypeVar("U")
 
 MOST_PAGE_SIZE = 1000
 _USUAL_PAGE_SIZE = 100
@@ -122,6 +124,11 @@ class unary(_Method, Generic[P, T]):
             return await client._unary(describe(client.calls, *args, **kwargs))
 
         self._async = send
+
+    def variant(self, describe: Callable[..., Call[U]]) -> "unary[P, U]":
+        """Makes a method with the same parameters as this one."""
+        describe.__dict__["__signature__"] = inspect.signature(self._describe)
+        return unary(describe)
 
     @overload
     def __get__(self, instance: Blocking, owner: type) -> Callable[P, T]: ...

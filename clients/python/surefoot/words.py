@@ -56,6 +56,7 @@ _WAITS = {
     "reconcile": (STATUSES["outcome_unknown"], STATUSES["outcome_unknown"]),
     "ask": ("Waiting to ask what happened", "Waiting until {} to ask what happened"),
     "executor": ("Waiting for an executor", "Waiting for an executor"),
+    "executor_start": ("Starting its executor",) * 2,
     "cache": ("Waiting for the same work elsewhere", "Waiting for the same work elsewhere"),
     "circuit_breaker": ("Held by the circuit breaker", "Held by the circuit breaker until {}"),
     "paused": ("Held: the flow is paused",) * 2,

@@ -66,6 +66,7 @@ class LocalExecutors:
             self._tasks.spawn(self._wait_for_end(file, peer))
 
     def start_on_demand(self) -> None:
+        self._pool.started_on_demand.update(BUILT_IN_ACTIONS)
         self._tasks.supervise("local executors", self._start_what_is_missing)
 
     async def close(self) -> None:

@@ -25,6 +25,7 @@ class Pool:
         self.peers: dict[str, Peer] = {}
         self._allocator = Allocator(self.peers)
         self.queues = self._allocator.queues
+        self.started_on_demand: set[str] = set()
         self._access = access
         self._services = CallServices(config, self.tasks, LargeOutputs(self.tasks))
         self._missed: set[str] = set()
@@ -43,6 +44,9 @@ class Pool:
             self._missed.add(route)
             self._newly_missed.put_nowait(route)
         return False
+
+    def starts(self, route: str) -> bool:
+        return route in self.started_on_demand
 
     async def newly_served(self) -> AsyncIterator[str]:
         for route in list(self._allocator.serving):

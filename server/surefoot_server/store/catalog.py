@@ -48,7 +48,9 @@ class Catalog:
     async def version(self, name: str, number: int) -> Version:
         if (version := self._versions.get((name, number))) is None:
             query = "SELECT document, published_at FROM flows WHERE name = ? AND version = ?"
-            ((document, published_at),) = await self._database.fetch(query, name, number)
+            if not (found := await self._database.fetch(query, name, number)):
+                raise refusal("unknown_flow", f"flow '{name}' no longer has draft {-number}")
+            ((document, published_at),) = found
             version = Version(load_flow(data.load(document)), number, published_at)
             self._versions[name, number] = version
         return version
@@ -112,6 +114,9 @@ class Catalog:
             if created:
                 row = flow.name, number, now, document
                 transaction.execute("INSERT INTO flows VALUES (?, ?, ?, ?)", *row)
+            elif draft:  # Retention counts its age from now.
+                statement = "UPDATE flows SET published_at = ? WHERE name = ? AND version = ?"
+                transaction.execute(statement, now, flow.name, number)
             if source and not draft:
                 sources.keep(transaction, flow.name, number, source)
             audit.describe(keys, flow.name, "", **{"draft" if draft else "published": abs(number)})

@@ -30,12 +30,20 @@ class Share:
     excess: int
 
 
-async def join(transaction: Transaction, name: str, address: str, version: str) -> int:
+async def join(
+    transaction: Transaction, name: str, address: str, version: str, token_signature: str
+) -> int:
     """Gives the epoch of a new lease."""
     statement = f"""
-        INSERT INTO nodes (name, address, version, joined_at, renewed_at, runs)
-        SELECT ?, ?, ?, {_NOW}, {_NOW}, 0 RETURNING epoch"""
-    return int((await transaction.fetch(statement, name, address, version))[0][0])
+        INSERT INTO nodes (name, address, version, token_signature, joined_at, renewed_at, runs)
+        SELECT ?, ?, ?, ?, {_NOW}, {_NOW}, 0 RETURNING epoch"""
+    return int((await transaction.fetch(statement, name, address, version, token_signature))[0][0])
+
+
+async def token_signatures(reader: Reader) -> dict[str, str]:
+    """Of the nodes whose lease has not run out, by address."""
+    query = f"SELECT address, token_signature FROM nodes WHERE renewed_at >= {_NOW} - ?"
+    return dict(await reader.fetch(query, LEASE))
 
 
 async def renew(transaction: Transaction, epoch: int, runs: int, expel: bool) -> Share:

@@ -2,7 +2,7 @@
 
 from surefoot_server.engine.ports import Clock, sleep
 from surefoot_server.flows.durations import HOUR
-from surefoot_server.store import events
+from surefoot_server.store import drafts, events
 from surefoot_server.store.database import Transaction, placeholders
 from surefoot_server.store.store import SqlStore
 
@@ -42,6 +42,7 @@ async def keep_tidy(store: SqlStore, clock: Clock, keep_for: float | None) -> No
         await remove_runs(store, clock.now() - keep_for if keep_for else 0)
         if keep_for:
             await remove_old_requests(store, clock.now() - keep_for)
+            await remove_drafts(store, clock.now() - keep_for)
         await sleep(clock, min(keep_for or _TIDY_EVERY, _TIDY_EVERY))
 
 
@@ -66,6 +67,17 @@ async def remove_old_requests(store: SqlStore, cutoff: float) -> None:
     of_old = f"run IN (SELECT 'batch ' || id FROM batches WHERE {old})"
     await _delete(store, "requests", "id", of_old, 2000)
     await _delete(store, "batches", "id", old, 200)
+
+
+async def remove_drafts(store: SqlStore, cutoff: float) -> None:
+    chosen = f"SELECT name, version FROM flows WHERE published_at < ? AND {drafts.UNUSED} LIMIT 20"
+
+    async def remove(transaction: Transaction) -> None:
+        transaction.lock("flows")
+        transaction.execute(f"DELETE FROM flows WHERE (name, version) IN ({chosen})", cutoff)
+
+    while await store.database.fetch(chosen, cutoff):
+        await store.writer.run(remove)
 
 
 async def remove_runs(store: SqlStore, cutoff: float) -> None:

@@ -37,6 +37,7 @@ from surefoot_server.secrets import MissingKey, RunSecrets
 from surefoot_server.store import (
     audit,
     breakers,
+    drafts,
     events,
     lists,
     permits,
@@ -564,6 +565,8 @@ def accept(new: NewRun, encode: Rows) -> Operation:
         writes.append(encode.log(started, change=1))
 
     async def operation(transaction: Transaction) -> None:
+        if run.version < 0 or run.subflow_versions:
+            await drafts.hold(transaction, run)
         for statement, row in writes:
             transaction.execute(statement, *row)
         for claim in run.claims:

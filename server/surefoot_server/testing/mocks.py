@@ -59,6 +59,7 @@ class _Work:
     path: str
     step_id: str
     attempt: Attempt
+    is_idempotent: bool
     # The other system ignores a repeat: the step is idempotent, and sends its key.
     is_keyed: bool
     assignment: Assignment
@@ -133,8 +134,9 @@ class Mocks:
         self.calls: Counter[str] = Counter()
         # How many attempts have taken effect, by step id and by path.
         self.effects: Counter[str] = Counter()
-        # The paths at which a step took effect again with the same `step.key`.
-        self.doubled: dict[str, None] = {}
+        # The paths at which a step took effect again with the same `step.key`, and whether it is
+        # idempotent.
+        self.doubled: dict[str, bool] = {}
         self._effective_keys: set[str] = set()
         self._answers = answers
         self._run_script = run_script
@@ -142,6 +144,9 @@ class Mocks:
 
     def serves(self, route: str) -> bool:
         return True
+
+    def starts(self, route: str) -> bool:
+        return False
 
     async def newly_served(self) -> AsyncIterator[str]:
         kinds: list[str] = []  # Every kind is served from the start.
@@ -169,8 +174,9 @@ class Mocks:
         if answer.real:
             answer = replace(answer, outcome=self._run_for_real(step, attempt, assignment))
         sends_key = assignment.step_key in assignment.config_json + assignment.inputs_json
-        is_keyed = sends_key and bool(step.declarations and step.declarations.idempotent)
-        work = _Work(self, step.path, step.id, attempt, is_keyed, assignment, answer)
+        is_idempotent = bool(step.declarations and step.declarations.idempotent)
+        is_keyed = is_idempotent and sends_key
+        work = _Work(self, step.path, step.id, attempt, is_idempotent, is_keyed, assignment, answer)
         self._works[attempt.id] = work
         ends_at = round(self.clock.now() + answer.takes, 3)
         if attempt.deadline is not None and attempt.deadline < ends_at:
@@ -196,7 +202,7 @@ class Mocks:
             self.effects.update({work.step_id, work.path})
             self._effective_keys.add(work.assignment.step_key)
             if is_repeat:
-                self.doubled[work.path] = None
+                self.doubled[work.path] = work.is_idempotent
         work.effects = dict(self.effects)
 
     async def truth_of(self, attempt: Attempt) -> tuple[bool, data.Json]:

@@ -123,6 +123,7 @@ def _exploration(explored: "Exploration") -> dict[str, object]:
         "left_out": explored.left_out,
         "endings": endings,
         "twice": list(explored.doubled),
+        "repeated": list(explored.repeated),
     }
     return report | ({"counterexample": found.case} if (found := explored.counterexample) else {})
 

@@ -54,10 +54,10 @@ class RepairCalls(CallGroup):
         )
         return Call(request, self._run)
 
-    @unary
-    def plan_resume(self, /, run_id: str, **options: Any) -> Call[ResumePlan]:
+    @resume.variant
+    def plan_resume(self, /, *args: Any, **kwargs: Any) -> Call[ResumePlan]:
         """Says what `resume` with these options would keep, and what it would run."""
-        request = self.resume(run_id, **options).request
+        request = self.resume(*args, **kwargs).request
         request.dry_run = True
         return Call(request, lambda answer: self.record(answer.plan))
 

@@ -1,6 +1,7 @@
 """The calls that start a run, and give it what it waits for."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from surefoot import values
 from surefoot.calls.base import CallGroup, new_id
@@ -46,30 +47,10 @@ class RunningCalls(CallGroup):
         )
         return Call(request, self._run)
 
-    @unary
-    def run(
-        self,
-        flow: str,
-        inputs: Mapping[str, Json] | None = None,
-        *,
-        vars: Mapping[str, Json] | None = None,
-        no_cache: bool = False,
-        version: int | None = None,
-        draft: int = 0,
-        labels: Mapping[str, str] | None = None,
-        request_id: str | None = None,
-    ) -> Call[Run]:
+    @start.variant
+    def run(self, /, *args: Any, **kwargs: Any) -> Call[Run]:
         """Starts a run, and returns once it has ended or needs a person."""
-        call = self.start(
-            flow,
-            inputs,
-            vars=vars,
-            no_cache=no_cache,
-            version=version,
-            draft=draft,
-            labels=labels,
-            request_id=request_id,
-        )
+        call = self.start(*args, **kwargs)
         call.request.wait = True
         return call
 

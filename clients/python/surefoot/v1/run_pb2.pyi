@@ -244,7 +244,8 @@ class Wait(_message.Message):
     reason: _builtins.str
     """Of a step: `wait_after`, `retry`, `approval`, `reconcile`, `ask` (the grace period before it),
     `executor`, `shutdown`, `disk` (no room for its result) or `cache` (another step holds the key).
-    Also `event`, `rate_limit`, and `concurrency`, which may be the whole run's too.
+    Also `executor_start` (a local one is starting), `event`, `rate_limit`, and `concurrency`, which
+    may be the whole run's too.
     Of the whole run: `paused`, `circuit_breaker`, `previous_run`, `backup`, `missing_key` or
     `newer_data`.
     """

@@ -34,6 +34,8 @@ async def _wait_until_served(context: StepContext, kind: str) -> None:
             return None
         if executors.draining:
             return Wait("shutdown", message="the server is shutting down, and starts no attempt")
+        if executors.starts(route):
+            return Wait("executor_start", message=f"the {_executor_for(kind, tag)} is starting")
         advice = f": start one with `--tag {tag}`" if tag else ""
         return Wait("executor", message=f"no {_executor_for(kind, tag)} is ready{advice}")
 

@@ -108,6 +108,9 @@ class Executors(Protocol):
     def serves(self, route: str) -> bool:
         """`state.route_of` gives a step's route."""
 
+    def starts(self, route: str) -> bool:
+        """Whether the orchestrator starts an executor for it by itself."""
+
     def newly_served(self) -> AsyncIterator[str]:
         """Each route that is served now, and from then on each that comes to be."""
 

@@ -19,7 +19,7 @@ T = TypeVar("T")
 _LOG_LEVELS = {"debug": 0, "info": 1, "warning": 2, "error": 3}
 _MOST_WAITS_SHOWN = 20
 # A run that waits for one of these is held up by the server, and not by its flow.
-_STILL_RUNNING = frozenset({"executor", "shutdown", "disk"})
+_STILL_RUNNING = frozenset({"executor", "executor_start", "shutdown", "disk"})
 
 
 @dataclass(eq=False, slots=True)

@@ -17,7 +17,8 @@ _CLUSTER = f"""
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE nodes (
     epoch SERIAL KEY, name TEXT NOT NULL, address TEXT NOT NULL, version TEXT NOT NULL,
-    joined_at DOUBLE PRECISION NOT NULL, renewed_at DOUBLE PRECISION NOT NULL, runs BIGINT NOT NULL
+    joined_at DOUBLE PRECISION NOT NULL, renewed_at DOUBLE PRECISION NOT NULL, runs BIGINT NOT NULL,
+    token_signature TEXT NOT NULL
 );
 CREATE TABLE partitions (name TEXT PRIMARY KEY, epoch BIGINT REFERENCES nodes ON DELETE SET NULL);
 INSERT INTO partitions VALUES {", ".join(f"('{name}')" for name in PARTITIONS)};

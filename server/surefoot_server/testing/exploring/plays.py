@@ -37,6 +37,8 @@ class Play:
     took_person: bool
     # The paths at which one step took effect more than once.
     doubled: list[str]
+    # As `doubled`, of steps that are declared idempotent and send no key.
+    repeated: list[str]
     # The conditions that did not hold, each with the reason if it threw.
     broken: dict[str, str]
     # What is wrong with the case itself.
@@ -136,6 +138,7 @@ class Player:
             "effects": dict.fromkeys(self._actions, 0) | mocks.effects,
         }
         harmless = {site.path for site in sites if site.is_harmless}
+        again = [path for path in mocks.doubled if path not in harmless]
         if self._has_waits:
             sites += wait_sites(
                 await harness.steps(run, brief=False), [it.written for it in case.events]
@@ -147,7 +150,8 @@ class Player:
             seen,
             await harness.store.database.fetch(_RESULTS),
             took_person=bool(person.acts),
-            doubled=[path for path in mocks.doubled if path not in harmless],
+            doubled=[path for path in again if not mocks.doubled[path]],
+            repeated=[path for path in again if mocks.doubled[path]],
             broken=await self._broken(seen),
             mistakes=mocks.faults,
             timeline=timeline(run, await harness.steps(run)) if with_timeline else [],

@@ -51,6 +51,8 @@ class Exploration:
     endings: dict[str, dict[Kind, set[tuple[str, bool]]]] = field(default_factory=dict)
     # By path without its indexes, the fewest faults with which it takes effect twice.
     doubled: dict[str, str] = field(default_factory=dict)
+    # The same for steps that are declared idempotent, which is taken on trust.
+    repeated: dict[str, str] = field(default_factory=dict)
     # Every distinct thing that the conditions saw, but for `calls`.
     outcomes: set[str] = field(default_factory=set)
     counterexample: Counterexample | None = None
@@ -62,10 +64,10 @@ class Exploration:
         error = play.seen["error"] and play.seen["error"]["code"]
         effects = sorted(play.seen["effects"].items())
         self.outcomes.add(data.sketch([play.seen["status"], play.seen["output"], error, effects]))
-        for path in play.doubled:
-            self.doubled.setdefault(
-                re.sub(r"\[\d+\]", "", path), ", and ".join(map(str, play.faults)) or "no fault"
-            )
+        when = ", and ".join(map(str, play.faults)) or "no fault"
+        for paths, noted in ((play.doubled, self.doubled), (play.repeated, self.repeated)):
+            for path in paths:
+                noted.setdefault(re.sub(r"\[\d+\]", "", path), when)
         for fault in play.faults[-1:]:
             if self._depths.setdefault(fault.site.id, len(play.faults)) == len(play.faults):
                 cell = self.endings.setdefault(fault.site.id, {}).setdefault(fault.kind, set())
@@ -75,6 +77,8 @@ class Exploration:
         yield from self._table()
         for path, faults in self.doubled.items():
             yield f"{path} can take effect twice: when {faults}."
+        for path, faults in self.repeated.items():
+            yield f"{path} relies on `idempotent`, and is repeated with no key: when {faults}."
         if self.left_out:
             faults = count(self.sampled_from, "fault")
             yield f"Left out {count(self.left_out, 'play')}, and all that would follow from them."
