@@ -100,7 +100,7 @@ async def test_an_attempt_that_may_still_run_keeps_its_place(rig):
     first, second = await rig.start(limited), await rig.start(limited)
     await rig.rest(3600)
     [wait] = rig.run(second).waits
-    assert wait.message == f"the key 'erp' is taken; it queued behind run {first}"
+    assert wait.message == f"the key 'erp' is taken by run {first}"
     rig.executors.late["a"].put_nowait(Outcome("success", 1))
     await rig.rest(1)
     assert rig.run(second).status == "success"

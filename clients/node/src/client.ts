@@ -104,8 +104,12 @@ export class Client {
   }
 
   /** Publishes an earlier version's content as the latest. */
-  async rollback(name: string, version: number, options: Change = {}): Promise<PublishedFlow> {
-    const request = { name, version, ...id(options) };
+  async rollback(
+    name: string,
+    version: number,
+    options: Change & { expectedVersion?: number } = {},
+  ): Promise<PublishedFlow> {
+    const request = { name, version, expectedVersion: options.expectedVersion, ...id(options) };
     const { flow, ...rest } = await this.#call((api) => api.rollbackFlow, request, options);
     return { ...flow!, ...rest };
   }

@@ -165,6 +165,7 @@ class Step:
     inputs: Json = None
     output: Json = None
     error: Error | None = None
+    earlier_errors: tuple[Error, ...] = ()
     attempts: tuple[Attempt, ...] = ()
     retry_ended: str | None = None
     started_at: datetime | None = None

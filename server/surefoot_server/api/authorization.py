@@ -37,7 +37,7 @@ async def check_request(rule: Rule, token: Token, request: Any, store: SqlStore)
         if other := getattr(request, "with_run", ""):
             for _, top_flow, _ in await store.history.origin_of_run(other):
                 check_flow(top_flow)
-    elif rule.scope == "run":
+    elif rule.scope in ("run", "event"):
         for flow, top_flow, starter in await store.history.origin_of_run(request.run_id):
             if not _covers(token, top_flow, starter):
                 raise _beyond_runs(token, f"run {request.run_id}")
@@ -47,7 +47,7 @@ async def check_request(rule: Rule, token: Token, request: Any, store: SqlStore)
         origins = await store.history.origins_of_list(request.result_id)
         if not any(_covers(token, *origin) for origin in origins):
             raise _beyond_runs(token, "this result")
-    elif rule.scope == "event" and token.flows:
+    if rule.scope == "event" and token.flows:
         waiting = {
             flow.name
             for flow in await store.catalog.mentioning(request.event)

@@ -47,7 +47,9 @@ class Changing:
         name = fields.text(request, "event", required=True)
         key = fields.text(request, "key", fields.MOST_NOTE)
         value = fields.json_value(request, "data_json", None)
-        run_id = await self._engine.send_event(name, key, value, request_keys(request))
+        is_addressed = request.run_id or request.path or request.HasField("tries")
+        taker = await self._reading.permit_of(request) if is_addressed else None
+        run_id = await self._engine.send_event(name, key, value, request_keys(request), taker)
         return pb.SendEventResponse(run_id=run_id)
 
     async def ReplayRun(self, request: pb.ReplayRunRequest) -> pb.ReplayRunResponse:

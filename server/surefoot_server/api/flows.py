@@ -51,7 +51,9 @@ class Flows:
             raise fields.invalid("version", "it is required")
         version, _ = await self._linker.find(name, request.version)
         flow = await self._store.flow(name, version)
-        return pb.RollbackFlowResponse(**await self._publish(flow, request_keys(request)))
+        expected = request.expected_version if request.HasField("expected_version") else None
+        answer = await self._publish(flow, request_keys(request), expected_version=expected)
+        return pb.RollbackFlowResponse(**answer)
 
     async def _publish(
         self,

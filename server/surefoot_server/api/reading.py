@@ -13,7 +13,7 @@ from surefoot_server.api import authorization, fields, views
 from surefoot_server.api.authentication import CALLER
 from surefoot_server.engine import Engine
 from surefoot_server.engine.ports import StoreUnavailable
-from surefoot_server.engine.state import RunRecord, RunStatus, StepRecord
+from surefoot_server.engine.state import Permit, RunRecord, RunStatus, StepRecord
 from surefoot_server.problems import refusal
 from surefoot_server.store import RunFilter, SqlStore, StoredRun
 from surefoot_server.store.rows import MOST_INDEXED
@@ -145,6 +145,13 @@ class Reading:
             )
             shown: run_pb2.Run = await retrying(self._show, run_id, wait)
             return shown
+
+    async def permit_of(self, request: pb.SendEventRequest) -> Permit:
+        """The place that the step which the request names would have in a queue."""
+        run, path = await self._named(request), fields.text(request, "path", required=True)
+        if (step := await self._step(run, path, fields.tries(request))) is None:
+            raise refusal("unknown_step", f"run {run.id} has not reached a step '{path}'")
+        return Permit(step.root, step.holder)
 
     async def _show(self, run_id: str, wait: bool) -> run_pb2.Run:
         if wait:

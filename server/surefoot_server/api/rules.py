@@ -18,7 +18,7 @@ class Rule(NamedTuple):
     roles: frozenset[str]
     # What the call is about, which a token that is limited to some flows or runs must cover:
     # - `flow`, `run`, `result`: the one that the request names.
-    # - `event`: every published flow that waits for it.
+    # - `event`: every published flow that waits for it, and the run if it names one.
     # - `server`: every flow, so no limited token may make the call.
     # - `own`: the call itself keeps to what the token covers.
     scope: Literal["flow", "run", "result", "event", "server", "own"]

@@ -98,6 +98,7 @@ def step(run: RunRecord, stored: StoredStep) -> pb.Step:
         inputs_json=step.shown_inputs,
         output_json=stored.output_json,
         error=_error(run, step.error),
+        earlier_errors=filter(None, (_error(run, error) for error in step.earlier_errors)),
         attempts=[_attempt(run, step, attempt) for attempt in step.attempts],
         retry_ended=step.retry_ended or "",
         started_at=timestamp(step.started_at),

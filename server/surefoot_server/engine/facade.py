@@ -17,7 +17,7 @@ from surefoot_server.engine.scheduling import (
     keep_time,
     list_lost_attempts,
 )
-from surefoot_server.engine.state import Command, RequestKey, event_key, executor_key
+from surefoot_server.engine.state import Command, Permit, RequestKey, event_key, executor_key
 from surefoot_server.engine.walk import key_text, new_id
 from surefoot_server.flows.limits import NAME_WORDS, is_name
 from surefoot_server.problems import Refused, refusal
@@ -89,7 +89,12 @@ class Engine:
         return await self.ports.store.send(command, key)
 
     async def send_event(
-        self, name: str, key: Json = "", value: Json = None, keys: Sequence[RequestKey] = ()
+        self,
+        name: str,
+        key: Json = "",
+        value: Json = None,
+        keys: Sequence[RequestKey] = (),
+        taker: Permit | None = None,
     ) -> str:
         """Gives the top-level run that got the event, or nothing if it is kept. Raises Refused."""
         if not is_name(name):
@@ -101,7 +106,7 @@ class Engine:
             raise refusal("invalid_input", f"the event: {error}") from None
         except data.TooLarge as error:
             raise refusal("too_large", f"the event's data: {error}") from None
-        return await self.ports.store.send_event(queue, value, keys)
+        return await self.ports.store.send_event(queue, value, keys, taker)
 
     async def follow(self, root: str) -> None:
         """Has a solo engine advance this top-level run."""

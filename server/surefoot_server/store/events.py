@@ -5,6 +5,7 @@ step's `root` and `holder`, and any other has them empty.
 """
 
 from surefoot_server.engine.state import Permit
+from surefoot_server.problems import refusal
 from surefoot_server.store import permits
 from surefoot_server.store.database import Row, Transaction
 from surefoot_server.store.inbox import tell_holders
@@ -19,10 +20,18 @@ def receipt_name(time: float) -> str:
     return f"event {time:015.0f}"
 
 
-async def send(transaction: Transaction, key: str, now: float, columns: Row) -> str:
+async def send(
+    transaction: Transaction, key: str, now: float, columns: Row, taker: Permit | None
+) -> str:
     """Takes `data` and `sealed`. Gives the top-level run that got the event, if one waited."""
     transaction.lock(key)
-    taker = await _next_taker(transaction, key)
+    if taker is None:
+        taker = await _next_taker(transaction, key)
+    elif await permits.status_of(transaction, key, taker) == "waiting":
+        _hand_to(transaction, key, taker)
+    else:
+        message = "nothing was sent: the step is not waiting for this event and key"
+        raise refusal("not_waiting", message)
     statement = """
         INSERT INTO events (key, root, holder, sent_at, data, sealed) VALUES (?, ?, ?, ?, ?, ?)"""
     transaction.execute(statement, key, taker.root, taker.holder, now, *columns)
@@ -61,7 +70,11 @@ async def release(transaction: Transaction, key: str, permit: Permit) -> None:
 
 async def _next_taker(transaction: Transaction, key: str) -> Permit:
     for root, holder, _ in await permits.first_waiting(transaction, key):
-        permits.grant(transaction, key, Permit(root, holder))
-        tell_holders(transaction, [(root, holder)])
+        _hand_to(transaction, key, Permit(root, holder))
         return Permit(root, holder)
     return Permit("", "")
+
+
+def _hand_to(transaction: Transaction, key: str, taker: Permit) -> None:
+    permits.grant(transaction, key, taker)
+    tell_holders(transaction, [(taker.root, taker.holder)])

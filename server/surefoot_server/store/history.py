@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from surefoot_server.engine.ports import Damaged, NewerData
-from surefoot_server.engine.state import Error, Iteration, LogEntry, RunRecord, StepRecord
+from surefoot_server.engine.state import Error, Iteration, LogEntry, RunRecord, StepRecord, Wait
 from surefoot_server.store import lists, rows, search
 from surefoot_server.store.database import Database, Row, placeholders
 
@@ -206,7 +206,17 @@ class History:
             undecided = await self._number(
                 f"SELECT count(*) FROM steps WHERE {where}", *where.values
             )
+        for wait in run.waits:
+            await self._renew(wait)
         return StoredRun(run, undecided, bool(masked))
+
+    async def _renew(self, wait: Wait | None) -> None:
+        """Has it name the run that it is behind by now."""
+        if wait and wait.behind:
+            status = "waiting" if wait.reason == "rate_limit" else "granted"
+            query = "SELECT root FROM permits WHERE key = ? AND status = ? ORDER BY turn LIMIT 1"
+            for (root,) in await self._fetch(query, wait.queue, status):
+                wait.message = root.join(wait.message.rsplit(wait.behind, 1))
 
     async def _steps(
         self, where: _Where, order: str, after: int, brief: bool
@@ -225,6 +235,7 @@ class History:
                 yield StoredStep(_stand_in(row, Error(newer.code, newer.message)), change)
             else:
                 step.shown_inputs = inputs
+                await self._renew(step.wait)
                 output, large, in_output = await self._value(output, large)
                 masked = bool(masked) or in_output or step.inputs_masked
                 yield StoredStep(step, change, masked, output, large)

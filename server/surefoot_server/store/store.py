@@ -129,14 +129,16 @@ class SqlStore:
     async def send(self, command: Command, key: RequestKey) -> str:
         return await self._inbox.send(command, key)
 
-    async def send_event(self, key: str, value: Json, keys: Sequence[RequestKey]) -> str:
+    async def send_event(
+        self, key: str, value: Json, keys: Sequence[RequestKey], taker: Permit | None = None
+    ) -> str:
         # Nobody knows yet which run it is for, so every secret is masked in it.
         protection, now = self._protection, self._clock.now()
         columns = rows.Rows("", protection.secrets.masker, protection.sealer).event(value)
 
         async def work(transaction: Transaction) -> Receipt:
-            taker = await events.send(transaction, key, now, columns)
-            return Receipt(taker, events.receipt_name(now))
+            root = await events.send(transaction, key, now, columns, taker)
+            return Receipt(root, events.receipt_name(now))
 
         try:
             return (await self.writer.request(work, keys)).answer

@@ -67,11 +67,19 @@ class FlowCalls(CallGroup):
 
     @unary
     def rollback(
-        self, flow: str, version: int, *, request_id: str | None = None
+        self,
+        flow: str,
+        version: int,
+        *,
+        expected_version: int | None = None,
+        request_id: str | None = None,
     ) -> Call[PublishedFlow]:
         """Publishes an earlier version's content as the latest."""
         request = api.RollbackFlowRequest(
-            name=flow, version=version, request_id=request_id or new_id()
+            name=flow,
+            version=version,
+            expected_version=expected_version,
+            request_id=request_id or new_id(),
         )
         return Call(request, self._published)
 

@@ -136,21 +136,27 @@ class RollbackFlowRequest(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    EXPECTED_VERSION_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     version: _builtins.int
     request_id: _builtins.str
+    expected_version: _builtins.int
+    """If set, the call is refused unless this is the latest version."""
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         version: _builtins.int = ...,
         request_id: _builtins.str = ...,
+        expected_version: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_expected_version", b"_expected_version", "expected_version", b"expected_version"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "request_id", b"request_id", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expected_version", b"_expected_version", "expected_version", b"expected_version", "name", b"name", "request_id", b"request_id", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__expected_version: _TypeAlias = _typing.Literal["expected_version"]  # noqa: Y015
+    _WhichOneofArgType__expected_version: _TypeAlias = _typing.Literal["_expected_version", b"_expected_version"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__expected_version) -> _WhichOneofReturnType__expected_version | None: ...
 
 Global___RollbackFlowRequest: _TypeAlias = RollbackFlowRequest  # noqa: Y015
 
@@ -2281,12 +2287,21 @@ class SendEventRequest(_message.Message):
     KEY_FIELD_NUMBER: _builtins.int
     DATA_JSON_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    TRIES_FIELD_NUMBER: _builtins.int
     event: _builtins.str
     """Its name."""
     key: _builtins.str
     data_json: _builtins.str
     """Any JSON value, which becomes the step's output. Empty means null."""
     request_id: _builtins.str
+    run_id: _builtins.str
+    """If set, it is for the step at `path` of this run alone, and is refused with `not_waiting`
+    unless that step waits for it. Without `tries`, the last try is meant.
+    """
+    path: _builtins.str
+    tries: _builtins.str
     def __init__(
         self,
         *,
@@ -2294,12 +2309,17 @@ class SendEventRequest(_message.Message):
         key: _builtins.str = ...,
         data_json: _builtins.str = ...,
         request_id: _builtins.str = ...,
+        run_id: _builtins.str = ...,
+        path: _builtins.str = ...,
+        tries: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_tries", b"_tries", "tries", b"tries"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_json", b"data_json", "event", b"event", "key", b"key", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_tries", b"_tries", "data_json", b"data_json", "event", b"event", "key", b"key", "path", b"path", "request_id", b"request_id", "run_id", b"run_id", "tries", b"tries"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__tries: _TypeAlias = _typing.Literal["tries"]  # noqa: Y015
+    _WhichOneofArgType__tries: _TypeAlias = _typing.Literal["_tries", b"_tries"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tries) -> _WhichOneofReturnType__tries | None: ...
 
 Global___SendEventRequest: _TypeAlias = SendEventRequest  # noqa: Y015
 

@@ -384,6 +384,7 @@ class Step(_message.Message):
     POSITION_FIELD_NUMBER: _builtins.int
     LARGE_RESULTS_FIELD_NUMBER: _builtins.int
     MASKED_FIELD_NUMBER: _builtins.int
+    EARLIER_ERRORS_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """The id, the index of each enclosing loop and the calling steps: `child/cell[1][0]`."""
     tries: _builtins.str
@@ -438,6 +439,10 @@ class Step(_message.Message):
     def large_results(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The ids of the large lists that `output_json` refers to."""
 
+    @_builtins.property
+    def earlier_errors(self) -> _containers.RepeatedCompositeFieldContainer[Global___Error]:
+        """How it failed before the run was resumed, oldest first, where no attempt says so."""
+
     def __init__(
         self,
         *,
@@ -462,10 +467,11 @@ class Step(_message.Message):
         position: _builtins.int = ...,
         large_results: _abc.Iterable[_builtins.str] | None = ...,
         masked: _builtins.bool = ...,
+        earlier_errors: _abc.Iterable[Global___Error] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["declarations", b"declarations", "ended_at", b"ended_at", "error", b"error", "loop", b"loop", "started_at", b"started_at", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "declarations", b"declarations", "ended_at", b"ended_at", "error", b"error", "id", b"id", "inputs_json", b"inputs_json", "kind", b"kind", "large_results", b"large_results", "loop", b"loop", "masked", b"masked", "name", b"name", "output_json", b"output_json", "parent_path", b"parent_path", "path", b"path", "position", b"position", "retry_ended", b"retry_ended", "started_at", b"started_at", "status", b"status", "tries", b"tries", "undecided", b"undecided", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "declarations", b"declarations", "earlier_errors", b"earlier_errors", "ended_at", b"ended_at", "error", b"error", "id", b"id", "inputs_json", b"inputs_json", "kind", b"kind", "large_results", b"large_results", "loop", b"loop", "masked", b"masked", "name", b"name", "output_json", b"output_json", "parent_path", b"parent_path", "path", b"path", "position", b"position", "retry_ended", b"retry_ended", "started_at", b"started_at", "status", b"status", "tries", b"tries", "undecided", b"undecided", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -21,12 +21,13 @@ async def wait_for_limits(context: StepContext) -> None:
     """Always in this order, so that two steps never each hold what the other waits for."""
     if limit := context.step.concurrency:
         key = await step_key(context, "concurrency", limit.key)
-        reason = partial(behind, context, shown_key(context, key))
+        reason = partial(behind, context, action_key(key), shown_key(context, key))
         await acquire(context, Claim(action_key(key), limit.limit), reason, status="queued")
     if rate := context.step.rate_limit:
         key = await step_key(context, "rate_limit", rate.key)
         pace = f"{rate.max:,} in {format_duration(rate.per)}"
-        reason = partial(_paced, context, f"the key {shown_key(context, key)} allows {pace}")
+        message = f"the key {shown_key(context, key)} allows {pace}"
+        reason = partial(_paced, context, rate_key(key), message)
         await acquire(context, Claim(rate_key(key), rate.max), reason, status="queued")
 
 
@@ -55,23 +56,25 @@ def release_limits(state: RunState, step: StepRecord) -> None:
         release(state, step, key)
 
 
-async def behind(context: StepContext, key: str, standing: Standing) -> Wait | None:
+async def behind(context: StepContext, queue: str, key: str, standing: Standing) -> Wait | None:
     """The wait for a `concurrency` key. None if the step may not wait."""
     if standing.status == "superseded":
         return None
     blocker = standing.blocker.root if standing.blocker else ""
-    wait = Wait("concurrency", message=f"the key {key} is taken; it queued behind run {blocker}")
+    message = f"the key {key} is taken by run {blocker}"
+    wait = Wait("concurrency", message=message, queue=queue, behind=blocker)
     wait.needs_person = not context.walk.host.advances(blocker)
     wait.follows = blocker == context.record.root
     return wait
 
 
-async def _paced(context: StepContext, message: str, standing: Standing) -> Wait | None:
-    blocker = standing.blocker
-    is_dormant = blocker is not None and not context.walk.host.advances(blocker.root)
-    if blocker:
-        message += f"; it queued behind run {blocker.root}"
-    return Wait("rate_limit", until=standing.until, message=message, needs_person=is_dormant)
+async def _paced(context: StepContext, queue: str, message: str, standing: Standing) -> Wait | None:
+    wait = Wait("rate_limit", until=standing.until, message=message)
+    if blocker := standing.blocker:
+        wait.message += f"; run {blocker.root} is first in line"
+        wait.queue, wait.behind = queue, blocker.root
+        wait.needs_person = not context.walk.host.advances(blocker.root)
+    return wait
 
 
 def _permits(step: StepRecord, prefix: str) -> list[str]:

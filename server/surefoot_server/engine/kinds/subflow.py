@@ -67,7 +67,8 @@ async def _admit(context: StepContext, claim: Claim) -> bool:
         return True
     if record.attempts:
         claim = replace(claim, overflow="stay")
-    if await acquire(context, claim, partial(behind, context, claim.name), status="queued"):
+    reason = partial(behind, context, claim.key, claim.name)
+    if await acquire(context, claim, reason, status="queued"):
         return True
     context.log("info", f"The subflow is skipped, since the key {claim.name} is taken.")
     return False

@@ -229,8 +229,13 @@ class Store(Protocol):
     async def send(self, command: Command, key: RequestKey) -> str:
         """Posts a command, and waits for its owner's answer."""
 
-    async def send_event(self, key: str, value: Json, keys: Sequence[RequestKey]) -> str:
-        """Gives the top-level run whose step was handed it, or nothing if it is kept."""
+    async def send_event(
+        self, key: str, value: Json, keys: Sequence[RequestKey], taker: Permit | None = None
+    ) -> str:
+        """Gives the top-level run whose step was handed it, or nothing if it is kept.
+
+        With a `taker`, it is for that step alone, and is refused unless the step waits for it.
+        """
 
     async def earlier_answer(self, keys: Sequence[RequestKey]) -> str | None:
         """What a request with one of these keys was answered, if one has been carried out."""

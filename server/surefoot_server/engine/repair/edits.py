@@ -82,7 +82,8 @@ def _give_output(state: RunState, record: StepRecord, step: Step, text: str) -> 
     layers.waited = bool(layers.success and layers.success.evaluated)
     layers.success, layers.not_skipped = SuccessState(), True
     layers.in_error_path = layers.redo = False
-    record.status, record.exit, record.error = "success", StepExit("interrupted"), None
+    record.status, record.exit = "success", StepExit("interrupted")
+    record.clear_error()
     if record.propagated:
         record.propagated.ends_branch, record.propagated.last_output = False, None
         record.propagated.tolerated = False

@@ -34,10 +34,10 @@ async def _pass_claims(walk: Walk) -> Wait | None:
             end_run(walk.ports, walk.state, walk.root, "skipped")
             return None
         if standing.status == "waiting" and claim.name:
-            lead = f"the key {claim.name} is taken; it queued behind run {{}}"
-            return _behind(walk, standing, "concurrency", lead)
+            lead = f"the key {claim.name} is taken by run {{}}"
+            return _behind(walk, claim.key, standing, "concurrency", lead)
         if standing.status == "waiting":
-            return _behind(walk, standing, "previous_run", "run {} has not ended")
+            return _behind(walk, claim.key, standing, "previous_run", "run {} has not ended")
     return None
 
 
@@ -66,7 +66,8 @@ async def _pass_breaker(walk: Walk) -> Wait | None:
         breaker = await store.breaker(root.flow)
         if breaker.open_until is not None:
             if standing.status == "waiting":
-                return _behind(walk, standing, "circuit_breaker", "run {} has to succeed first")
+                why = "run {} has to succeed first"
+                return _behind(walk, key, standing, "circuit_breaker", why)
             if breaker.open_until <= walk.ports.clock.now():
                 return None
             message = f"{breaker.failures} runs in a row have failed"
@@ -88,8 +89,9 @@ async def _acquire(walk: Walk, claim: Claim) -> Standing:
     return await walk.state.acquire(claim, _RUN)
 
 
-def _behind(walk: Walk, standing: Standing, reason: str, why: str) -> Wait:
+def _behind(walk: Walk, key: str, standing: Standing, reason: str, why: str) -> Wait:
     """The last `{}` in `why` stands for the run ahead."""
     blocker = standing.blocker.root if standing.blocker else ""
     is_dormant = not walk.host.advances(blocker)
-    return Wait(reason, message=blocker.join(why.rsplit("{}", 1)), needs_person=is_dormant)
+    message = blocker.join(why.rsplit("{}", 1))
+    return Wait(reason, message=message, needs_person=is_dormant, queue=key, behind=blocker)

@@ -34,7 +34,7 @@ class Permit:
 @dataclass(frozen=True, slots=True)
 class Standing:
     status: Literal["granted", "waiting", "superseded"]
-    # For a waiter: the oldest permit that is granted.
+    # For a waiter: the oldest permit that is granted or, of a rate limit, the first that waits.
     blocker: Permit | None = None
     # For the first who waits for a rate limit: when to ask again.
     until: float | None = None

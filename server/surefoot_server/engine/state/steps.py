@@ -109,6 +109,8 @@ class StepRecord(Record, weakref=True):
     inputs_masked: bool = False
     output: Json = None
     error: Error | None = None
+    # Its own failures before a resume, if no attempt has them. Errors elsewhere still point here.
+    earlier_errors: list[Error] = []
     propagated: Propagated | None = None
     # The `tries` of each step inside it that later steps can read, by id.
     inner: dict[str, str] = {}
@@ -190,6 +192,13 @@ class StepRecord(Record, weakref=True):
         place = self.id, self.name, len(self.attempts)
         return Error(code, message, *place, details_json, self.path, self.tries, setting)
 
+    def clear_error(self) -> None:
+        error, self.error = self.error, None
+        if error and (error.path, error.tries) == (self.path, self.tries):
+            known = [*self.earlier_errors, *(it.error for it in self.attempts if it.error)]
+            if all((it.code, it.message) != (error.code, error.message) for it in known):
+                self.earlier_errors.append(error)
+
     def _forget_success(self) -> None:
         layers, undo = self.layers, self.layers.undo
         layers.redo = False
@@ -222,7 +231,8 @@ class StepRecord(Record, weakref=True):
             self.layers.success = SuccessState()
         self.status = "running"
         self.earlier_attempts = len(self.attempts)
-        self.error = self.retry_ended = self.layers.deadline = None
+        self.clear_error()
+        self.retry_ended = self.layers.deadline = None
         is_spent = isinstance(self.kind_state, ParallelState | ApprovalState | EventState)
         if is_spent and not self.succeeded:
             self.kind_state = None
