@@ -96,6 +96,7 @@ class Reader:
             assert status_of(marked) == step.status
         assert bool(page.all(".failure")) == bool(step.error)
         assert not step.error or step.error.code in page.text(".failure")
+        assert page.texts("#earlier-errors .chip") == [one.code for one in step.earlier_errors]
         return page, step
 
     async def check_run(self, run_id):

@@ -1,5 +1,6 @@
 """A page shows the record that was meant: its run, path and try, and its true end."""
 
+import pytest
 from aiohttp import web
 
 from surefoot_console import logs
@@ -99,3 +100,25 @@ async def test_a_log_is_read_from_either_end(visitor, client, monkeypatch):
         page = await visitor.get(page.link(turn))
         seen.append("".join(path[4] for path in page.texts(".log a")))
     assert seen == ["23", "34", "12", "01"]
+
+
+@pytest.mark.parametrize(
+    ("step", "code"),
+    [
+        ({"approval": {"message": "Go?"}}, "approval_rejected"),
+        ({"transform": "${{ inputs.no.such }}"}, "expression_error"),
+        ({"fail": {"code": "no_stock", "message": "none left"}}, "no_stock"),
+        ({"http": {"url": "${{ inputs.no.such }}"}}, "expression_error"),
+    ],
+)
+async def test_a_failure_that_a_resume_got_past_is_still_at_its_link(visitor, client, step, code):
+    run = await run_of(client, {"id": "group", "scope": [{"id": "it", **step}]})
+    if not run.ended:
+        await client.approve(run.id, "it", reject=True)
+        await client.wait(run.id)
+    await publish(client, "flow", {"id": "group", "scope": [{"id": "it", "transform": 1}]})
+    await client.resume(run.id, version="latest")
+    assert (await client.wait(run.id)).status == "success"
+    group = await visitor.get(f"/runs/{run.id}?step=group")
+    page = await visitor.get(group.all("#attempts .aside a")[0].attrs["href"])
+    assert (page.state("it"), page.texts("#earlier-errors .chip")) == ("Succeeded", [code])

@@ -3,7 +3,8 @@
 import json
 from dataclasses import dataclass
 
-from surefoot.records import Step
+from surefoot.errors import Conflict
+from surefoot.records import Problem, Step
 from surefoot_console.api import Api
 
 
@@ -14,9 +15,12 @@ class Event:
     key: str | None
 
 
-async def event_of(api: Api, run_id: str, step: Step) -> Event | None:
-    """None unless it is waiting now."""
-    if step.ended or not step.wait or step.wait.reason != "event":
-        return None
-    config = json.loads((await api.step_values(run_id, step)).inputs)["config"]
+def is_waiting(step: Step) -> bool:
+    return not step.ended and step.wait is not None and step.wait.reason == "event"
+
+
+async def event_of(api: Api, run_id: str, step: Step) -> Event:
+    if not (inputs := (await api.step_values(run_id, step)).inputs):
+        raise Conflict(Problem(code="not_waiting", message=f"`{step.path}` has not waited"))
+    config = json.loads(inputs)["config"]
     return Event(config["event"], None if "***" in config["key"] else config["key"])

@@ -61,7 +61,7 @@ class Canvas:
         """Selects a record of a node: unless one is given, the one that is drawn."""
         step, pickers = step or node.step, node.pickers
         url = self.unselected.to({one.pick_name: None for one in (pickers if step else node.loops)})
-        if step and (len(pickers) > len(node.loops) or node.round_names):
+        if step and (len(pickers) > len(node.loops) or node.round_names or not self.size):
             url = url.to(dict.fromkeys(node.round_names), tries=step.tries or tries.FIRST)
         return url.to(step=node.path)
 
@@ -75,6 +75,8 @@ class Canvas:
 
     async def paint(self, api: Api, run_id: str) -> None:
         """Goes level by level, since a loop's record decides the paths inside it."""
+        if not self.size and (path := self.url.get("step")):
+            await self._select_without_outline(api, run_id, path)
         level = self._top
         while level:
             for node in level:
@@ -90,6 +92,15 @@ class Canvas:
                 elif node.step and node.tries:
                     self._pick_try(node, node.step)
             level = [child for node in level for child in node.children]
+
+    async def _select_without_outline(self, api: Api, run_id: str, path: str) -> None:
+        for step in (await api.steps_at(run_id, [path])).get(path, ()):
+            if self._wanted in (None, tries.marks(step.tries)):
+                outline = Outline(id=step.id, name=step.name, kind=step.kind)
+                indexes = path.removeprefix(step.id)
+                self.selected = Node(outline, None, "steps", indexes=indexes, step=step)
+        if self.selected and self.selected.outline.kind == "loop":
+            await self._pick_iteration(api, run_id, self.selected)
 
     def _of_the_drawn_try(self, node: Node) -> Step | None:
         """A step that only another try reached has not been reached in this one."""

@@ -6,13 +6,14 @@ from typing import Any
 from surefoot.errors import Forbidden, NotFound
 from surefoot_console import forms
 from surefoot_console.api import Api
-from surefoot_console.urls import Url
+from surefoot_console.urls import Url, is_label
 
 FILTERS = ("flow", "status", "label", "error", "since", "until")
 
 
 def given(url: Url) -> dict[str, str]:
-    return {name: text for name in FILTERS if (text := url.get(name).strip())}
+    names = (name for name in url.query if name in FILTERS or is_label(name))
+    return {name: text for name in names if (text := url.get(name).strip())}
 
 
 async def options(api: Api, url: Url, now: datetime) -> dict[str, Any]:
@@ -20,18 +21,29 @@ async def options(api: Api, url: Url, now: datetime) -> dict[str, Any]:
     wanted = given(url)
     name = wanted.get("flow", "")
     is_whole = bool(name) and await _is_flow(api, name)
-    label, has_value, value = wanted.get("label", "").partition("=")
-    if "label" in wanted and not has_value:
-        raise forms.invalid("a label is written as `name=value`")
     return {
         "flow": name if is_whole else None,
         "flow_contains": "" if is_whole else name,
         "status": wanted.get("status"),
-        "labels": {label.strip(): value.strip()} if has_value else None,
+        "labels": _labels(url),
         "error": wanted.get("error"),
         "since": forms.time(wanted.get("since"), "`since`", now),
         "until": forms.time(wanted.get("until"), "`until`", now),
     }
+
+
+def _labels(url: Url) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    for text in filter(str.strip, url.labels):
+        name, has_value, value = (part.strip() for part in text.partition("="))
+        if not has_value:
+            raise forms.invalid("a label is written as `name=value`")
+        if labels.setdefault(name, value) != value:
+            message = f"the label `{name}` is given twice"
+            raise forms.invalid(
+                message, "A run must have all the labels, and has one value of each."
+            )
+    return labels
 
 
 async def _is_flow(api: Api, name: str) -> bool:

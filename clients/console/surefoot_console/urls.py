@@ -22,6 +22,10 @@ _NAMES = {
 }
 
 
+def is_label(name: str) -> bool:
+    return name.partition(".")[0] == "label"
+
+
 @dataclass(frozen=True)
 class Url:
     path: str
@@ -30,10 +34,19 @@ class Url:
     @classmethod
     def read(cls, path: str, query: Mapping[str, str]) -> "Url":
         """Only the console's own names are carried into links and forms."""
-        return cls(path, {k: v for k, v in query.items() if v and k.partition(".")[0] in _NAMES})
+        own = [(k, v) for k, v in query.items() if v and k.partition(".")[0] in _NAMES]
+        # `label` may be repeated, and is kept as `label`, `label.2` and so on.
+        labels = dict.fromkeys(v for k, v in own if is_label(k))
+        numbered = {f"label.{n}".removesuffix(".1"): v for n, v in enumerate(labels, 1)}
+        return cls(path, {k: v for k, v in own if not is_label(k)} | numbered)
 
     def __str__(self) -> str:
-        return f"{self.path}?{urlencode(self.query)}" if self.query else self.path
+        pairs = [("label" if is_label(k) else k, v) for k, v in self.query.items()]
+        return f"{self.path}?{urlencode(pairs)}" if pairs else self.path
+
+    @property
+    def labels(self) -> list[str]:
+        return [text for name, text in self.query.items() if is_label(name)]
 
     def get(self, name: str) -> str:
         return self.query.get(name, "")

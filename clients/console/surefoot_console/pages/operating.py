@@ -29,17 +29,20 @@ async def diff(request: web.Request, refusal: SurefootError | None = None) -> we
 
 async def roll_back(request: web.Request) -> web.Response:
     api, name, form = request.app[API], request.match_info["name"], await forms.read(request)
-    latest = await api.get_flow(name)
-    wanted = await api.get_flow(name, url_of(request).number("version"))
     try:
-        if form.get("latest") == str(latest.version):
-            await api.rollback(name, wanted.version, request_id=forms.request_id(request, form))
-        elif latest.definition != wanted.definition:
-            message = f"nothing was rolled back: v{latest.version} was published meanwhile"
-            raise Conflict(Problem(code="newer_version", message=message, hint="Look again."))
+        flow = await api.rollback(
+            name,
+            url_of(request).number("version") or 0,
+            expected_version=forms.number(form.get("latest"), "`latest`") or 0,
+            request_id=forms.request_id(request, form),
+        )
     except SurefootError as refusal:
-        return await diff(request, refusal)
-    return redirect(f"/flows/{latest.name}")
+        if refusal.problems[0].code != "version_conflict":
+            return await diff(request, refusal)
+        message = "nothing was rolled back: another version was published meanwhile"
+        newer = Problem(code="newer_version", message=message, hint="Look again.")
+        return await diff(request, Conflict(newer))
+    return redirect(f"/flows/{flow.name}")
 
 
 async def backfill(request: web.Request) -> web.Response:

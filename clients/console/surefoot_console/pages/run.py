@@ -16,6 +16,7 @@ from surefoot_console.urls import Url
 
 ITERATIONS_AT_ONCE = 100
 _AUDIT_ENTRIES = 50
+_STEPS_LISTED = 100
 
 
 async def page(request: web.Request) -> web.Response:
@@ -34,7 +35,6 @@ async def show(
     request: web.Request,
     typed: Mapping[str, str],
     refusal: SurefootError | None = None,
-    remark: str = "",
 ) -> web.Response:
     api = request.app[API]
     run = await api.get_run(request.match_info["id"], brief=True)
@@ -53,7 +53,6 @@ async def show(
         url=url,
         canvas=canvas,
         typed=typed,
-        remark=remark,
         answering=answering,
         decisions=await decisions.of_run(
             api, run, cards, canvas.selected.path if canvas.selected else ""
@@ -88,7 +87,7 @@ async def _replay_version(api: Api, run: Run) -> int:
 
 async def _view(api: Api, run: Run, canvas: Canvas, clock: Clock) -> dict[str, object]:
     match canvas.url.get("view"):
-        case "timeline":
+        case "timeline" if canvas.size:
             return {
                 "view": "timeline",
                 "chart": timeline.of_run(run, canvas, clock.now),
@@ -101,7 +100,11 @@ async def _view(api: Api, run: Run, canvas: Canvas, clock: Clock) -> dict[str, o
             listing = api.calls.audit(run_id=run.id)
             entries = await api.page(listing, size=_AUDIT_ENTRIES, token=canvas.url.get("page"))
             return {"view": "audit", "entries": entries}
-    return {"view": "canvas"}
+    if canvas.size:
+        return {"view": "canvas"}
+    listed = api.calls.steps(run.id, brief=True)
+    steps = await api.page(listed, size=_STEPS_LISTED, token=canvas.url.get("page"))
+    return {"view": "steps", "steps": steps}
 
 
 async def _panel(api: Api, run: Run, canvas: Canvas, kept: list[str]) -> dict[str, object]:
@@ -116,7 +119,7 @@ async def _panel(api: Api, run: Run, canvas: Canvas, kept: list[str]) -> dict[st
         "values_key": key,
         "values": None if key in kept else await api.step_values(run.id, step),
         "step_log": await logs.read(api, run.id, step, url.get("lines")),
-        "event": await awaited.event_of(api, run.id, step),
+        "event": awaited.is_waiting(step) and await awaited.event_of(api, run.id, step),
         "iterations": step.loop and await _iterations(api, run, step.path, step.tries or "", url),
     }
 
