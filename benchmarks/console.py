@@ -56,7 +56,9 @@ async def measure(address: str, run_id: str) -> None:
         ("its timeline", f"{run}?view=timeline", "Lane 20"),
     )
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = await playwright.chromium.launch(
+            executable_path=shutil.which("chromium-headless-shell")
+        )
         for name, path, proof in pages:
             timings = []
             for _ in range(_LOADS):

@@ -56,7 +56,9 @@ _ACTS = (
 
 async def measure(address: str) -> None:
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = await playwright.chromium.launch(
+            executable_path=shutil.which("chromium-headless-shell")
+        )
         page = await browser.new_page(extra_http_headers={"Authorization": f"Bearer {TOKEN}"})
         await page.goto(f"http://{address}/flows/long/edit")
         await page.get_by_text("No problems").wait_for()

@@ -48,28 +48,31 @@ async def visitor(server):
 
 
 @pytest.fixture
-async def open_page(server):
-    """Signs a person in to Chromium. A script's error or a breach of policy fails the test."""
-    chromium, faults = program("chromium"), []
+async def browser():
+    """The headless shell needs less than half of the processor time that all of Chromium does."""
+    chromium = program("chromium-headless-shell")
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
-
-        async def open_page(token=server.token, **options):
-            page = await browser.new_page(
-                base_url=server.url, timezone_id="Asia/Kolkata", **options
-            )
-            page.on("pageerror", faults.append)
-            page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
-            if token is None:
-                return page
-            await page.goto("/runs")
-            await page.get_by_label("Token").fill(token)
-            await page.get_by_role("button", name="Sign in").click()
-            await expect(page.get_by_role("heading", name="Runs")).to_be_visible()
-            return page
-
-        yield open_page
+        yield browser
         await browser.close()
+
+
+@pytest.fixture
+async def open_page(server, browser):
+    """A blank tab of someone who is signed in. A script's error or a breach of policy fails."""
+    faults = []
+
+    async def open_page(token=server.token, **options):
+        page = await browser.new_page(base_url=server.url, timezone_id="Asia/Kolkata", **options)
+        page.on("pageerror", faults.append)
+        page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
+        if token:
+            await page.request.post("/sign-in", form={"token": token}, max_redirects=0)
+            zone = {"name": "surefoot_zone", "value": "Asia/Kolkata", "url": server.url}
+            await page.context.add_cookies([zone])
+        return page
+
+    yield open_page
     assert not faults
 
 

@@ -89,7 +89,7 @@ async def test_finding_the_failed_iteration(page, client):
 async def test_reconciling_a_step_through_to_success(page, client, site):
     after = {"id": "after", "transform": "${{ nodes.charge.output.id }}"}
     run = await run_of(client, lost_charge(site), after)
-    await page.get_by_role("link", name="Inbox").click()
+    await page.goto("/inbox")
     await page.get_by_role("link", name="Outcome unknown (to reconcile)").click()
     await expect(page.locator(".evidence")).to_contain_text("It may have succeeded")
     await expect(page.locator(".evidence")).to_contain_text('"cents": 1200')
@@ -113,11 +113,14 @@ async def test_reconciling_a_step_through_to_success(page, client, site):
     assert len(site.requests) == 1
 
 
-async def test_starting_approving_and_cancelling(page, client):
+async def test_signing_in_starting_approving_and_cancelling(open_page, server, client):
     nap = {**ECHO, "wait_after": {"until": "${{ inputs.until }}"}}
     await publish(client, "ship", ASK, nap, inputs={"until": {"type": "string"}})
     until = (datetime.now(UTC) + timedelta(days=2)).replace(hour=9, minute=0)
-    await page.get_by_role("link", name="Flows").click()
+    page = await open_page(None)
+    await page.goto("/flows")
+    await page.get_by_label("Token").fill(server.token)
+    await page.get_by_role("button", name="Sign in").click()
     await page.get_by_role("link", name="ship").click()
     await page.get_by_role("textbox", name="until").fill(until.isoformat())
     await page.get_by_role("button", name="Start run").click()

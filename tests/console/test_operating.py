@@ -1,5 +1,7 @@
 """Searching, acting on several runs, and operating a flow."""
 
+import asyncio
+
 from playwright.async_api import expect
 
 from surefoot_console.differences import between
@@ -17,24 +19,34 @@ def button(page, name):
 
 async def failed_runs(client, count):
     await publish(client, "order", FAIL)
-    return [await client.run("order", labels={"n": f"a={n}"}) for n in range(count)]
+    labels = [{"n": f"a={n}", "team": "A, B" if n else "C"} for n in range(count)]
+    return [await client.run("order", labels=each) for each in labels]
 
 
 async def test_search_by_label_error_and_time(page, visitor, client):
     runs = await failed_runs(client, 3)
     await publish(client, "other", ECHO)
     await client.run("other")
-    await page.get_by_label("Label").fill("n=a=1")
-    await button(page, "Filter").click()
+    await page.goto("/runs")
+    for field, label, count in (("Label", "team=A, B", 2), ("Another label", "n=a=1", 1)):
+        await page.get_by_label(field).fill(label)
+        await button(page, "Filter").click()
+        await expect(page.locator("tbody tr")).to_have_count(count)
     await expect(page.locator("tbody tr")).to_have_id(f"run-{runs[1].id}")
+    await page.get_by_label("Which runs").select_option("matching")
+    await button(page, "Resume…").click()
+    await expect(page.locator(".heading .chip")).to_have_text(["label: team=A, B", "label: n=a=1"])
+    await expect(button(page, "Resume 1 run")).to_be_visible()
     for query, count in (
+        ([("label", "n=a=1"), ("label", "team=C")], 0),
         ({"error": "no_stock", "flow": "RD"}, 3),
         ({"error": "timeout"}, 0),
         ({"since": "2001-01-01T00:00"}, 4),
         ({"until": "2001-01-01T00:00"}, 0),
     ):
         assert len((await visitor.get("/runs", params=query)).all("tbody tr")) == count
-    for query in ({"label": "n"}, {"since": "soon"}, {"until": "0001-01-01T00:00+05:00"}):
+    twice = [("label", "n=1"), ("label", "n=2")]
+    for query in ({"label": "n"}, twice, {"since": "soon"}, {"until": "0001-01-01T00:00+05:00"}):
         wrong = await visitor.get("/runs", params=query)
         assert wrong.status == 400 and wrong.all(".filters")
 
@@ -42,7 +54,7 @@ async def test_search_by_label_error_and_time(page, visitor, client):
 async def test_ticked_runs_are_resumed_once_unless_someone_was_first(page, client):
     mine, theirs, spared = await failed_runs(client, 3)
     await publish(client, "order", MENDED)
-    await page.reload()
+    await page.goto("/runs")
     for run in (mine, theirs):
         await page.get_by_label(f"Tick run {run.id}").check()
     await button(page, "Resume…").click()
@@ -71,12 +83,26 @@ async def test_a_batch_takes_no_more_runs_than_were_shown(page, client):
     assert len([run async for run in client.runs()]) == 6
 
 
-async def test_a_batch_is_stopped_from_its_page(visitor, client):
+async def test_a_batch_is_stopped_from_its_page(page, client):
     await failed_runs(client, 3)
     failed = client.calls.runs(status="failed")
     batch = await client.start_batch(client.calls.resume(""), failed, rate=0.001)
-    page = await visitor.submit(await visitor.get(f"/batches/{batch.id}"), "form.stop")
-    assert page.text("#counts").endswith("left out")
+    await page.goto(f"/batches/{batch.id}")
+    await expect(page.locator("#counts")).to_have_text("1 done, 0 refused, 2 to go")
+    await button(page, "Stop").click()
+    await button(page, "Stop the batch").click()
+    await expect(page.locator("#counts")).to_have_text("1 done, 0 refused, 0 to go, 2 left out")
+
+
+async def test_of_two_rollbacks_at_once_one_is_refused(visitor, client):
+    for step in (MENDED, ECHO, FAIL):
+        await publish(client, "order", step)
+    pages = [await visitor.get(f"/flows/order/diff?version={version}") for version in (1, 2)]
+    answers = await asyncio.gather(*(visitor.submit(page, "form.rollback") for page in pages))
+    assert sorted(answer.status for answer in answers) == [200, 409]
+    first = pages[answers[1].status == 200]
+    assert (await visitor.submit(first, "form.rollback")).status == 200
+    assert (await client.get_flow("order")).version == 4
 
 
 async def test_a_resume_on_a_newer_version_is_shown_first(page, client, site):
@@ -111,7 +137,7 @@ async def test_pause_roll_back_and_backfill(page, client):
     await publish(client, "order", ASK, **yearly)
     await button(page, "Roll back to v1").click()
     await button(page, "Roll back").click()
-    await expect(page.get_by_role("alert")).to_contain_text("v3 was published meanwhile")
+    await expect(page.get_by_role("alert")).to_contain_text("was published meanwhile")
     await button(page, "Roll back to v1").click()
     await button(page, "Roll back").click()
     await expect(page.get_by_role("heading", name="order v4")).to_be_visible()

@@ -53,7 +53,7 @@ async def test_the_inbox_leads_from_each_question_to_its_answer(page, client, si
     await run_of(client, lost_charge(site), name="pay")
     await publish(client, "child", ASK)
     run = await run_of(client, {"id": "call", "flow": "child"}, name="ship", inputs={"order": 77})
-    await page.get_by_role("link", name="Overview").click()
+    await page.goto("/")
     await page.get_by_role("link", name="2 runs waiting for a person").click()
     rows = page.locator(".needs")
     await expect(rows.locator("h2")).to_have_text(["ship", "pay"])

@@ -3,11 +3,12 @@
 import pytest
 from playwright.async_api import expect
 
+from surefoot_console import create_app
 from tests.cluster.conftest import KEY, TOKEN
 from tests.console.test_clicks import double_click
-from tests.console.visiting import ASK, ECHO, visited
+from tests.console.visiting import ASK, ECHO, loop_of
 from tests.services.databases import postgres  # noqa: F401
-from tests.services.orchestrator import publish
+from tests.services.orchestrator import orchestrator, publish
 
 ACTIONS = {"Start run", "Cancel", "Approve", "Pause", "Resume…"}
 
@@ -44,11 +45,32 @@ async def test_every_link_opens_and_only_its_actions_show(stranger, client, role
     assert buttons & ACTIONS == offered
 
 
-async def test_a_cluster_shows_its_nodes(tmp_path, postgres, monkeypatch):  # noqa: F811
+async def test_a_caller_sees_the_steps_that_its_run_reached_and_not_the_flow(stranger, client):
+    broken = {"id": "broken", "transform": "${{ inputs.no.such }}"}
+    await publish(client, "order", loop_of(2, failing=[1]), broken, ASK)
+    await stranger.post("/sign-in", {"token": (await client.create_token("kim", "caller")).token})
+    here = (await stranger.submit(await stranger.get("/flows/order"), "#start-section form")).path
+    await client.wait(here.rpartition("/")[2])
+    page = await stranger.get(here)
+    assert page.texts("#steps a") == ["each", "one[0]", "one[1]", "broken"]
+    assert "boss" not in page.body
+    for link, row in zip(page.all("#steps a"), page.texts("#steps .status"), strict=True):
+        step = await stranger.get(link.attrs["href"])
+        assert (step.text("#panel header code"), step.text("#state .status")) == (link.text(), row)
+    failed = await stranger.get(page.all("#run-error a")[0].attrs["href"])
+    assert "expression_error" in failed.text(".failure")
+
+
+async def test_a_cluster_shows_its_nodes_as_they_come(browser, tmp_path, postgres, monkeypatch):  # noqa: F811
     monkeypatch.setenv("SUREFOOT_KEY", KEY)
-    async with visited(tmp_path, database=postgres.url, token=TOKEN) as (client, visitor):
-        (node,) = await client.nodes()
-        assert (await visitor.get("/executors")).texts("#nodes strong") == [node.name]
+    cluster = {"database": postgres.url, "token": TOKEN}
+    async with orchestrator(tmp_path / "a", create_app, http="127.0.0.1:0", **cluster) as first:
+        page = await browser.new_page(extra_http_headers={"Authorization": f"Bearer {TOKEN}"})
+        await page.goto(f"http://{first.http_address}/executors")
+        await expect(page.locator("#nodes code")).to_have_text([first.address])
+        async with orchestrator(tmp_path / "b", **cluster) as second:
+            await expect(page.locator("#nodes")).to_contain_text(second.address)
+            await expect(page.locator("#nodes tbody tr")).to_have_count(2)
 
 
 async def test_the_audit_says_who_approved(open_page, client):

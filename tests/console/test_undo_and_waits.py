@@ -1,7 +1,13 @@
 """Undos, `finally`, and waits for an event or a key are drawn as they are."""
 
+import asyncio
+
+import pytest
 from playwright.async_api import expect
 
+from surefoot import AsyncClient
+from surefoot.errors import Forbidden
+from surefoot.v1 import orchestrator_pb2 as pb
 from tests.console.test_clicks import double_click
 from tests.console.test_verdicts import choose, meaning
 from tests.console.visiting import ASK, ECHO, lost_charge
@@ -108,34 +114,79 @@ async def test_an_event_is_sent_once_from_its_step(page, visitor, client):
     assert (await client.wait(run.id)).output == {"by": "Kim"}
     assert (await visitor.submit(stale, "#send form", {"data": "2"})).status == 409
 
+
+async def test_two_people_send_an_event_at_once_and_no_other_step_gets_one(visitor, client):
+    await publish(client, "parcel", ARRIVAL)
     first, second = [await waiting(client, await client.start("parcel"), "event") for _ in "12"]
-    sent = await visitor.submit(await visitor.get(f"/runs/{second.id}?step=arrival"), "#send form")
-    assert f"went to run {first.id}" in sent.text("#refusal")
+    pages = [await visitor.get(f"/runs/{second.id}?step=arrival") for _ in "12"]
+    sends = (visitor.submit(page, "#send form", {"data": n}) for n, page in enumerate(pages))
+    statuses = [answer.status for answer in await asyncio.gather(*sends)]
+    assert sorted(statuses) == [200, 409]
+    winner = statuses.index(200)
+    assert (await client.wait(second.id)).output == winner
+    assert (await visitor.submit(pages[winner], "#send form", {"data": winner})).status == 200
+    assert await client.send_event("delivered", "A7", "its own") == first.id
+    assert (await client.wait(first.id)).output == "its own"
 
 
-async def test_a_wait_for_a_key_links_to_the_run_ahead(visitor, client, site):
+async def test_a_caller_addresses_no_event_to_the_run_of_another(server, client):
+    await publish(client, "parcel", ARRIVAL)
+    run = await waiting(client, await client.start("parcel"), "event")
+    event = pb.SendEventRequest(event="delivered", key="A7", run_id=run.id, path="arrival")
+    token = await client.create_token("shop", "caller")
+    async with AsyncClient(server.address, token.token) as shop:
+        with pytest.raises(Forbidden, match="did not start it"):
+            await shop.send(event)
+
+
+async def test_a_wait_for_a_key_links_to_the_run_that_holds_it_now(page, visitor, client, site):
     site.route("/slow", stall)
-    await publish(client, "step", post(site, "slow", concurrency={"key": "desk"}))
+    await publish(client, "step", post(site, "slow", safe_to_retry=True, concurrency={"key": "a"}))
     await publish(client, "whole", ASK, concurrency={"limit": 1})
-    holder = await client.start("step")
-    await site.asked.wait()
-    run = await waiting(client, await client.start("step"), "concurrency")
-    page = await visitor.get(f"/runs/{run.id}")
-    assert page.all(".awaited a")[0].attrs["href"] == f"/runs/{holder.id}"
-    assert holder.id in (await visitor.get(f"/runs/{run.id}?view=timeline")).text(".bar-wait")
+    await publish(client, "caller", {"id": "call", "flow": "whole"})
+    for flow, place in (
+        ("step", ".awaited"),
+        ("whole", "#wait-concurrency"),
+        ("caller", ".awaited"),
+    ):
+        holder = await (client.start if flow == "step" else client.run)(flow)
+        await site.asked.wait()
+        ahead, last = [await waiting(client, await client.start(flow), "concurrency") for _ in "12"]
+        await page.goto(f"/runs/{last.id}")
+        await expect(page.locator(f"{place} a")).to_have_text(holder.id)
+        await client.cancel(holder.id)
+        await expect(page.locator(f"{place} a")).to_have_attribute("href", f"/runs/{ahead.id}")
+        if flow == "step":
+            timeline = await visitor.get(f"/runs/{last.id}?view=timeline")
+            assert f"taken by run {ahead.id}" in timeline.text(".bar-wait")
+        for run in (last, ahead):
+            await client.cancel(run.id)
+            await client.wait(run.id)
 
-    holder = await client.run("whole")
-    run = await waiting(client, await client.start("whole"), "concurrency")
-    assert (await visitor.get(f"/runs/{run.id}")).text("#wait-concurrency a") == holder.id
+
+async def test_a_wait_for_a_rate_limit_links_to_the_first_in_line(page, client, site):
+    await publish(client, "sms", post(site, "send", rate_limit={"key": "a", "max": 1, "per": "1h"}))
+    await client.run("sms")
+    runs = [await waiting(client, await client.start("sms"), "rate_limit") for _ in "123"]
+    await page.goto(f"/runs/{runs[2].id}")
+    awaited = page.locator(".awaited")
+    await expect(awaited).to_contain_text(f"allows 1 in 1 h; run {runs[0].id} is first in line")
+    await client.cancel(runs[0].id)
+    await awaited.get_by_role("link", name=runs[1].id).click()
+    await expect(page.locator("#node-send .node-state")).to_contain_text("until")
+    await page.get_by_role("link", name="Timeline").click()
+    await expect(page.locator("#track-send .bar-wait")).to_contain_text("allows 1 in 1 h")
 
 
-async def test_giving_up_on_a_failed_undo_empties_the_inbox(visitor, client, site):
+async def test_giving_up_on_a_failed_undo_empties_the_inbox(page, visitor, client, site):
     site.route("/refund", answer(status=400))
     await publish(client, "order", post(site, "charge", undo=[post(site, "refund")]), FAIL)
     run = await client.run("order")
-    await visitor.submit(await visitor.get(f"/runs/{run.id}"), "form.cancel")
-    assert ((await client.wait(run.id)).status, len(site.requests)) == ("cancelled", 2)
-    assert not (await visitor.get("/inbox")).all(".needs")
+    await page.goto(f"/runs/{run.id}")
+    await page.get_by_role("button", name="Give up").click()
+    await page.get_by_role("dialog").get_by_role("button", name="Give up").click()
+    await expect(page.locator("#run-status")).to_have_text("Cancelled")
+    assert len(site.requests) == 2 and not (await visitor.get("/inbox")).all(".needs")
 
 
 async def test_a_key_that_holds_a_secret_has_to_be_typed(visitor, client):
@@ -144,5 +195,6 @@ async def test_a_key_that_holds_a_secret_has_to_be_typed(visitor, client):
     run = await waiting(client, await client.start("parcel"), "event")
     page = await visitor.get(f"/runs/{run.id}?step=arrival")
     assert page.all("[name=event_key]") and "hush-hush" not in page.body
+    assert (await visitor.submit(page, "#send form", {"event_key": "hush"})).status == 409
     await visitor.submit(page, "#send form", {"event_key": "hush-hush-1234", "data": "7"})
     assert (await client.wait(run.id)).output == 7
