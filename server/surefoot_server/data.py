@@ -2,14 +2,15 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any, NoReturn, TypeAlias
+
+import msgspec
 
 from surefoot import exact_json
 from surefoot.exact_json import MAX_DIGITS as MAX_DIGITS
 from surefoot.exact_json import printable as printable
 
-# None, bool, int, float, str, a list, a dict with text keys or a LargeList. Never mutated.
+# None, bool, int, a finite float, str, a list, a dict with text keys or a LargeList. Never mutated.
 # A float may be an `exact_json.Number`, so ask with `isinstance` and write with `dump`.
 Json: TypeAlias = Any
 
@@ -28,19 +29,37 @@ class TooLarge(InvalidData):
     """A value past the limits, or a large list where only a small one will do."""
 
 
-@dataclass(frozen=True, slots=True)
-class LargeList:
-    """Stands in for a list that is stored in pages."""
+class Reference:
+    """Stands in for data that is stored apart. msgspec would write a dataclass as an object."""
 
-    id: str
-    length: int
+    __slots__ = ("id", "length")
+
+    def __init__(self, id: str, length: int) -> None:
+        self.id = id
+        self.length = length
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and (self.id, self.length) == (other.id, other.length)
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.id!r}, {self.length})"
+
+
+class LargeList(Reference):
+    """A list of `length` items that is stored in pages."""
+
+    __slots__ = ()
 
 
 def parse(text: str | bytes) -> Json:
     """Reads JSON from outside, holding it to the limits."""
     _check_size(text)
     try:
-        value = exact_json.loads(text if isinstance(text, str) else text.decode("utf-8-sig"))
+        text = text if isinstance(text, str) else text.decode("utf-8-sig")
+        value = load(text)
     except RecursionError:
         raise TooLarge(_TOO_DEEP) from None
     except exact_json.TooManyDigits as error:
@@ -51,19 +70,32 @@ def parse(text: str | bytes) -> Json:
     return value
 
 
-def dump(value: Json) -> str:
-    """Writes JSON that any UTF-8 channel can carry. A large list is refused."""
-    return _ENCODER.encode(value)
-
-
 def load(text: str, object_hook: Callable[[dict[str, Json]], Json] | None = None) -> Json:
     """Reads JSON that Surefoot wrote itself, which needs no checks."""
+    if object_hook is None:
+        try:
+            return _decode(text)
+        except (msgspec.DecodeError, UnicodeEncodeError):
+            pass  # It also refuses lone surrogates and very long integers, which JSON allows.
     return exact_json.loads(text, object_hook)
 
 
 def encoder(default: Callable[[Any], Json]) -> Callable[[Json], str]:
     """A `dump` that writes whatever `default` makes of an object that is not JSON."""
-    return exact_json.Encoder(default).encode
+
+    def convert(value: object) -> Json:
+        return msgspec.Raw(value.text) if isinstance(value, exact_json.Number) else default(value)
+
+    quickly = msgspec.json.Encoder(enc_hook=convert).encode
+    with_surrogates = exact_json.Encoder(default).encode
+
+    def encode(value: Json) -> str:
+        try:
+            return quickly(value).decode()
+        except UnicodeEncodeError:
+            return with_surrogates(value)
+
+    return encode
 
 
 def dump_checked(value: Json) -> str:
@@ -76,11 +108,6 @@ def dump_checked(value: Json) -> str:
 def check(value: Json) -> int:
     """Holds a value to the limits and returns its size. A large list in it counts for nothing."""
     return _check_size(_write_within_depth(sketch, value))
-
-
-def sketch(value: Json) -> str:
-    """Writes JSON for people to glance at, with null for a large list."""
-    return _MEASURER.encode(value)
 
 
 def large_lists(value: Json) -> Iterator[LargeList]:
@@ -116,8 +143,8 @@ def _check_size(text: str | bytes) -> int:
     return size
 
 
-def _check_depth(value: Json, text: str | bytes) -> None:
-    if len(text) <= 2 * MAX_DEPTH:
+def _check_depth(value: Json, text: str) -> None:
+    if len(text) <= 2 * MAX_DEPTH or text.count("[") + text.count("{") <= MAX_DEPTH:
         return
     level = [value] if isinstance(value, list | dict) else []
     for _ in range(MAX_DEPTH):
@@ -152,5 +179,9 @@ _TYPE_NAMES = {
     LargeList: "array",
     dict: "object",
 }
-_ENCODER = exact_json.Encoder(_refuse_large)
-_MEASURER = exact_json.Encoder(lambda _: None)
+_decode = msgspec.json.Decoder(float_hook=exact_json.read_float).decode
+
+# Writes JSON that any UTF-8 channel can carry. A large list is refused.
+dump = encoder(_refuse_large)
+# Writes JSON for people to glance at, with null for a large list.
+sketch = encoder(lambda _: None)

@@ -11,9 +11,11 @@ from hypothesis import strategies as st
 
 from surefoot import exact_json
 from surefoot.exact_json import Encoder, Number, decimal_of, dumps, loads, number, text_of
+from surefoot_server import data
 
 KEPT = ["10.50", "0.00001", "1E5", "1e-7", "-0.00", "1e-999", "0.1234567890123456789", "1.00"]
-ORDINARY = ["10.5", "2.0", "-0.0", "0.0001", "1e-07", "1e+16", "0.30000000000000004"]
+KEPT += ["1e-07", "1e+16", "10000000000000000.0"]
+ORDINARY = ["10.5", "2.0", "-0.0", "0.0001", "1000000000000000.0", "0.30000000000000004"]
 
 
 @pytest.mark.parametrize("text", KEPT + ORDINARY)
@@ -31,10 +33,16 @@ def test_a_number_keeps_its_digits_and_is_a_float(text):
     st.from_regex(r"-?(0|[1-9][0-9]{0,16})\.[0-9]{1,16}([eE][-+]?[0-9]{1,2})?", fullmatch=True)
     | st.floats(allow_nan=False, allow_infinity=False).map(repr)
 )
-def test_only_a_number_that_python_writes_otherwise_carries_its_text(text):
+def test_only_a_number_that_might_be_written_otherwise_carries_its_text(text):
     document = f'{{"a":[{text},"{text}"]}}'
-    assert dumps(loads(document)) == document
-    assert (type(number(text)) is float) == (repr(float(text)) == text)
+    assert dumps(loads(document)) == data.dump(data.load(document)) == document
+    assert (type(number(text)) is float) == (repr(float(text)) == text and "e" not in text)
+
+
+@pytest.mark.parametrize("odd", ['"\\ud800"', "9" * 5000, '"\\u0000\\u001f\x7f\u2028é😀"'], ids=len)
+def test_the_server_writes_back_what_its_quick_reader_or_writer_may_refuse(odd):
+    document = f'[{odd},1e-07,10.50,{{"a":null}}]'
+    assert data.dump(data.parse(document)) == document
 
 
 @pytest.mark.parametrize(

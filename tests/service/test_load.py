@@ -157,3 +157,11 @@ async def test_runs_that_wait_for_a_missing_executor_count_as_queued(tmp_path):
 
         await eventually(is_refused)
         assert (await server.client.queued())["write"] >= 3
+
+
+async def test_an_executor_is_told_which_attempts_need_nobody_if_lost(tmp_path):
+    steps = step("a"), step("b", "read"), step("c") | {"idempotent": True}
+    async with worker() as executor, service(tmp_path, executor) as server:
+        await publish(server.client, "three", *steps, step("d", "read") | {"recovery": "suspend"})
+        await server.client.run("three")
+    assert [attempt.idempotent for attempt in executor.attempts] == [False, True, True, False]

@@ -35,7 +35,7 @@ class Steps:
         self._kind = kind
         self._instance_id = instance_id
 
-    async def attempt(self, config, inputs=None, *, timeout=60, step_key="key", traceparent=""):
+    async def attempt(self, config, inputs=None, *, timeout=60, step_key="key", **fields):
         self.last_id = uuid.uuid4().hex
         request = pb.ExecuteRequest(
             attempt_id=self.last_id,
@@ -45,7 +45,7 @@ class Steps:
             inputs_json=exact_json.dumps(inputs or {}),
             time_allowed=timedelta(seconds=timeout),
             step_key=step_key,
-            traceparent=traceparent,
+            **fields,
         )
         return await self.stub.Execute(request, metadata=transport.bearer(TOKEN))
 

@@ -1,8 +1,8 @@
 """JSON in which a number keeps the digits that it came with.
 
-A number is read as an `int`, as a `float` where Python would write that float the same way, and
-otherwise as a `Number`: a float that carries its text, such as 10.50. `text_of` and `decimal_of`
-give the digits of any of them. A `Decimal` is written as a JSON number.
+A number is read as an `int`, as a `float` where any writer would give that float the same text, and
+otherwise as a `Number`: a float that carries its text, such as 10.50 or 1e-05. `text_of` and
+`decimal_of` give the digits of any of them. A `Decimal` is written as a JSON number.
 
 Script workers load this file by its path, in environments that hold nothing of Surefoot.
 It must import only the standard library, and little of that.
@@ -43,7 +43,7 @@ class Number(float):
         return self.text
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _read_float, (self.text,)
+        return read_float, (self.text,)
 
 
 def number(text: str) -> int | float:
@@ -74,7 +74,7 @@ def text_of(value: int | float | Decimal) -> str:
         raise TooManyDigits
     text = format(value, "f")
     if value.adjusted() >= 308 and "." in text:
-        _read_float(text)  # Only an integer can be larger than the largest float.
+        read_float(text)  # Only an integer can be larger than the largest float.
     return text
 
 
@@ -109,7 +109,7 @@ class Decoder(json.JSONDecoder):
     """The standard decoder, with any of its other options, made to keep digits."""
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(parse_float=_read_float, parse_constant=_refuse_constant, **options)
+        super().__init__(parse_float=read_float, parse_constant=_refuse_constant, **options)
 
 
 class Encoder:
@@ -179,13 +179,14 @@ def _marked_throughout(value: object) -> object:
     return value
 
 
-def _read_float(text: str) -> float:
+def read_float(text: str) -> float:
+    """For a JSON reader's hook, which is given a number with a fraction or an exponent."""
     value = float(text)
-    # A float tells apart all decimals of up to 15 digits, so most are spared the slow `repr`.
-    if len(text) < 17 and text[-1] != "0" and abs(value) >= 1e-4 and "e" not in text.lower():
-        return value
-    if repr(value) == text:
-        return value
+    if "e" not in text and "E" not in text:
+        # A float tells apart all decimals of up to 15 digits, so most are spared the slow `repr`.
+        is_short = len(text) < 17 and (text[-1] != "0" or text[-2] == ".") and abs(value) >= 1e-4
+        if is_short or repr(value) == text:
+            return value
     if not isfinite(value):
         _refuse_constant(text)
     if not value and abs(float(text.lower().partition("e")[2] or 0)) >= MAX_DIGITS:

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Annotated, Any, Self
 
+import msgspec
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from surefoot_executors.binary import Base64
@@ -21,8 +22,10 @@ from surefoot_executors.http.messages import (
 )
 from surefoot_executors.http.oauth2 import OAuth2, fetch_authorized
 from surefoot_executors.http.urls import parse_url
-from surefoot_executors.kit import Attempt, Failure, Kind, to_json
+from surefoot_executors.kit import Attempt, Failure, Kind, parse_json, to_json
 from surefoot_executors.kit.large_outputs import encode_in_turn
+from surefoot_executors.kit.outcome import Encoded
+from surefoot_executors.kit.values import byte_length, check_size
 
 CODE = "http_request_failed"
 _LARGE_BYTES = 2**18
@@ -48,14 +51,14 @@ class HttpConfig(BaseModel):
     url: str
     base_url: str | None = None
     method: str = Field("GET", pattern=f"^{TOKEN}$")
-    query: bodies.Fields = {}
-    headers: Headers = {}
+    query: bodies.Fields = Field(default_factory=dict)
+    headers: Headers = Field(default_factory=dict)
     auth: Auth | None = None
     json_body: Any = Field(None, alias="json")
     form: bodies.Fields | None = None
     multipart: bodies.Parts | None = None
     body: str | Binary | None = None
-    accept_status: Status | list[Status] = []
+    accept_status: Status | list[Status] = Field(default_factory=list)
     follow_redirects: bool = True
     read_as: ReadAs | None = None
     charset: Charset | None = None
@@ -96,17 +99,24 @@ async def run(config: HttpConfig, attempt: Attempt) -> object:
     return await encode_in_turn(output) if len(response.content) > _LARGE_BYTES else output()
 
 
-def _output(config: HttpConfig, request: Request, response: Response) -> dict[str, Any]:
+def _output(config: HttpConfig, request: Request, response: Response) -> Encoded:
     try:
-        body = response.body(config.read_as, config.charset)
+        body = response.body(config.read_as, config.charset, read_json=_passed_on)
     except ValueError as error:
         raise unreadable(CODE, request, response, error) from None
-    return {
-        "status": response.status,
-        "url": str(response.url),
-        "headers": response.headers,
-        "body": body,
-    }
+    head = {"status": response.status, "url": str(response.url), "headers": response.headers}
+    written = body.json if isinstance(body, Encoded) else to_json(body, depth=1)
+    text = f'{to_json(head)[:-1]},"body":{written}}}'
+    check_size(byte_length(text))
+    return Encoded(text)
+
+
+def _passed_on(text: str) -> object:
+    """JSON is checked but not parsed, since the orchestrator has to parse it anyway."""
+    try:
+        return Encoded(msgspec.json.format(text, indent=-1))
+    except (ValueError, RecursionError):  # It also refuses lone surrogates, which JSON allows.
+        return parse_json(text)
 
 
 def _request(config: HttpConfig) -> Request:

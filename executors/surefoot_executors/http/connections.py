@@ -30,8 +30,9 @@ async def send(request: Request, attempt: Attempt) -> aiohttp.ClientResponse:
         await check_proxied(url.raw_host or "", deny)
     headers = _headers(request, attempt)
     # A server may be closing an idle connection as a request arrives on it, and nothing then
-    # tells whether it was read. So a write gets a connection of its own.
-    return await _session(deny, proxy, keep_alive=request.only_reads).request(
+    # tells whether it was read. So a write that cannot be repeated gets a connection of its own.
+    keep_alive = request.only_reads or attempt.idempotent
+    return await _session(deny, proxy, keep_alive=keep_alive).request(
         request.method,
         url.with_user(None),
         headers={name: value for name, value in headers.items() if value is not None},

@@ -3,7 +3,7 @@
 import asyncio
 import errno
 import socket
-from collections.abc import Iterable
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 from aiohttp import AddrInfoType
@@ -30,7 +30,8 @@ _LOOKUP_SECONDS = 2
 _addresses: TTLCache[str, list[str]] = TTLCache(maxsize=1024, ttl=10)
 
 
-def is_denied(host: str, deny: Iterable[Network]) -> bool:
+@lru_cache(maxsize=1024)
+def is_denied(host: str, deny: tuple[Network, ...]) -> bool:
     """Whether a connection to this IP address would reach a denied network."""
     address = ip_address(host)
     if isinstance(address, IPv6Address) and address.ipv4_mapped:
@@ -43,14 +44,14 @@ def is_denied(host: str, deny: Iterable[Network]) -> bool:
     return any(each in network for network in (*ALWAYS_DENIED, *deny) for each in reached)
 
 
-def open_socket(deny: Iterable[Network], target: AddrInfoType) -> socket.socket:
+def open_socket(deny: tuple[Network, ...], target: AddrInfoType) -> socket.socket:
     """The one place that sees every address: literal, resolved or redirected to."""
     family, kind, protocol, _, address = target
     _check(address[0], deny)
     return socket.socket(family, kind, protocol)
 
 
-async def check_proxied(host: str, deny: Iterable[Network]) -> None:
+async def check_proxied(host: str, deny: tuple[Network, ...]) -> None:
     """A proxy makes the connection, so this goes by what the host resolves to here, if anything."""
     addresses = _addresses.get(host)
     if addresses is None:
@@ -64,6 +65,6 @@ async def check_proxied(host: str, deny: Iterable[Network]) -> None:
         _check(address, deny)
 
 
-def _check(address: str, deny: Iterable[Network]) -> None:
+def _check(address: str, deny: tuple[Network, ...]) -> None:
     if is_denied(address, deny):
         raise PermissionError(errno.EACCES, f"the address {address} is denied")

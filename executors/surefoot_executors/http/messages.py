@@ -2,6 +2,7 @@
 
 import base64
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -83,7 +84,12 @@ class Response:
     def media_type(self) -> MediaType:
         return media_type(self.headers.get("content-type", ""))
 
-    def body(self, read_as: ReadAs | None = None, charset: str | None = None) -> Any:
+    def body(
+        self,
+        read_as: ReadAs | None = None,
+        charset: str | None = None,
+        read_json: Callable[[str], object] = parse_json,
+    ) -> Any:
         """Parsed JSON, text or `{base64}`. A ValueError completes the sentence "the body …"."""
         kind = self.media_type
         if not self.content and read_as in (None, "json"):
@@ -94,6 +100,6 @@ class Response:
         if read_as == "text" or not (read_as or kind.is_json):
             return text
         try:
-            return parse_json(text)
+            return read_json(text)
         except ValueError as error:
             raise ValueError(f"is not JSON ({error}); `read_as: text` takes it as it is") from None

@@ -20,6 +20,8 @@ class Attempt:
     run_id: str = ""
     path: str = ""
     number: int = 1
+    # An unknown outcome of this attempt would need nobody, since the step is safe to run again.
+    idempotent: bool = False
     traceparent: str = ""
     settings: Settings = field(default_factory=Settings)
     # What to report if the attempt is stopped, or raises something unexpected, right now.

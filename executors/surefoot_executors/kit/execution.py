@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import threading
 import time
 import traceback
 from collections.abc import Callable
@@ -19,6 +18,7 @@ from surefoot_executors.kit.kind import Kind
 from surefoot_executors.kit.orchestrators import Orchestrator
 from surefoot_executors.kit.rows import Rows
 from surefoot_executors.kit.settings import Settings
+from surefoot_executors.kit.threads import in_thread
 from surefoot_executors.kit.values import UnusableOutput, parse_json
 
 Answer: TypeAlias = Callable[[pb.ExecuteResponse], None]
@@ -58,6 +58,7 @@ class Execution:
             run_id=request.run_id,
             path=request.step_path,
             number=request.attempt_number,
+            idempotent=request.idempotent,
             traceparent=request.traceparent,
             settings=settings,
             deadline=None if allowed is None else time.monotonic() + allowed,
@@ -190,22 +191,17 @@ async def _in_thread(
     run: Callable[[Any, Attempt], object], config: object, attempt: Attempt
 ) -> object:
     """A thread cannot be cancelled, so this outlasts a cancellation and gives its real result."""
-    loop = asyncio.get_running_loop()
-    result: Future[object] = Future()
-    ended = asyncio.Event()
+    result: Future[object] = Future()  # Unlike asyncio's, it can hold any exception.
 
     def work() -> None:
         try:
             result.set_result(run(config, attempt))
         except BaseException as error:
             result.set_exception(error)
-        if not loop.is_closed():
-            loop.call_soon_threadsafe(ended.set)
 
-    # Not a pool, whose size would be a hidden capacity and whose threads hold up the exit.
-    threading.Thread(target=work, daemon=True).start()
+    ended = in_thread(work)
     try:
-        await ended.wait()
+        await asyncio.shield(ended)
     except asyncio.CancelledError:
-        await ended.wait()
+        await ended
     return result.result()

@@ -20,7 +20,7 @@ _EFFECTS = {"none": pb.EFFECT_NONE, "possible": pb.EFFECT_POSSIBLE}
 
 @dataclass(frozen=True, slots=True)
 class Encoded:
-    """An output that has been through `to_json` already, in another process."""
+    """An output that is JSON already."""
 
     json: str
 

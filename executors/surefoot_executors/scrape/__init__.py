@@ -1,7 +1,8 @@
 """The `scrape` step: fetches a page, and extracts data with CSS selectors or a language model."""
 
 import asyncio
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -14,6 +15,8 @@ from surefoot_executors.scrape.model import Model, Question
 from surefoot_executors.scrape.page import Markup, Page
 from surefoot_executors.scrape.selectors import Selection
 
+T = TypeVar("T")
+
 BY_SELECTORS = {"fields", "each", "allow_empty"}
 BY_MODEL = {"prompt", "answer_schema", "model", "max_chars"}
 
@@ -23,14 +26,14 @@ class ScrapeConfig(BaseModel):
 
     url: str
     base_url: str | None = None
-    headers: Headers = {}
+    headers: Headers = Field(default_factory=dict)
     read_as: Markup | None = None
     charset: Charset | None = None
-    fields: dict[str, str] = {}
+    fields: dict[str, str] = Field(default_factory=dict)
     each: str | None = None
     allow_empty: bool = False
     prompt: str = ""
-    answer_schema: dict[str, Any] = Field({}, alias="schema")
+    answer_schema: dict[str, Any] = Field(default_factory=dict, alias="schema")
     model: Model | None = None
     max_chars: int = Field(100_000, gt=0)
 
@@ -51,16 +54,16 @@ async def run(config: ScrapeConfig, attempt: Attempt) -> Any:
     attempt.effect = "none"
     if config.model:
         question = Question(config.prompt, config.answer_schema, config.model, config.max_chars)
-        return await question.ask(await _fetch_page(config, attempt), attempt)
+        return await question.ask(await _read_page(config, attempt, lambda page: page), attempt)
     selection = Selection(config.fields, config.each, config.allow_empty)
-    return await asyncio.to_thread(selection.extract, await _fetch_page(config, attempt))
+    return await _read_page(config, attempt, selection.extract)
 
 
-async def _fetch_page(config: ScrapeConfig, attempt: Attempt) -> Page:
+async def _read_page(config: ScrapeConfig, attempt: Attempt, read: Callable[[Page], T]) -> T:
     url = parse_url(config.url, code="scrape_failed", base=config.base_url)
     request = Request("GET", url, header_values(config.headers))
     response = await fetch(request, attempt, code="scrape_failed")
-    return await asyncio.to_thread(Page, response, config.read_as, config.charset)
+    return await asyncio.to_thread(lambda: read(Page(response, config.read_as, config.charset)))
 
 
 KIND = Kind("scrape", run, config=ScrapeConfig, idempotent=True, risk="none", close=close_sessions)

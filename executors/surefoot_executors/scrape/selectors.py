@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
@@ -76,6 +77,7 @@ class Selection:
         return records if self._each else records[0]
 
 
+@lru_cache(maxsize=1024)
 def _check(css: str, owner: str) -> None:
     try:
         LexborHTMLParser("").css(css)

@@ -43,7 +43,8 @@ _pools: WeakValueDictionary[tuple[asyncio.AbstractEventLoop, str], Pool] = WeakV
 
 
 def pool_for(url: str, driver: type[Connection]) -> Pool:
-    return _pools.setdefault((asyncio.get_running_loop(), url), Pool(url, driver))
+    key = asyncio.get_running_loop(), url
+    return _pools.get(key) or _pools.setdefault(key, Pool(url, driver))
 
 
 async def close_pools() -> None:

@@ -2,13 +2,13 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from surefoot_executors.kit import Attempt, Failure, NotStarted, UnusableOutput, lacks_descriptors
 from surefoot_executors.kit.failure import Effect
+from surefoot_executors.kit.threads import in_thread
 from surefoot_executors.sql.checks import only_affects_session
 from surefoot_executors.sql.connection import Connection, Mode, Problem
 from surefoot_executors.sql.messages import describe, hide_fragments
@@ -66,7 +66,7 @@ class Transaction:
     async def run(self, pool: Pool) -> dict[str, Any]:
         async with pool.slots:
             self._connection = pool.take()
-            work = _in_thread(lambda: self._work(pool))
+            work = in_thread(lambda: self._work(pool))
             try:
                 await asyncio.shield(work)
             except asyncio.CancelledError:
@@ -89,7 +89,7 @@ class Transaction:
                 # A commit is left to finish, since only its answer can tell what happened.
                 while not work.done():
                     if not self._committing:
-                        await asyncio.shield(_in_thread(self._interrupt))
+                        await asyncio.shield(in_thread(self._interrupt))
                     await asyncio.wait([work], timeout=INTERRUPT_EVERY)
         with self._lock, suppress(Exception):
             if connection := self._connection:
@@ -234,17 +234,3 @@ class Transaction:
             connection, self._connection = self._connection, None
         if connection:
             connection.close()
-
-
-def _in_thread(function: Callable[[], None]) -> asyncio.Future[None]:
-    """A daemon thread: one that is stuck connecting must not hold up the executor's exit."""
-    done: Future[None] = Future()
-
-    def work() -> None:
-        try:
-            function()
-        finally:
-            done.set_result(None)
-
-    threading.Thread(target=work, daemon=True).start()
-    return asyncio.wrap_future(done)

@@ -36,7 +36,7 @@ class Reading:
     async def GetRun(self, request: pb.GetRunRequest) -> pb.GetRunResponse:
         run = await self._named(request)
         if request.wait:
-            await self._await_settled(run.id, run.root)
+            await self._settled(run.id, run.root, brief=True)
         # Taken first, so a watcher may hear of a change twice but misses none.
         cursor = await self._history.last_change(run.root)
         stored = await self._find(run.id, request.brief)
@@ -154,16 +154,18 @@ class Reading:
         return Permit(step.root, step.holder)
 
     async def _show(self, run_id: str, wait: bool) -> run_pb2.Run:
-        if wait:
-            await self._await_settled(run_id, run_id)
-        return views.run(await self._find(run_id))
+        return views.run(await (self._settled(run_id, run_id) if wait else self._find(run_id)))
 
-    async def _await_settled(self, run_id: str, root: str) -> None:
+    async def _settled(self, run_id: str, root: str, brief: bool = False) -> StoredRun:
         """Waits until the run has ended or needs a person."""
         changed = asyncio.Event()
         await self._engine.follow(root)
         with self._store.watch(f"run {root}", changed):
-            while not _is_settled((await self._find(run_id, brief=True)).record):
+            while True:
+                if not self._engine.is_under_way(run_id):
+                    stored = await self._find(run_id, brief)
+                    if _is_settled(stored.record):
+                        return stored
                 await changed.wait()
                 changed.clear()
 

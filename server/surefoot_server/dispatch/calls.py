@@ -292,6 +292,7 @@ def _request(
         run_id=step.run,
         step_path=step.path,
         attempt_number=attempt.number,
+        idempotent=(declared := step.declarations) is not None and declared.recovery == "rerun",
         traceparent=config.traceparent(step, attempt) if config.traceparent else "",
     )
     if assignment:

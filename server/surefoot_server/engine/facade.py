@@ -45,6 +45,10 @@ class Engine:
         """How many top-level runs are in memory."""
         return self._scheduler.walking
 
+    def is_under_way(self, run_id: str) -> bool:
+        """Whether this top-level run is being walked here, and needs nobody."""
+        return self._scheduler.is_under_way(run_id)
+
     async def start_up(self) -> None:
         """Goes on with all that the last orchestrator left, and from then on with what is due."""
         scheduler, tasks = self._scheduler, self._scheduler.tasks

@@ -1,11 +1,10 @@
 """Turns values into the JSON, and the list of patches, from which runtime.js rebuilds them."""
 
-import json
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from surefoot.exact_json import Encoder, Number
-from surefoot_server.data import Json, LargeList
+from surefoot.exact_json import Number
+from surefoot_server.data import Json, LargeList, dump
 from surefoot_server.expressions.protocol import Kept, Unreadable
 from surefoot_server.expressions.values import UNSET
 
@@ -14,8 +13,6 @@ NODE = 32
 SMALL = 256 * NODE
 
 _LARGEST_EXACT = 2**53
-_write = Encoder(ensure_ascii=True).encode
-_write_plain = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 _Keys = tuple[str | int, ...]
 
@@ -60,12 +57,10 @@ def measure(values: Iterable[Json], limit: int) -> tuple[int, bool]:
 
 def pack(values: list[Json], is_plain: bool = False) -> Packed:
     if is_plain:
-        return Packed(_write_plain(values), "", False)
+        return Packed(dump(values), "", False)
     stand_ins = _StandIns()
-    made = stand_ins.make(values, ())
-    text = _write(made) if stand_ins.has_digits else _write_plain(made)
-    patches = _write_plain(stand_ins.patches) if stand_ins.patches else ""
-    return Packed(text, patches, stand_ins.has_digits)
+    text = dump(stand_ins.make(values, ()))
+    return Packed(text, dump(stand_ins.patches) if stand_ins.patches else "", stand_ins.has_digits)
 
 
 class _StandIns:

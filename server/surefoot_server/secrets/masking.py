@@ -39,7 +39,8 @@ class Masker:
 
     def text(self, text: str) -> str:
         for form in self._forms:
-            text = text.replace(form, MASK)
+            if form in text:
+                text = text.replace(form, MASK)
         return text
 
     def value(self, value: Json) -> Json:
@@ -55,7 +56,7 @@ class Masker:
 
     def may_be_in(self, json_text: str) -> bool:
         """A quick search. It also matches what is no string or number, such as `true`."""
-        return bool(self._forms) and any(form in json_text for form in self._json_forms)
+        return any(map(json_text.__contains__, self._json_forms))
 
     def found_in(self, json_text: str) -> list[str]:
         return [it for it in self._secrets if any(form in json_text for form in _terms_of(it)[1])]
@@ -85,7 +86,7 @@ class Masker:
 
 @lru_cache(maxsize=256)
 def _search_terms(secrets: frozenset[str]) -> tuple[list[str], list[str]]:
-    """The forms, longest first, and the fewest texts that find any of them in JSON."""
+    """The forms, longest first, and the texts that find any of them in JSON."""
     terms = list(map(_terms_of, secrets))
     forms, written = (set().union(*(each[part] for each in terms)) for part in (0, 1))
     return sorted(forms, key=len, reverse=True), sorted(written)
@@ -100,7 +101,8 @@ def _terms_of(secret: str) -> tuple[set[str], set[str]]:
     written |= {form.replace("/", "\\/") for form in written}
     # A record holds an error's details as JSON text within its own JSON.
     written |= {json.dumps(form, ensure_ascii=False)[1:-1] for form in written}
-    return forms, set(map(data.printable, written))
+    written = set(map(data.printable, written))
+    return forms, {it for it in written if not any(other in it for other in written - {it})}
 
 
 def _forms(secret: str) -> Iterator[str]:

@@ -44,7 +44,7 @@ def read_record(decoder: "msgspec.json.Decoder[T]", text: str) -> T:
         raise
 
 
-def _reference(value: LargeList | StoredValue) -> Json:
+def _reference(value: data.Reference) -> Json:
     _references.append(value.id)
     return {
         "$large" if isinstance(value, LargeList) else "$stored": value.id,

@@ -37,6 +37,9 @@ class _Formatter(logging.Formatter):
 
 
 def configure(level: str, format: str) -> None:
+    # No line shows these, and the logging guide gives this way not to gather them.
+    logging._srcfile = None
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter(as_json=format == "json"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)

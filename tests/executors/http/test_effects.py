@@ -6,6 +6,7 @@ from email.utils import format_datetime
 
 import pytest
 
+from surefoot.v1 import executor_pb2 as pb
 from tests.services.certificates import server_tls
 from tests.services.proxy import proxy_to
 from tests.services.web import (
@@ -123,6 +124,13 @@ async def test_a_write_never_uses_a_connection_that_may_be_stale(http, site):
     for method in ("GET", "POST", "POST", "PUT"):
         await http.output({"url": site.url, "method": method})
     assert len({seen.client_port for seen in site.requests}) == 4
+
+
+async def test_an_idempotent_write_shares_a_connection_and_is_still_not_resent(http, site):
+    for url in (site.url, site.url, site.route("/x", drop)):
+        last = await http.attempt({"url": url, "method": "PUT"}, idempotent=True)
+    assert last.failure.effect == pb.EFFECT_UNKNOWN
+    assert [seen.client_port for seen in site.requests] == [site.requests[0].client_port] * 3
 
 
 @pytest.mark.parametrize(("method", "effect"), [("POST", "unknown"), ("GET", "possible")])

@@ -245,4 +245,4 @@ def test_which_addresses_are_denied():
         assert is_denied(address, ())
     for address in ("127.0.0.1", "10.0.0.1", "::1", "100.100.100.201", "fd00::1"):
         assert not is_denied(address, ())
-    assert is_denied("0.0.0.0", [ip_network("127.0.0.0/8")])
+    assert is_denied("0.0.0.0", (ip_network("127.0.0.0/8"),))

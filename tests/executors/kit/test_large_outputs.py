@@ -3,6 +3,7 @@ import threading
 from functools import partial
 
 from surefoot_executors.kit.large_outputs import encode_in_turn
+from surefoot_executors.kit.outcome import Encoded
 
 
 async def test_outputs_are_built_in_turn_beside_the_loop_and_outlast_a_stop():
@@ -11,7 +12,7 @@ async def test_outputs_are_built_in_turn_beside_the_loop_and_outlast_a_stop():
     def build(number):
         began.append(number)
         assert may_end.wait(30)
-        return {"n": number}
+        return Encoded(str(number))
 
     first, second = (asyncio.create_task(encode_in_turn(partial(build, n))) for n in (1, 2))
     while not began:
@@ -20,4 +21,4 @@ async def test_outputs_are_built_in_turn_beside_the_loop_and_outlast_a_stop():
     await asyncio.sleep(0)
     assert began == [1]
     may_end.set()
-    assert [(await task).json for task in (first, second)] == ['{"n":1}', '{"n":2}']
+    assert [(await task).json for task in (first, second)] == ["1", "2"]

@@ -26,7 +26,7 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1asurefoot/v1/executor.proto\x12\x0bsurefoot.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x11\n\x0f\x44\x65scribeRequest\"\xc9\x01\n\x10\x44\x65scribeResponse\x12\x13\n\x0binstance_id\x18\x01 \x01(\t\x12\x10\n\x08\x63\x61pacity\x18\x02 \x01(\r\x12 \n\x05kinds\x18\x03 \x03(\x0b\x32\x11.surefoot.v1.Kind\x12\x15\n\rtakes_batches\x18\x04 \x01(\x08\x12\x11\n\tshareable\x18\x05 \x01(\x08\x12\x0c\n\x04tags\x18\x06 \x03(\t\x12\x1b\n\x13\x62\x61tches_time_limits\x18\x07 \x01(\x08\x12\x17\n\x0freports_logging\x18\x08 \x01(\x08\"a\n\x04Kind\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x1a\n\x12\x63onfig_schema_json\x18\x02 \x01(\t\x12/\n\x0c\x64\x65\x63larations\x18\x03 \x01(\x0b\x32\x19.surefoot.v1.Declarations\"Y\n\x0c\x44\x65\x63larations\x12\x12\n\nidempotent\x18\x01 \x01(\x08\x12\x15\n\rsafe_to_retry\x18\x02 \x01(\x08\x12\x0c\n\x04risk\x18\x03 \x01(\t\x12\x10\n\x08recovery\x18\x04 \x01(\t\"w\n\x10HeartbeatRequest\x12\x1c\n\x14recorded_attempt_ids\x18\x01 \x03(\t\x12\x15\n\rmore_may_come\x18\x02 \x01(\x08\x12\x17\n\x0forchestrator_id\x18\x03 \x01(\t\x12\x15\n\rplaces_wanted\x18\x04 \x01(\r\"}\n\x11HeartbeatResponse\x12\x13\n\x0binstance_id\x18\x01 \x01(\t\x12)\n\x06uptime\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x10\n\x08\x64raining\x18\x03 \x01(\x08\x12\x16\n\x0eused_by_others\x18\x04 \x01(\r\"\x90\x03\n\x0e\x45xecuteRequest\x12\x12\n\nattempt_id\x18\x01 \x01(\t\x12\x13\n\x0binstance_id\x18\x02 \x01(\t\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\x13\n\x0b\x63onfig_json\x18\x04 \x01(\t\x12\x13\n\x0binputs_json\x18\x05 \x01(\t\x12/\n\x0ctime_allowed\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\x12(\n\x05lease\x18\x07 \x01(\x0b\x32\x19.google.protobuf.Duration\x12/\n\x0cstart_before\x18\x08 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x10\n\x08step_key\x18\t \x01(\t\x12\x0e\n\x06run_id\x18\n \x01(\t\x12\x11\n\tstep_path\x18\x0b \x01(\t\x12\x16\n\x0e\x61ttempt_number\x18\x0c \x01(\r\x12\x13\n\x0btraceparent\x18\r \x01(\t\x12\x17\n\x0forchestrator_id\x18\x0e \x01(\t\x12\x16\n\x0ewithhold_above\x18\x0f \x01(\r\"\xbc\x01\n\x0f\x45xecuteResponse\x12\'\n\x07success\x18\x01 \x01(\x0b\x32\x14.surefoot.v1.SuccessH\x00\x12\'\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x14.surefoot.v1.FailureH\x00\x12)\n\x08\x64\x65\x63lined\x18\x03 \x01(\x0e\x32\x15.surefoot.v1.DeclinedH\x00\x12!\n\x03log\x18\x04 \x03(\x0b\x32\x14.surefoot.v1.LogLineB\t\n\x07outcome\"F\n\x15\x45xecuteBatchesRequest\x12-\n\x08\x61ttempts\x18\x01 \x03(\x0b\x32\x1b.surefoot.v1.ExecuteRequest\"\xc3\x01\n\x16\x45xecuteBatchesResponse\x12\x43\n\x08outcomes\x18\x01 \x03(\x0b\x32\x31.surefoot.v1.ExecuteBatchesResponse.OutcomesEntry\x12\x15\n\rbegan_logging\x18\x02 \x03(\t\x1aM\n\rOutcomesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.surefoot.v1.ExecuteResponse:\x02\x38\x01\"x\n\x07Success\x12\x13\n\x0boutput_json\x18\x01 \x01(\t\x12\x11\n\tpaged_key\x18\x02 \x01(\t\x12-\n\x0funusable_output\x18\x03 \x01(\x0b\x32\x14.surefoot.v1.Failure\x12\x16\n\x0ewithheld_bytes\x18\x04 \x01(\r\"\xa6\x01\n\x07\x46\x61ilure\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x14\n\x0c\x64\x65tails_json\x18\x03 \x01(\t\x12\x11\n\tretryable\x18\x04 \x01(\x08\x12.\n\x0bretry_after\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12#\n\x06\x65\x66\x66\x65\x63t\x18\x06 \x01(\x0e\x32\x13.surefoot.v1.Effect\"`\n\x07LogLine\x12\x0e\n\x06number\x18\x01 \x01(\r\x12(\n\x04time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05level\x18\x03 \x01(\t\x12\x0c\n\x04text\x18\x04 \x01(\t\"#\n\rCancelRequest\x12\x12\n\nattempt_id\x18\x01 \x01(\t\"\x10\n\x0e\x43\x61ncelResponse\"$\n\x0eReadLogRequest\x12\x12\n\nattempt_id\x18\x01 \x01(\t\"6\n\x0fReadLogResponse\x12#\n\x05lines\x18\x01 \x03(\x0b\x32\x14.surefoot.v1.LogLine\"&\n\x10ReadPagesRequest\x12\x12\n\nattempt_id\x18\x01 \x01(\t\"6\n\x11ReadPagesResponse\x12\x12\n\nitems_json\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\r*Z\n\x06\x45\x66\x66\x65\x63t\x12\x16\n\x12\x45\x46\x46\x45\x43T_UNSPECIFIED\x10\x00\x12\x0f\n\x0b\x45\x46\x46\x45\x43T_NONE\x10\x01\x12\x13\n\x0f\x45\x46\x46\x45\x43T_POSSIBLE\x10\x02\x12\x12\n\x0e\x45\x46\x46\x45\x43T_UNKNOWN\x10\x03*\x86\x01\n\x08\x44\x65\x63lined\x12\x18\n\x14\x44\x45\x43LINED_UNSPECIFIED\x10\x00\x12\x1b\n\x17\x44\x45\x43LINED_OTHER_INSTANCE\x10\x01\x12\x16\n\x12\x44\x45\x43LINED_FORGOTTEN\x10\x02\x12\x18\n\x14\x44\x45\x43LINED_NOT_STARTED\x10\x03\x12\x11\n\rDECLINED_FULL\x10\x04\x32\x9d\x04\n\x08\x45xecutor\x12G\n\x08\x44\x65scribe\x12\x1c.surefoot.v1.DescribeRequest\x1a\x1d.surefoot.v1.DescribeResponse\x12J\n\tHeartbeat\x12\x1d.surefoot.v1.HeartbeatRequest\x1a\x1e.surefoot.v1.HeartbeatResponse\x12\x44\n\x07\x45xecute\x12\x1b.surefoot.v1.ExecuteRequest\x1a\x1c.surefoot.v1.ExecuteResponse\x12]\n\x0e\x45xecuteBatches\x12\".surefoot.v1.ExecuteBatchesRequest\x1a#.surefoot.v1.ExecuteBatchesResponse(\x01\x30\x01\x12\x41\n\x06\x43\x61ncel\x12\x1a.surefoot.v1.CancelRequest\x1a\x1b.surefoot.v1.CancelResponse\x12\x46\n\x07ReadLog\x12\x1b.surefoot.v1.ReadLogRequest\x1a\x1c.surefoot.v1.ReadLogResponse0\x01\x12L\n\tReadPages\x12\x1d.surefoot.v1.ReadPagesRequest\x1a\x1e.surefoot.v1.ReadPagesResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1asurefoot/v1/executor.proto\x12\x0bsurefoot.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x11\n\x0f\x44\x65scribeRequest\"\xc9\x01\n\x10\x44\x65scribeResponse\x12\x13\n\x0binstance_id\x18\x01 \x01(\t\x12\x10\n\x08\x63\x61pacity\x18\x02 \x01(\r\x12 \n\x05kinds\x18\x03 \x03(\x0b\x32\x11.surefoot.v1.Kind\x12\x15\n\rtakes_batches\x18\x04 \x01(\x08\x12\x11\n\tshareable\x18\x05 \x01(\x08\x12\x0c\n\x04tags\x18\x06 \x03(\t\x12\x1b\n\x13\x62\x61tches_time_limits\x18\x07 \x01(\x08\x12\x17\n\x0freports_logging\x18\x08 \x01(\x08\"a\n\x04Kind\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x1a\n\x12\x63onfig_schema_json\x18\x02 \x01(\t\x12/\n\x0c\x64\x65\x63larations\x18\x03 \x01(\x0b\x32\x19.surefoot.v1.Declarations\"Y\n\x0c\x44\x65\x63larations\x12\x12\n\nidempotent\x18\x01 \x01(\x08\x12\x15\n\rsafe_to_retry\x18\x02 \x01(\x08\x12\x0c\n\x04risk\x18\x03 \x01(\t\x12\x10\n\x08recovery\x18\x04 \x01(\t\"w\n\x10HeartbeatRequest\x12\x1c\n\x14recorded_attempt_ids\x18\x01 \x03(\t\x12\x15\n\rmore_may_come\x18\x02 \x01(\x08\x12\x17\n\x0forchestrator_id\x18\x03 \x01(\t\x12\x15\n\rplaces_wanted\x18\x04 \x01(\r\"}\n\x11HeartbeatResponse\x12\x13\n\x0binstance_id\x18\x01 \x01(\t\x12)\n\x06uptime\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x10\n\x08\x64raining\x18\x03 \x01(\x08\x12\x16\n\x0eused_by_others\x18\x04 \x01(\r\"\xa4\x03\n\x0e\x45xecuteRequest\x12\x12\n\nattempt_id\x18\x01 \x01(\t\x12\x13\n\x0binstance_id\x18\x02 \x01(\t\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\x13\n\x0b\x63onfig_json\x18\x04 \x01(\t\x12\x13\n\x0binputs_json\x18\x05 \x01(\t\x12/\n\x0ctime_allowed\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\x12(\n\x05lease\x18\x07 \x01(\x0b\x32\x19.google.protobuf.Duration\x12/\n\x0cstart_before\x18\x08 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x10\n\x08step_key\x18\t \x01(\t\x12\x0e\n\x06run_id\x18\n \x01(\t\x12\x11\n\tstep_path\x18\x0b \x01(\t\x12\x16\n\x0e\x61ttempt_number\x18\x0c \x01(\r\x12\x13\n\x0btraceparent\x18\r \x01(\t\x12\x17\n\x0forchestrator_id\x18\x0e \x01(\t\x12\x16\n\x0ewithhold_above\x18\x0f \x01(\r\x12\x12\n\nidempotent\x18\x10 \x01(\x08\"\xbc\x01\n\x0f\x45xecuteResponse\x12\'\n\x07success\x18\x01 \x01(\x0b\x32\x14.surefoot.v1.SuccessH\x00\x12\'\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x14.surefoot.v1.FailureH\x00\x12)\n\x08\x64\x65\x63lined\x18\x03 \x01(\x0e\x32\x15.surefoot.v1.DeclinedH\x00\x12!\n\x03log\x18\x04 \x03(\x0b\x32\x14.surefoot.v1.LogLineB\t\n\x07outcome\"F\n\x15\x45xecuteBatchesRequest\x12-\n\x08\x61ttempts\x18\x01 \x03(\x0b\x32\x1b.surefoot.v1.ExecuteRequest\"\xc3\x01\n\x16\x45xecuteBatchesResponse\x12\x43\n\x08outcomes\x18\x01 \x03(\x0b\x32\x31.surefoot.v1.ExecuteBatchesResponse.OutcomesEntry\x12\x15\n\rbegan_logging\x18\x02 \x03(\t\x1aM\n\rOutcomesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.surefoot.v1.ExecuteResponse:\x02\x38\x01\"x\n\x07Success\x12\x13\n\x0boutput_json\x18\x01 \x01(\t\x12\x11\n\tpaged_key\x18\x02 \x01(\t\x12-\n\x0funusable_output\x18\x03 \x01(\x0b\x32\x14.surefoot.v1.Failure\x12\x16\n\x0ewithheld_bytes\x18\x04 \x01(\r\"\xa6\x01\n\x07\x46\x61ilure\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x14\n\x0c\x64\x65tails_json\x18\x03 \x01(\t\x12\x11\n\tretryable\x18\x04 \x01(\x08\x12.\n\x0bretry_after\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12#\n\x06\x65\x66\x66\x65\x63t\x18\x06 \x01(\x0e\x32\x13.surefoot.v1.Effect\"`\n\x07LogLine\x12\x0e\n\x06number\x18\x01 \x01(\r\x12(\n\x04time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05level\x18\x03 \x01(\t\x12\x0c\n\x04text\x18\x04 \x01(\t\"#\n\rCancelRequest\x12\x12\n\nattempt_id\x18\x01 \x01(\t\"\x10\n\x0e\x43\x61ncelResponse\"$\n\x0eReadLogRequest\x12\x12\n\nattempt_id\x18\x01 \x01(\t\"6\n\x0fReadLogResponse\x12#\n\x05lines\x18\x01 \x03(\x0b\x32\x14.surefoot.v1.LogLine\"&\n\x10ReadPagesRequest\x12\x12\n\nattempt_id\x18\x01 \x01(\t\"6\n\x11ReadPagesResponse\x12\x12\n\nitems_json\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\r*Z\n\x06\x45\x66\x66\x65\x63t\x12\x16\n\x12\x45\x46\x46\x45\x43T_UNSPECIFIED\x10\x00\x12\x0f\n\x0b\x45\x46\x46\x45\x43T_NONE\x10\x01\x12\x13\n\x0f\x45\x46\x46\x45\x43T_POSSIBLE\x10\x02\x12\x12\n\x0e\x45\x46\x46\x45\x43T_UNKNOWN\x10\x03*\x86\x01\n\x08\x44\x65\x63lined\x12\x18\n\x14\x44\x45\x43LINED_UNSPECIFIED\x10\x00\x12\x1b\n\x17\x44\x45\x43LINED_OTHER_INSTANCE\x10\x01\x12\x16\n\x12\x44\x45\x43LINED_FORGOTTEN\x10\x02\x12\x18\n\x14\x44\x45\x43LINED_NOT_STARTED\x10\x03\x12\x11\n\rDECLINED_FULL\x10\x04\x32\x9d\x04\n\x08\x45xecutor\x12G\n\x08\x44\x65scribe\x12\x1c.surefoot.v1.DescribeRequest\x1a\x1d.surefoot.v1.DescribeResponse\x12J\n\tHeartbeat\x12\x1d.surefoot.v1.HeartbeatRequest\x1a\x1e.surefoot.v1.HeartbeatResponse\x12\x44\n\x07\x45xecute\x12\x1b.surefoot.v1.ExecuteRequest\x1a\x1c.surefoot.v1.ExecuteResponse\x12]\n\x0e\x45xecuteBatches\x12\".surefoot.v1.ExecuteBatchesRequest\x1a#.surefoot.v1.ExecuteBatchesResponse(\x01\x30\x01\x12\x41\n\x06\x43\x61ncel\x12\x1a.surefoot.v1.CancelRequest\x1a\x1b.surefoot.v1.CancelResponse\x12\x46\n\x07ReadLog\x12\x1b.surefoot.v1.ReadLogRequest\x1a\x1c.surefoot.v1.ReadLogResponse0\x01\x12L\n\tReadPages\x12\x1d.surefoot.v1.ReadPagesRequest\x1a\x1e.surefoot.v1.ReadPagesResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,10 +35,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_EXECUTEBATCHESRESPONSE_OUTCOMESENTRY']._loaded_options = None
   _globals['_EXECUTEBATCHESRESPONSE_OUTCOMESENTRY']._serialized_options = b'8\001'
-  _globals['_EFFECT']._serialized_start=2267
-  _globals['_EFFECT']._serialized_end=2357
-  _globals['_DECLINED']._serialized_start=2360
-  _globals['_DECLINED']._serialized_end=2494
+  _globals['_EFFECT']._serialized_start=2287
+  _globals['_EFFECT']._serialized_end=2377
+  _globals['_DECLINED']._serialized_start=2380
+  _globals['_DECLINED']._serialized_end=2514
   _globals['_DESCRIBEREQUEST']._serialized_start=108
   _globals['_DESCRIBEREQUEST']._serialized_end=125
   _globals['_DESCRIBERESPONSE']._serialized_start=128
@@ -52,33 +52,33 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_HEARTBEATRESPONSE']._serialized_start=642
   _globals['_HEARTBEATRESPONSE']._serialized_end=767
   _globals['_EXECUTEREQUEST']._serialized_start=770
-  _globals['_EXECUTEREQUEST']._serialized_end=1170
-  _globals['_EXECUTERESPONSE']._serialized_start=1173
-  _globals['_EXECUTERESPONSE']._serialized_end=1361
-  _globals['_EXECUTEBATCHESREQUEST']._serialized_start=1363
-  _globals['_EXECUTEBATCHESREQUEST']._serialized_end=1433
-  _globals['_EXECUTEBATCHESRESPONSE']._serialized_start=1436
-  _globals['_EXECUTEBATCHESRESPONSE']._serialized_end=1631
-  _globals['_EXECUTEBATCHESRESPONSE_OUTCOMESENTRY']._serialized_start=1554
-  _globals['_EXECUTEBATCHESRESPONSE_OUTCOMESENTRY']._serialized_end=1631
-  _globals['_SUCCESS']._serialized_start=1633
-  _globals['_SUCCESS']._serialized_end=1753
-  _globals['_FAILURE']._serialized_start=1756
-  _globals['_FAILURE']._serialized_end=1922
-  _globals['_LOGLINE']._serialized_start=1924
-  _globals['_LOGLINE']._serialized_end=2020
-  _globals['_CANCELREQUEST']._serialized_start=2022
-  _globals['_CANCELREQUEST']._serialized_end=2057
-  _globals['_CANCELRESPONSE']._serialized_start=2059
-  _globals['_CANCELRESPONSE']._serialized_end=2075
-  _globals['_READLOGREQUEST']._serialized_start=2077
-  _globals['_READLOGREQUEST']._serialized_end=2113
-  _globals['_READLOGRESPONSE']._serialized_start=2115
-  _globals['_READLOGRESPONSE']._serialized_end=2169
-  _globals['_READPAGESREQUEST']._serialized_start=2171
-  _globals['_READPAGESREQUEST']._serialized_end=2209
-  _globals['_READPAGESRESPONSE']._serialized_start=2211
-  _globals['_READPAGESRESPONSE']._serialized_end=2265
-  _globals['_EXECUTOR']._serialized_start=2497
-  _globals['_EXECUTOR']._serialized_end=3038
+  _globals['_EXECUTEREQUEST']._serialized_end=1190
+  _globals['_EXECUTERESPONSE']._serialized_start=1193
+  _globals['_EXECUTERESPONSE']._serialized_end=1381
+  _globals['_EXECUTEBATCHESREQUEST']._serialized_start=1383
+  _globals['_EXECUTEBATCHESREQUEST']._serialized_end=1453
+  _globals['_EXECUTEBATCHESRESPONSE']._serialized_start=1456
+  _globals['_EXECUTEBATCHESRESPONSE']._serialized_end=1651
+  _globals['_EXECUTEBATCHESRESPONSE_OUTCOMESENTRY']._serialized_start=1574
+  _globals['_EXECUTEBATCHESRESPONSE_OUTCOMESENTRY']._serialized_end=1651
+  _globals['_SUCCESS']._serialized_start=1653
+  _globals['_SUCCESS']._serialized_end=1773
+  _globals['_FAILURE']._serialized_start=1776
+  _globals['_FAILURE']._serialized_end=1942
+  _globals['_LOGLINE']._serialized_start=1944
+  _globals['_LOGLINE']._serialized_end=2040
+  _globals['_CANCELREQUEST']._serialized_start=2042
+  _globals['_CANCELREQUEST']._serialized_end=2077
+  _globals['_CANCELRESPONSE']._serialized_start=2079
+  _globals['_CANCELRESPONSE']._serialized_end=2095
+  _globals['_READLOGREQUEST']._serialized_start=2097
+  _globals['_READLOGREQUEST']._serialized_end=2133
+  _globals['_READLOGRESPONSE']._serialized_start=2135
+  _globals['_READLOGRESPONSE']._serialized_end=2189
+  _globals['_READPAGESREQUEST']._serialized_start=2191
+  _globals['_READPAGESREQUEST']._serialized_end=2229
+  _globals['_READPAGESRESPONSE']._serialized_start=2231
+  _globals['_READPAGESRESPONSE']._serialized_end=2285
+  _globals['_EXECUTOR']._serialized_start=2517
+  _globals['_EXECUTOR']._serialized_end=3058
 # @@protoc_insertion_point(module_scope)

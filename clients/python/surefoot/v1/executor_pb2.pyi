@@ -329,6 +329,7 @@ class ExecuteRequest(_message.Message):
     TRACEPARENT_FIELD_NUMBER: _builtins.int
     ORCHESTRATOR_ID_FIELD_NUMBER: _builtins.int
     WITHHOLD_ABOVE_FIELD_NUMBER: _builtins.int
+    IDEMPOTENT_FIELD_NUMBER: _builtins.int
     attempt_id: _builtins.str
     """Unique to this attempt."""
     instance_id: _builtins.str
@@ -351,6 +352,10 @@ class ExecuteRequest(_message.Message):
     withhold_above: _builtins.int
     """The executor may hold back an output of more bytes than this: see `Success.withheld_bytes`.
     0 means no limit.
+    """
+    idempotent: _builtins.bool
+    """An unknown outcome of this attempt would need nobody, as the step is safe to run again. So the
+    executor may take a small chance of that, such as by using a connection that has been idle.
     """
     @_builtins.property
     def time_allowed(self) -> _duration_pb2.Duration:
@@ -389,10 +394,11 @@ class ExecuteRequest(_message.Message):
         traceparent: _builtins.str = ...,
         orchestrator_id: _builtins.str = ...,
         withhold_above: _builtins.int = ...,
+        idempotent: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["lease", b"lease", "start_before", b"start_before", "time_allowed", b"time_allowed"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt_id", b"attempt_id", "attempt_number", b"attempt_number", "config_json", b"config_json", "inputs_json", b"inputs_json", "instance_id", b"instance_id", "kind", b"kind", "lease", b"lease", "orchestrator_id", b"orchestrator_id", "run_id", b"run_id", "start_before", b"start_before", "step_key", b"step_key", "step_path", b"step_path", "time_allowed", b"time_allowed", "traceparent", b"traceparent", "withhold_above", b"withhold_above"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt_id", b"attempt_id", "attempt_number", b"attempt_number", "config_json", b"config_json", "idempotent", b"idempotent", "inputs_json", b"inputs_json", "instance_id", b"instance_id", "kind", b"kind", "lease", b"lease", "orchestrator_id", b"orchestrator_id", "run_id", b"run_id", "start_before", b"start_before", "step_key", b"step_key", "step_path", b"step_path", "time_allowed", b"time_allowed", "traceparent", b"traceparent", "withhold_above", b"withhold_above"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -78,6 +78,10 @@ class Scheduler:
     def room(self) -> int:
         return max(0, self._most_walks - len(self._slots))
 
+    def is_under_way(self, root: str) -> bool:
+        walk = slot.walk if (slot := self._slots.get(root)) else None
+        return walk is not None and walk.root.ended_at is None and not walk.root.needs_person
+
     def share_left(self, flow: str) -> int:
         return max(0, int(self._most_walks * _SHARE) - self._slots_of[flow])
 

@@ -1,23 +1,18 @@
 """Values that are too large to keep in memory while their run is busy with other things."""
 
-from dataclasses import dataclass
-
-from surefoot_server.data import LargeList
+from surefoot_server.data import LargeList, Reference
 
 # A value with more JSON than this is stored once, apart from the records that refer to it.
 INLINE_BYTES = 256 * 1024
 
 
-@dataclass(frozen=True, slots=True)
-class StoredValue:
-    """Stands in for a whole output, variable or set of inputs. Users never see one.
+class StoredValue(Reference):
+    """A whole output, variable or set of inputs, whose JSON has this `length`. Users never see one.
 
     Unlike a LargeList it is never part of another value, and is loaded whole when it is read.
     """
 
-    id: str
-    # The length of its JSON.
-    length: int
+    __slots__ = ()
 
 
 def paged_list(name: str, length: int) -> LargeList:

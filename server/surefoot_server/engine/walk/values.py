@@ -46,8 +46,8 @@ class StepValues:
 
     async def inputs(self) -> dict[str, Json]:
         """The step's `with` values, less those that are unset."""
-        values = {name: await self.input(name) for name in self._step.inputs}
-        return {name: value for name, value in values.items() if value is not UNSET}
+        names = self._step.inputs
+        return {name: value for name in names if (value := await self.input(name)) is not UNSET}
 
     async def input(self, name: str) -> Json:
         if name not in self._inputs:
