@@ -49,12 +49,14 @@ chaos: $(INSTALLED_DEV)
 	$(BIN)/pytest --quiet -m control tests/chaos
 	$(BIN)/pytest --quiet --capture=no tests/chaos/full.py
 
-# docs/performance.md says what these measure.
-bench: $(INSTALLED)
+# docs/performance.md says what these measure. POSTGRES=URL adds that store where it applies.
+bench: $(INSTALLED) node
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/features.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/operating.py
+	$(if $(POSTGRES),$(BIN)/python benchmarks/operating.py --postgres '$(POSTGRES)')
+	$(BIN)/python benchmarks/interfaces.py $(if $(POSTGRES),--postgres '$(POSTGRES)')
 
 $(NODE)/node_modules: $(NODE)/package-lock.json
 	cd $(NODE) && npm ci --ignore-scripts --no-audit --no-fund

@@ -25,6 +25,7 @@ _CLUSTER_KEY = {"SUREFOOT_KEY": "0123456789abcdef" * 2}
 @dataclass(frozen=True)
 class Served:
     client: AsyncClient
+    address: str
     http_address: str
     process: psutil.Process
     # From starting the process to its first answer.
@@ -61,7 +62,9 @@ async def serve(folder: Path, *options: str) -> AsyncIterator[Served]:
             async with AsyncClient(places["address"], TOKEN) as client:
                 await client.queued()
                 seconds = time.perf_counter() - began
-                yield Served(client, places["http"], psutil.Process(process.pid), seconds)
+                yield Served(
+                    client, places["address"], places["http"], psutil.Process(process.pid), seconds
+                )
         finally:
             process.terminate()
             await asyncio.to_thread(process.wait)

@@ -35,7 +35,14 @@ const scenarios = {
     await client.resume(first.id, { outputs: { ship: { by: "hand" } } });
     assert.deepEqual((await client.wait(first.id)).output, { by: "hand" });
 
-    const filter = { labels: { n: "2" }, since: new Date(0) };
+    const tried = [ECHO, { id: "ship", transform: "${{ [nodes.echo.output] }}" }];
+    const { draft } = await client.publish(JSON.stringify({ name: "it", steps: tried }), { draft: true });
+    assert.deepEqual((await client.getFlow("it", 0, { draft })).definition.steps, tried);
+    const trial = await client.run("it", {}, { draft, step: "ship", withRun: first.id });
+    assert.deepEqual([trial.draft, trial.output], [1, [{}]]);
+    assert.equal((await client.replay(first.id, { version: 1 })).version, 1);
+
+    const filter = { labels: { n: "2" }, since: new Date(0), flowContains: "T" };
     const batch = await client.startBatch({ resume: { version: "latest" } }, filter);
     assert.equal((await client.getBatch(batch.id, { wait: true })).done, 1);
     assert.equal((await listed(client.batchRuns(batch.id)))[0].runId, second.id);

@@ -48,11 +48,18 @@ export interface StartOptions extends Change {
   labels?: Record<string, string>;
   noCache?: boolean;
   version?: number;
+  /** A draft's number, in place of a version, and those of its subflows by name. */
+  draft?: number;
+  subflowDrafts?: Record<string, number>;
+  /** Tries the draft's step at this path, with the inputs and earlier outputs of `withRun`. */
+  step?: string;
+  withRun?: string;
 }
 
 /** A run must match every filter that is set. */
 export interface RunFilter {
   flow?: string;
+  flowContains?: string;
   status?: string;
   toReconcile?: boolean;
   toApprove?: boolean;
@@ -94,11 +101,13 @@ export class Client {
       files?: Record<string, Uint8Array>;
       /** Refuse unless this is the latest version. 0 stands for none. */
       expectedVersion?: number;
+      /** A draft can be run, but is no version and arms no trigger. */
+      draft?: boolean;
     } = {},
   ): Promise<PublishedFlow> {
     const content = { case: "sourceBytes", value: Buffer.from(source) } as const;
-    const { fileName, files, expectedVersion } = options;
-    const request = { content, fileName, files, expectedVersion, ...id(options) };
+    const { fileName, files, expectedVersion, draft } = options;
+    const request = { content, fileName, files, expectedVersion, draft, ...id(options) };
     const { flow, ...rest } = await this.#call((api) => api.publishFlow, request, options);
     return { ...flow!, ...rest };
   }
@@ -140,8 +149,9 @@ export class Client {
     return (await this.#call((api) => api.backfillFlow, request, options)).runs;
   }
 
-  async getFlow(name: string, version?: number): Promise<Flow> {
-    const answer = await this.#connection.call((api, o) => api.getFlow({ name, version }, o));
+  async getFlow(name: string, version?: number, { draft = 0, brief = false } = {}): Promise<Flow> {
+    const request = { name, version, draft, brief };
+    const answer = await this.#connection.call((api, o) => api.getFlow(request, o));
     return this.#plain(answer.flow!);
   }
 
@@ -271,8 +281,11 @@ export class Client {
   }
 
   /** Returns the new run. */
-  replay(runId: string, options: Change & { again?: boolean } = {}): Promise<Run> {
-    const request = { runId, again: options.again, ...id(options) };
+  replay(
+    runId: string,
+    options: Change & { again?: boolean; version?: number } = {},
+  ): Promise<Run> {
+    const request = { runId, again: options.again, version: options.version, ...id(options) };
     return this.#run((api) => api.replayRun, request, options);
   }
 
@@ -395,9 +408,10 @@ export class Client {
   }
 
   async #start(flow: string, inputs: Fields, options: StartOptions, wait: boolean): Promise<Run> {
-    const { vars, labels, noCache, version } = options;
+    const { vars, labels, noCache, version, draft, subflowDrafts, step, withRun } = options;
+    const which = { flow, version, draft, subflowDrafts, step, withRun };
     const data = { inputsJson: objectJson(inputs), varsJson: objectJson(vars ?? {}) };
-    const request = { flow, ...data, labels, noCache, version, wait, ...id(options) };
+    const request = { ...which, ...data, labels, noCache, wait, ...id(options) };
     return this.#run((api) => api.startRun, request, options);
   }
 
