@@ -86,9 +86,11 @@ async def test_steps_are_renamed_moved_copied_wrapped_and_deleted(page, client):
     await person.press("Undo")
 
     await person.press("third")
+    untouched = await card(page, "second").element_handle()
     for key in ("Alt+ArrowUp", "d", "w"):
         await page.keyboard.press(key)
     await expect(order).to_have_text(["first", "third", "scope1", "third1", "second"])
+    assert await untouched.evaluate("card => card.isConnected")
     await card(page, "second").drag_to(
         person.find("button", "Add a step before third1").locator("..")
     )

@@ -25,14 +25,17 @@ GENERATED = [generated_flow(seed) for seed in range(40)]
 FLOWS = EXAMPLES + GENERATED
 
 
-def edited(cases):
-    """Each case is a text and the edits to make. Gives the new texts."""
-    request = json.dumps({"schema": flow_schema(), "kinds": list(KINDS), "cases": cases})
+def in_node(script, **request):
     done = subprocess.run(
-        [program("node"), HERE / "edit.mjs"], input=request, capture_output=True, text=True
+        [program("node"), HERE / script], input=json.dumps(request), capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
+
+
+def edited(cases):
+    """Each case is a text and the edits to make. Gives the new texts."""
+    return in_node("edit.mjs", schema=flow_schema(), kinds=list(KINDS), cases=cases)
 
 
 def data(text):
@@ -231,3 +234,7 @@ def test_a_flow_whose_file_was_not_kept_is_written_out_with_the_same_meaning():
     assert edited([['{"a": [3.10, 123456789012345678901]}', ["rewrite"]]]) == [
         "a:\n  - 3.10\n  - 123456789012345678901\n"
     ]
+
+
+def test_parsing_only_what_changed_gives_the_same_tree():
+    assert in_node("reparse.mjs", texts=FLOWS, changes=20) > len(FLOWS)

@@ -61,7 +61,7 @@ export class Editor {
   }
 
   setText(text, typing) {
-    this.#change(new Source(text), this.files, this.selection, typing);
+    this.#change(new Source(text, this.source), this.files, this.selection, typing);
   }
 
   setFile(path, bytes, typing) {
@@ -69,7 +69,7 @@ export class Editor {
   }
 
   setContent({ text, files }) {
-    this.#change(new Source(text), files, this.selection);
+    this.#change(new Source(text, this.source), files, this.selection);
   }
 
   undo() {
@@ -102,7 +102,7 @@ export class Editor {
     const { text, files, selection } = from.pop();
     to.push(this.#present());
     this.#typed = {};
-    this.#show(new Source(text), files, selection);
+    this.#show(new Source(text, this.source), files, selection);
   }
 
   #show(source, files, selection, typing) {

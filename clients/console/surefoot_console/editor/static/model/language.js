@@ -14,6 +14,7 @@ const ANYTHING = ["string", "number", "boolean", "object", "array", "null"].map(
 
 export class Language {
   #shapes = new WeakMap();
+  #holdsSteps = new WeakMap();
 
   constructor(schema, kinds) {
     this.flow = schema;
@@ -64,6 +65,17 @@ export class Language {
     const fitting = this.shapes(schema).filter((shape) => fits(shape, value));
     const isComplete = (shape) => shape.required?.some((key) => Object.hasOwn(value, key));
     return fitting.find(isComplete) ?? fitting[0];
+  }
+
+  // Whether a value of this schema can be a step, or have one inside.
+  holdsSteps(schema) {
+    if (!isObject(schema)) return false;
+    const holds = ({ type, properties, additionalProperties }) =>
+      ["step", "steps"].includes(type) ||
+      [...Object.values(properties ?? {}), additionalProperties].some((it) => this.holdsSteps(it));
+    if (!this.#holdsSteps.has(schema))
+      this.#holdsSteps.set(schema, this.shapes(schema).some(holds));
+    return this.#holdsSteps.get(schema);
   }
 
   // The schema of a member of a value that has this shape.

@@ -33,6 +33,7 @@ export class Tree {
   // With `evenMissing`, a list that is not written yet is there to be added to.
   #blocks(value, schema, path, place, evenMissing) {
     const { language } = this;
+    if (!language.holdsSteps(schema)) return [];
     const shape = language.shapeOf(schema, value) ?? (evenMissing && language.shapes(schema)[0]);
     if (shape?.type === "steps" || shape?.type === "step") {
       const block = { ...place, path, isSingle: shape.type === "step" };
@@ -41,13 +42,13 @@ export class Tree {
         : (Array.isArray(value) ? value : []).map((it, at) => this.#step(it, [...path, at], block));
       return [block];
     }
-    if (!["object", "map"].includes(shape?.type) || shape.isFree) return [];
+    if (!["object", "map"].includes(shape?.type)) return [];
     const keys = Object.keys(shape.properties ?? (isObject(value) ? value : {}));
     return keys.flatMap((key) => {
       const inner = language.inner(shape, key);
       const named = { ...place, name: key, isBranch: shape.type === "map" };
       const member = valueAt(value, [key]);
-      return isObject(inner) ? this.#blocks(member, inner, [...path, key], named, evenMissing) : [];
+      return this.#blocks(member, inner, [...path, key], named, evenMissing);
     });
   }
 

@@ -3,9 +3,9 @@
 // An edit under an anchor changes the anchor, and so every use of it. An edit through an alias
 // first gives that place a copy of its own.
 
-import { isAlias, isMap, isScalar, isSeq } from "../vendor/yaml.js";
 import { Source, indexIn, isMerge, keyOf } from "./source.js";
 import { fragmentOf, insertEntry, removeEntry, replaceValue } from "./splices.js";
+import { isAlias, isMap, isScalar, isSeq } from "./syntax.js";
 import { isCollection, isObject, isSame, startsWith, valueAt, withValue } from "./values.js";
 import { inline } from "./writing.js";
 
@@ -18,7 +18,7 @@ export function spliced(source, splices) {
   for (const [from, to, insert] of splices.toSorted((a, b) => a[0] - b[0]).reverse()) {
     text = text.slice(0, from) + insert + text.slice(to);
   }
-  return new Source(text);
+  return new Source(text, source);
 }
 
 // Applies the splices that `make` gives, if they make `value` the value at `path` and harm no other.

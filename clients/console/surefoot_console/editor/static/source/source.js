@@ -1,6 +1,6 @@
 // A flow's text with its syntax tree and its data. It never changes: an edit gives a new one.
 
-import { isAlias, isMap, isScalar, isSeq, parseDocument } from "../vendor/yaml.js";
+import { isAlias, isMap, isScalar, isSeq, parse } from "./syntax.js";
 import { Digits, isObject, numberOf } from "./values.js";
 
 // As in the server's reader. A few aliases can stand for more values than there is memory for.
@@ -17,13 +17,12 @@ export class Source {
   #targets = new Map();
   #size = 0;
 
-  constructor(text) {
+  // It is read sooner with a source `before` it that differs little.
+  constructor(text, before) {
     this.text = text;
     this.newline = /\r?\n/.exec(text)?.[0] ?? "\n";
     try {
-      const document = parseDocument(text, { keepSourceTokens: true, uniqueKeys: false });
-      if (document.errors.length) throw document.errors[0];
-      this.root = document.contents;
+      this.root = parse(text, before);
       this.data = this.#read(this.root, []);
       if (!isObject(this.data)) throw new Error("A flow is an object with `name` and `steps`.");
     } catch (error) {
@@ -90,7 +89,7 @@ export class Source {
   // Where a node's own text ends, before any comment or blank line after it.
   end(node) {
     if (isBlockText(node)) {
-      const keepsBlankLines = node.srcToken.props[0].source.includes("+");
+      const keepsBlankLines = node.header.includes("+");
       const lines = this.text.slice(node.range[0], node.range[1]);
       const rest = keepsBlankLines ? /\r?\n *$/ : /(\r?\n *)+$/;
       return node.range[0] + lines.replace(rest, "").length;
@@ -117,8 +116,7 @@ export class Source {
   // Just after the colon of a key, or the dash of an item.
   indicatorEnd(parent, index) {
     if (isMap(parent)) return this.text.indexOf(":", parent.items[index].key.range[1]) + 1;
-    const { start } = parent.srcToken.items[index];
-    return start.find((token) => token.type === "seq-item-ind").offset + 1;
+    return parent.dashes[index] + 1;
   }
 
   lineStart(at) {

@@ -1,8 +1,8 @@
 // Changes to the text at the parser's positions. Each gives a list of [from, to, new text].
 // `parent` is a list or an object that is written out, and `index` the place of an entry in it.
 
-import { isMap } from "../vendor/yaml.js";
 import { isBlockText, isEmpty } from "./source.js";
+import { isMap } from "./syntax.js";
 import { Fragment, isCollection } from "./values.js";
 import { block, indented, inline, itemLines, pairLines } from "./writing.js";
 
@@ -44,7 +44,7 @@ export function replaceValue(source, parent, index, value, style) {
   const from = afterIndicator + (anchor?.[0].length ?? 0);
   let headEnd = end;
   if (isBlock || isEmpty(old)) headEnd = from;
-  else if (isBlockText(old)) headEnd = old.range[0] + old.srcToken.props[0].source.length;
+  else if (isBlockText(old)) headEnd = old.range[0] + old.header.length;
   const gap = /^[ \t]*/.exec(source.text.slice(from, headEnd))[0] || " ";
   const lines = below(
     source,

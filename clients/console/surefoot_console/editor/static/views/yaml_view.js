@@ -1,5 +1,6 @@
 // The flow's text beside the canvas. Typing in it redraws the canvas, and its cursor selects a step.
 
+import { difference } from "../source/syntax.js";
 import { Compartment, Decoration, EditorView, lineNumbers } from "../vendor/codemirror.js";
 import { codeField, mirrored } from "./code.js";
 import { byId, fill, h, problemLine } from "./dom.js";
@@ -73,6 +74,7 @@ export class YamlView {
   #update(reveal) {
     const { source, check, selected } = this.#editor;
     const view = this.#view;
+    // Only what differs is replaced, so that the cursor and the scrolling stay.
     const changes = difference(view.state.doc.toString(), source.text.replace(/\r\n?/g, "\n"));
     if (changes) view.dispatch({ changes, annotations: mirrored.of(true) });
 
@@ -108,14 +110,4 @@ function lineFinder(text) {
     }
     return low + 1;
   };
-}
-
-// The one change that turns a text into another, so that the cursor and the scrolling stay.
-function difference(old, next) {
-  if (old === next) return undefined;
-  let [from, kept] = [0, 0];
-  const shorter = Math.min(old.length, next.length);
-  while (from < shorter && old[from] === next[from]) from++;
-  while (kept < shorter - from && old.at(-1 - kept) === next.at(-1 - kept)) kept++;
-  return { from, to: old.length - kept, insert: next.slice(from, next.length - kept) };
 }
