@@ -9,6 +9,7 @@ import re
 import shutil
 import sys
 import tomllib
+from contextlib import closing
 from pathlib import Path
 from typing import IO
 
@@ -16,6 +17,7 @@ import uv
 
 from surefoot_executors.kit import Attempt, Failure
 from surefoot_executors.script.files import Script
+from surefoot_executors.script.launcher import Launcher
 from surefoot_executors.script.worker import NeverStarted, Worker
 
 _LOCK_POLL_SECONDS = 0.05
@@ -113,14 +115,16 @@ async def _install(block: str, folder: Path, attempt: Attempt) -> None:
         said.append(line.strip())
         attempt.log(line, level)
 
-    worker = Worker(Path(sys.executable), Script(_RUN_UV, "install.py", _NO_MEMORY_LIMIT))
-    try:
-        await worker.connect()
-        reply = await worker.call(json.dumps(arguments), log)
-    except (Failure, NeverStarted):
-        reply = None
-    finally:
-        worker.end()
+    script = Script(_RUN_UV, "install.py", _NO_MEMORY_LIMIT)
+    with closing(Launcher(Path(sys.executable), script)) as launcher:
+        worker = Worker(launcher, script)
+        try:
+            await worker.connect()
+            reply = await worker.call(json.dumps(arguments), log)
+        except (Failure, NeverStarted):
+            reply = None
+        finally:
+            worker.end()
     attempt.raise_if_stopping()
     if reply != "output 0":
         cause = f"no environment with Python {request} was made: " if reply == "output null" else ""

@@ -11,6 +11,7 @@ from pathlib import Path
 from surefoot_executors.kit import Attempt, Failure
 from surefoot_executors.script.dependencies import python_for
 from surefoot_executors.script.files import Script
+from surefoot_executors.script.launcher import Launcher
 from surefoot_executors.script.worker import Worker
 
 # A start costs as much as hundreds of quick calls, so a call first waits this long for a worker.
@@ -27,7 +28,7 @@ WARM_SCRIPTS = 64
 class Pool:
     def __init__(self, script: Script, python: Path, on_empty: Callable[[], object]) -> None:
         self._script = script
-        self._python = python
+        self._launcher = Launcher(python, script)
         self._on_empty = on_empty
         self._loop = asyncio.get_running_loop()
         self._workers: set[Worker] = set()
@@ -83,6 +84,7 @@ class Pool:
                 [*self._starting, *(worker.gone for worker in self._workers)],
                 return_when=asyncio.FIRST_COMPLETED,
             )
+        self._launcher.close()
 
     def _next_waiter(self) -> asyncio.Future[Worker] | None:
         while self._waiting:
@@ -116,7 +118,7 @@ class Pool:
 
     async def _start(self) -> None:
         try:
-            worker = Worker(self._python, self._script)
+            worker = Worker(self._launcher, self._script)
             self._workers.add(worker)
             worker.gone.add_done_callback(lambda _: self._remove(worker))
             await worker.connect()
@@ -150,6 +152,7 @@ class Pool:
 
     def _leave_if_empty(self) -> None:
         if not (self._workers or self._starting or self._waiting):
+            self._launcher.close()
             self._on_empty()
 
 

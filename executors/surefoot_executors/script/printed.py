@@ -2,10 +2,11 @@
 
 import asyncio
 import codecs
+import io
 import os
 import re
 from collections.abc import Callable
-from typing import IO, TypeAlias
+from typing import TypeAlias
 
 from surefoot_executors.kit.log import LEVELS, MAX_LINE_CHARS
 from surefoot_executors.script.child.log_levels import MARK
@@ -20,9 +21,9 @@ _LOGGED = re.compile(r"(?:(WARNING)|ERROR|CRITICAL):[\w.]+:")
 
 
 class Printed:
-    def __init__(self, pipe: IO[bytes]) -> None:
+    def __init__(self, descriptor: int) -> None:
         self.log: LogLine | None = None
-        self._pipe = pipe
+        self._pipe = io.FileIO(descriptor)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._unfinished = ""
         os.set_blocking(self._pipe.fileno(), False)

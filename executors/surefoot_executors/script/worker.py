@@ -5,31 +5,22 @@ import json
 import os
 import signal
 import socket
-import subprocess
 import time
 from contextlib import ExitStack, suppress
-from pathlib import Path
 
-import surefoot
 from surefoot_executors.kit import Failure
 from surefoot_executors.script.child import replies
 from surefoot_executors.script.files import Files, Script
+from surefoot_executors.script.launcher import Launcher
 from surefoot_executors.script.printed import LogLine, Printed
-
-_CHILD = Path(__file__).parent / "child/__main__.py"
 
 
 class NeverStarted(Exception):
     """The worker was gone before it had read the request."""
 
 
-def environment() -> dict[str, str]:
-    """The executor's environment, less Surefoot's tokens, secrets and settings."""
-    return {name: value for name, value in os.environ.items() if not name.startswith("SUREFOOT_")}
-
-
 class Worker(asyncio.Protocol):
-    def __init__(self, python: Path, script: Script) -> None:
+    def __init__(self, launcher: Launcher, script: Script) -> None:
         """Starts the process. Raises OSError."""
         self._loop = asyncio.get_running_loop()
         self.started_at = time.monotonic()
@@ -50,25 +41,13 @@ class Worker(asyncio.Protocol):
             self._channel, self._far_end = map(on_failure.enter_context, socket.socketpair())
             self._lifeline, lifeline = socket.socketpair()
             on_failure.enter_context(self._lifeline)
-            passed = (self._far_end.fileno(), theirs.enter_context(lifeline).fileno())
-            # Not asyncio's subprocesses: uvloop forks, which is slow and unsafe beside gRPC.
-            self._process = subprocess.Popen(
-                [python, "-P", _CHILD, surefoot.__path__[0], self._files.root, *map(str, passed)],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                pass_fds=passed,
-                start_new_session=True,
-                env=environment()
-                | {
-                    "PATH": f"{python.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
-                    "PYTHONUNBUFFERED": "1",  # This unbuffers C's stdio as well.
-                    "PYTHONIOENCODING": "utf-8:backslashreplace",
-                },
-            )
+            theirs.enter_context(lifeline)
+            printed, output = os.pipe()
+            on_failure.callback(os.close, printed)
+            theirs.callback(os.close, output)
+            launcher.launch(self._files.root, [output, self._far_end.fileno(), lifeline.fileno()])
             on_failure.pop_all()
-        assert self._process.stdout is not None
-        self._printed = Printed(self._process.stdout)
+        self._printed = Printed(printed)
         self._loop.add_reader(self._lifeline.fileno(), self._hear_keeper)
 
     async def connect(self) -> None:
@@ -193,10 +172,6 @@ class Worker(asyncio.Protocol):
     def _on_gone(self) -> None:
         self.usable = False
         self._loop.remove_reader(self._lifeline.fileno())
-        self._process.kill()  # The keeper has said its last, so this only spares a wait.
-        keeper_status = self._process.wait()
-        if self._status is None:
-            self._status = keeper_status
         with suppress(BlockingIOError):
             self._left_request_unread = bool(self._far_end.recv(1, socket.MSG_DONTWAIT))
         if self._transport is not None:
@@ -210,7 +185,8 @@ class Worker(asyncio.Protocol):
         self._answer(self._last_failure())
 
     def _ending(self) -> str:
-        assert self._status is not None
+        if self._status is None:  # The keeper, which would have told, has gone too.
+            return "ended"
         if self._status < 0:
             return f"was ended by signal {-self._status} ({signal.strsignal(-self._status)})"
         return f"exited with status {self._status}"

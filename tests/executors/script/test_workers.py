@@ -145,3 +145,45 @@ async def test_inputs_that_kill_every_worker_are_not_tried_for_ever(serve_kinds)
     caller = await serve_kinds(KIND, script_memory_mib=16)
     failure = (await caller.run({"code": PID}, {"pad": "x" * 30 * 10**6})).failure
     assert (failure.code, failure.effect) == ("script_failed", pb.EFFECT_NONE)
+
+
+# Each call ends its worker, and tells of the process that the worker was forked from.
+FORKED = """
+import asyncio, atexit, os, psutil, random, subprocess
+def main():
+    atexit.register(print)
+    launcher, status = psutil.Process().parent().ppid(), subprocess.call("exit 3", shell=True)
+    return [launcher, os.getsid(0), random.random(), status, len(os.listdir("/dev/fd"))]
+"""
+
+
+async def test_workers_share_nothing_through_their_launcher(run):
+    first, second = await asyncio.gather(run(FORKED), run(FORKED))
+    (launcher, session, number, *rest), other = output(first), output(second)
+    assert other[0] == launcher
+    assert other[1] != session
+    assert other[2] != number
+    assert rest == other[3:] == [3, 5]
+
+
+async def test_a_launcher_that_died_is_replaced_and_one_with_no_workers_ends(run, monkeypatch):
+    code = (
+        "import psutil\ndef main(): return psutil.Process().parent().ppid(), psutil.Process().pid"
+    )
+    launcher, worker = map(psutil.Process, output(await run(code)))
+    launcher.kill()
+    await eventually(lambda: launcher.status() == psutil.STATUS_ZOMBIE)
+    assert output(await run(code))[1] == worker.pid
+
+    monkeypatch.setattr(pool, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(pool, "BRISK_CALLS_PER_SECOND", float("inf"))
+    worker.suspend()
+    held, other = (asyncio.ensure_future(run(code)) for _ in range(2))
+    (done,), _ = await asyncio.wait([held, other], return_when=asyncio.FIRST_COMPLETED)
+    worker.resume()
+    new_launcher, new_worker = output(done.result())
+    assert new_launcher != launcher.pid
+    await asyncio.gather(held, other)
+    for pid in (worker.pid, new_worker):
+        os.kill(pid, signal.SIGKILL)
+    await eventually(lambda: not alive([new_launcher]), within=30)

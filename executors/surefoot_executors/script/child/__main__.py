@@ -1,11 +1,14 @@
-"""Run by its path. It forks in two: the runner calls the script, and the keeper watches over it."""
+"""Run by its path, as a script's launcher, which forks for each worker.
+
+A worker forks in two: the runner calls the script, and the keeper watches over it.
+"""
 
 import os
 import sys
 from types import ModuleType
 
 
-def main(client_package: str, folder: str, channel: int, lifeline: int) -> None:
+def main(client_package: str, requests: int, imports: list[str]) -> None:
     executors = __file__.rsplit(os.sep, 3)[0]
     packages = {
         "surefoot": client_package,
@@ -17,15 +20,19 @@ def main(client_package: str, folder: str, channel: int, lifeline: int) -> None:
         sys.modules[name] = ModuleType(name)
         sys.modules[name].__path__ = [path]
 
-    from surefoot_executors.script.child import keeper, runner
+    from surefoot_executors.script.child import forking, keeper, runner
 
     # A script that imports Surefoot must get the real thing.
     for name in [name for name in sys.modules if name.partition(".")[0] in packages]:
         del sys.modules[name]
 
+    for name in imports:
+        __import__(name)
+
+    folder, channel, lifeline = forking.fork_on_request(requests)
     keeper.fork_runner(folder, channel, lifeline)
     runner.serve(channel)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4]))
+    main(sys.argv[1], int(sys.argv[2]), sys.argv[3:])
