@@ -79,9 +79,16 @@ class PostgresDatabase:
         return database
 
     async def fetch(self, query: str, *values: object) -> list[Row]:
+        task = asyncio.current_task()
+        assert task
+        cancellations = task.cancelling()
         try:
             connection = await self._readers.getconn()
             try:
+                # The pool waits with `wait_for`, which in Python 3.11 loses a cancellation that
+                # comes with the connection.
+                if task.cancelling() > cancellations:
+                    raise asyncio.CancelledError
                 cursor = await connection.execute(
                     for_psycopg(query), list(map(to_database, values))
                 )
