@@ -1,5 +1,9 @@
-"""Whether time grows in line with the work and memory stays flat. Each is run at a tenth too."""
+"""Whether time grows in line with the work and memory stays flat. Each is run smaller too.
 
+`scale.py undone event` runs those with such a word in their name, and `--size N` replaces the size.
+"""
+
+import argparse
 import asyncio
 import sqlite3
 import statistics
@@ -16,6 +20,7 @@ from steps import increment
 from workloads import repeat
 
 _IDLE_SECONDS = 30
+_WOKEN = 49
 
 
 async def sql_loop(folder: Path, rows: int) -> str:
@@ -60,12 +65,38 @@ async def waiting_runs(folder: Path, runs: int) -> str:
 async def waiting_for_events(folder: Path, runs: int) -> str:
     async with serve(folder) as server:
         await server.publish("waits", {"id": "next", "wait_for": {"event": "go"}})
-        await repeat(runs, lambda: server.client.start("waits"))
+        await _start_waiting(server, runs)
 
         async def wake() -> None:
             await server.client.wait(await server.client.send_event("go") or "")
 
-        return f"waking one {await median_ms(50, wake):.1f} ms, peak {server.peak_mib():.0f} MiB"
+        taken = await median_ms(_WOKEN, wake)
+        return f"waking one {taken:.1f} ms, peak {server.peak_mib():.0f} MiB"
+
+
+async def queued_on_one_key(folder: Path, runs: int) -> str:
+    """A wake lasts from approving the run that has the place until the next one asks."""
+    async with serve(folder) as server:
+        ask = {"id": "ask", "approval": {"message": "Go on?"}}
+        await server.publish("waits", ask, concurrency={"key": "one"})
+        line = [(await server.client.start("waits")).id for _ in range(_WOKEN + 1)]
+        await _start_waiting(server, runs - len(line))
+        await server.client.wait(line[0])
+
+        async def wake() -> None:
+            await server.client.approve(line.pop(0), "ask")
+            if (run := await server.client.wait(line[0])).status != "waiting":
+                raise SystemExit(f"the next run did not begin: {run}")
+
+        taken = await median_ms(_WOKEN, wake)
+        return f"waking one {taken:.1f} ms, peak {server.peak_mib():.0f} MiB"
+
+
+async def _start_waiting(server: Served, runs: int) -> None:
+    """Returns when the server has brought them all as far as they can go."""
+    await repeat(runs, lambda: server.client.start("waits"), min(runs, 50))
+    while await asyncio.to_thread(server.process.cpu_percent, 1) > 5:
+        pass
 
 
 async def undone_loop(folder: Path, items: int) -> str:
@@ -125,20 +156,28 @@ async def median_ms(times: int, call: Callable[[], Awaitable[object]]) -> float:
     return statistics.median(taken) * 1000
 
 
-async def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        await commands(Path(folder))
-    for name, measure, size in (
-        ("SQL rows in a loop", sql_loop, 200_000),
-        ("waiting runs", waiting_runs, 100_000),
-        ("runs waiting for an event", waiting_for_events, 100_000),
-        ("iterations undone", undone_loop, 100_000),
-        ("steps of history", history, 1_000_000),
+async def main(words: list[str], chosen_size: int | None) -> None:
+    if any(word in "commands" for word in words):
+        with tempfile.TemporaryDirectory() as folder:
+            await commands(Path(folder))
+    for name, measure, sizes in (
+        ("SQL rows in a loop", sql_loop, (20_000, 200_000)),
+        ("waiting runs", waiting_runs, (10_000, 100_000)),
+        ("runs waiting for an event", waiting_for_events, (100, 100_000)),
+        ("runs queued on one key", queued_on_one_key, (100, 100_000)),
+        ("iterations undone", undone_loop, (10_000, 100_000)),
+        ("steps of history", history, (100_000, 1_000_000)),
     ):
-        for amount in (size // 10, size):
+        if not any(word in name for word in words):
+            continue
+        for amount in [chosen_size] if chosen_size else sizes:
             with tempfile.TemporaryDirectory() as folder:
                 print(f"{amount:,} {name}: {await measure(Path(folder), amount)}", flush=True)
 
 
 if __name__ == "__main__":
-    uvloop.run(main())
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", default=[""])
+    parser.add_argument("--size", type=int)
+    arguments = parser.parse_args()
+    uvloop.run(main(arguments.words, arguments.size))

@@ -38,6 +38,9 @@ class Counters:
         self.database_url = database.url
         # Set whenever a request or a mail arrives.
         self.arrived = asyncio.Event()
+        # For each `group` that requests name, the most that were ever open together.
+        self.most_at_once = defaultdict(int)
+        self._open = defaultdict(list)
         self._database = database
         self._random = random
         self._effects = []
@@ -58,7 +61,15 @@ class Counters:
         await asyncio.sleep(takes)
 
     async def _post(self, request):
-        await self._take_effect((await request.json())["key"])
+        key, group = (await request.json())["key"], request.query.get("group")
+        self._open[group].append(connection := request.transport)
+        if group:  # The request of an executor that has died is over.
+            living = sum(bool(one) and not one.is_closing() for one in self._open[group])
+            self.most_at_once[group] = max(self.most_at_once[group], living)
+        try:
+            await self._take_effect(key)
+        finally:
+            self._open[group].remove(connection)
         return web.json_response({})
 
     async def _count(self, request):

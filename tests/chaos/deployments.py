@@ -44,7 +44,7 @@ async def separate(shell, executors=2):
 async def default(shell, prelude=""):
     """`surefoot serve` with no options, and so with its local executors."""
     async with server_process(shell, prelude=prelude) as server:
-        yield Deployment(server.client, [server], [LocalExecutor(shell, kind) for kind in KINDS])
+        yield Deployment(server.client, [server], [LocalExecutors(shell)])
 
 
 @asynccontextmanager
@@ -79,21 +79,20 @@ async def cluster(shell, nodes=3, prelude=""):
         yield Deployment(client, servers, workers, database)
 
 
-class LocalExecutor:
-    """All the local executors of one kind, whichever orchestrator started them."""
+class LocalExecutors:
+    """All of them at once, whichever orchestrator started them. One kind alone may be idle."""
 
     name = "executor"
+    address = "local"
 
-    def __init__(self, shell, kind):
-        self.address = f"local:{kind}"
+    def __init__(self, shell):
         self._shell = shell
-        self._kind = kind
 
     async def kill(self):
         for process in await asyncio.to_thread(self._shell.leftovers):
             with suppress(psutil.NoSuchProcess):
-                if {"--supervised", self._kind} <= set(process.cmdline()):
+                if "--supervised" in process.cmdline():
                     process.kill()
 
     async def start(self):
-        """Its orchestrator does that."""
+        """Their orchestrator does that."""

@@ -21,6 +21,23 @@ Writer._note_failure = refuse_but_keep
 """
 
 
+# Makes the store admit everyone, keep the events that were taken, and find no undo.
+BREAKS_EACH_PROMISE = """
+from surefoot_server.engine.state import Standing
+from surefoot_server.store import events, permits, rates, undos
+
+async def admit(*arguments, **named):
+    return Standing("granted")
+
+async def find_none(*arguments):
+    return []
+
+permits.join = rates.join = admit
+events.take = events.release
+undos.latest = find_none
+"""
+
+
 async def test_nothing_is_lost_and_nothing_happens_twice(shell, counters, random):
     plan = faults.mixed(rounds=1, longest=1)
     honest = flows.honest(counters)
@@ -58,3 +75,14 @@ async def test_a_refused_webhook_that_runs_is_caught(shell, counters, random):
     found = violations(trial)
     assert any(one.startswith("refused: ") for one in found), report(trial)
     assert any(one.startswith("twice: ") for one in found), report(trial)
+
+
+@pytest.mark.control
+async def test_a_store_that_ignores_undos_events_and_limits_is_caught(shell, counters, random):
+    def plan(random, deployment):
+        return [faults.Fault("SIGSTOP", deployment.servers[0], 0)] * 4
+
+    deploy = partial(deployments.default, prelude=BREAKS_EACH_PROMISE)
+    trial = await run_trial(shell, deploy, counters, random, flows.coordinated(counters), plan)
+    found = {one.partition(":")[0] for one in violations(trial)}
+    assert found >= {"undo", "event", "run limit", "attempt limit", "rate limit"}, report(trial)

@@ -1,6 +1,7 @@
 """Starts runs while faults strike, lets all calm down, and then plays the operator."""
 
 import asyncio
+import json
 import time
 from collections import Counter, defaultdict
 from contextlib import suppress
@@ -8,16 +9,19 @@ from dataclasses import dataclass
 
 import aiohttp
 
-from surefoot import Conflict, NotFound
+from surefoot import Conflict
 from tests.chaos.faults import GRACE
-from tests.chaos.senders import SECRET, Senders
-from tests.services.orchestrator import publish
+from tests.chaos.flows import GROUP, RUNS_AT_ONCE
+from tests.chaos.promises import Request
+from tests.chaos.senders import EVENT_HOOK, SECRET, Senders
 from tests.services.polling import eventually
 
 # A run that has not come to rest this long after the last fault is reported as stuck.
 _PATIENCE = 90
 # Ten runs start before each fault, and five as it strikes.
 _RUNS_BEFORE, _RUNS_DURING = 10, 5
+# The seconds after a run's start within which its event is sent, so that either may come first.
+_EVENT_WITHIN = 3
 
 
 @dataclass
@@ -38,6 +42,18 @@ class Trial:
     tries: Counter
     calm: Snapshot
     reconciled: Snapshot
+    requests: list[Request]
+    most_at_once: dict
+
+
+def queued_behind_a_person(runs):
+    """The ids of those that cannot begin, since each of their places is kept for a person."""
+    kept = Counter(run.labels.get("group") for run in runs.values() if run.needs_person)
+    return {
+        run.id
+        for run in runs.values()
+        if run.status == "queued" and run.labels and kept[run.labels["group"]] >= RUNS_AT_ONCE
+    }
 
 
 async def run_trial(
@@ -47,37 +63,44 @@ async def run_trial(
     shell.env["SUREFOOT_SECRET_HOOK"] = SECRET
     async with deploy(shell) as deployment, aiohttp.ClientSession() as http:
         client, senders = deployment.client, Senders(deployment, http, random)
-        for name, steps in flows.items():
-            await publish(client, name, *steps, triggers=[{"webhook": name, "secret": "HOOK"}])
+        for name, keys in flows.items():
+            hooks = [{"webhook": name, "secret": "HOOK"}, *[EVENT_HOOK] * (name == "awaits")]
+            await client.publish_source(json.dumps({"name": name, "triggers": hooks} | keys))
         faults = plan(random, deployment)
-        names = [name for name in flows if name != "notice"]
+        names, requests = [name for name in flows if name != "notice"], []
 
-        def new_sender():
-            send = senders.by_webhook if random.random() < webhook_share else senders.by_api
-            return send, random.choice(names)
+        def new_run(after):
+            name, number, by_webhook = random.choice(names), len(requests), random.random()
+            requests.append(Request(name, time.time() + after))
+            return start(name, number, by_webhook < webhook_share, after, random.random())
+
+        async def start(name, number, by_webhook, after, lateness):
+            await asyncio.sleep(after)
+            send = senders.by_webhook if by_webhook else senders.by_api
+            run_id = await send(name, {"n": number})
+            if name == "awaits":
+                await asyncio.sleep(lateness * _EVENT_WITHIN)
+                send = senders.event_by_webhook if by_webhook else senders.event_by_api
+                await send({"n": number, "group": number // GROUP})
+            return run_id
 
         async def none_is_down():
             return all([one.status != "down" async for one in client.executors()])
 
-        accepted = await _storm(counters, random, faults, new_sender, runs_per_fault)
+        accepted = await _storm(counters, random, faults, new_run, runs_per_fault)
         await eventually(none_is_down)
         calm = await _at_rest(client, counters, accepted)
         await _reconcile(client, calm)
-        return Trial(faults, senders.tries, calm, await _at_rest(client, counters, accepted))
+        reconciled = await _at_rest(client, counters, accepted)
+        return Trial(faults, senders.tries, calm, reconciled, requests, counters.most_at_once)
 
 
-async def _storm(counters, random, faults, new_sender, runs_per_fault):
+async def _storm(counters, random, faults, new_run, runs_per_fault):
     """Each fault has a wave of runs before it, and waits for a side effect to begin."""
     starts, recovering = [], {}
 
-    async def start(send, name, number, after):
-        await asyncio.sleep(after)
-        return await send(name, {"n": number})
-
     def wave(count, within):
-        for _ in range(count):
-            one = start(*new_sender(), len(starts), random.uniform(0, within))
-            starts.append(tasks.create_task(one))
+        starts.extend(tasks.create_task(new_run(random.uniform(0, within))) for _ in range(count))
 
     async with asyncio.TaskGroup() as tasks:
         for fault in faults:
@@ -97,11 +120,9 @@ async def _at_rest(client, counters, accepted):
     """A late result can move a run that needed a person, so rest has to last a grace period."""
     deadline, before = time.monotonic() + _PATIENCE, None
     while True:
-        for run_id in accepted:
-            with suppress(NotFound, TimeoutError):
-                await asyncio.wait_for(client.wait(run_id), max(deadline - time.monotonic(), 0))
         runs = {run.id: run async for run in client.runs() if not run.parent_run_id}
-        resting = all(run.ended or run.needs_person for run in runs.values())
+        behind = queued_behind_a_person(runs)
+        resting = all(run.ended or run.needs_person or run.id in behind for run in runs.values())
         if (resting and runs == before) or time.monotonic() > deadline:
             break
         before = runs

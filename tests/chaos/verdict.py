@@ -4,6 +4,8 @@ import math
 from collections import Counter, defaultdict
 
 from tests.chaos.flows import EFFECTS_PER_RUN
+from tests.chaos.promises import broken_promises
+from tests.chaos.trial import queued_behind_a_person
 
 # An attempt may be given to an executor for this long after its death, before that is noticed.
 _NOTICED_WITHIN = 0.5
@@ -16,6 +18,7 @@ def violations(trial):
         *_needless_questions(trial),
         *(f"{found}, after reconciling" for found in _violations(trial.reconciled)),
         *(f"stuck: run {run_id} has not ended, after reconciling" for run_id in unended),
+        *broken_promises(trial.requests, trial.reconciled.seen, trial.most_at_once),
     ]
 
 
@@ -25,16 +28,20 @@ def _violations(snapshot):
     yield from (f"refused: nobody was given run {run_id}" for run_id in runs.keys() - accepted)
     yield from (f"twice: {key} took effect {len(at)} times" for key, at in seen.items() if at[1:])
 
+    behind = queued_behind_a_person(runs)
     for run in runs.values():
         steps = snapshot.steps[run.id]
-        if not (run.ended or (run.needs_person and run.id in snapshot.to_reconcile)):
+        is_listed = run.needs_person and run.id in snapshot.to_reconcile
+        if not (run.ended or is_listed or run.id in behind):
             yield f"stuck: run {run.id} is {run.status}, and not listed for reconciliation"
-        if run.ended and (run.status == "failed" or len(steps) != EFFECTS_PER_RUN):
+        has_failed = run.status == "failed" and run.error.code != "on_purpose"
+        tried = sum(not key.endswith("-undo") for key in steps)
+        if run.ended and (has_failed or tried != EFFECTS_PER_RUN):
             yield f"lost: run {run.id} is {run.status} after only {list(steps)}: {run.error}"
         for key, step in steps.items():
             if step.undecided and run.id not in snapshot.to_reconcile:
                 yield f"hidden: {key} is undecided, and its run is not listed"
-            if not step.undecided and (step.status == "success") != (key in seen):
+            if not step.undecided and (step.status in ("success", "undone")) != (key in seen):
                 yield f"untrue: {key} is {step.status}, and took effect {seen.get(key, 'never')}"
 
     recorded = {key for steps in snapshot.steps.values() for key in steps}
@@ -55,7 +62,7 @@ def _needless_questions(trial):
             if "cannot be reached" in last.error.message:
                 ended = math.inf  # It may have died before it could give a late result.
             if not any(
-                kill.victim.address == last.executor
+                _ran_on(kill.victim, last)
                 and kill.struck_at <= ended
                 and began <= kill.over_at + _NOTICED_WITHIN
                 for kill in kills
@@ -82,7 +89,7 @@ def struck(trial):
                 for attempt, (began, ended) in served
                 if began <= at <= ended
                 and attempt.started_at.timestamp() <= at <= attempt.ended_at.timestamp()
-                and (fault.hits_orchestrator or attempt.executor == victim.address)
+                and (fault.hits_orchestrator or _ran_on(victim, attempt))
             ],
         )
 
@@ -121,9 +128,18 @@ def report(trial):
         "    that had taken effect": sum(key in calm.seen for key in undecided),
         "runs ended after reconciling": sum(run.ended for run in trial.reconciled.runs.values()),
         "side effects in all": sum(map(len, trial.reconciled.seen.values())),
+        "  undos": sum(key.endswith("-undo") for key in trial.reconciled.seen),
+        "events taken": sum(key.endswith("-event") for key in trial.reconciled.seen),
+        "runs under a limit": sum(
+            request.flow in ("in-turn", "limited", "paced") for request in trial.requests
+        ),
         "violations": len(violations(trial)),
     }
     return "\n".join([*lines, "", *(f"{name:32}{value:6,}" for name, value in figures.items())])
+
+
+def _ran_on(victim, attempt):
+    return victim.address in (attempt.executor, attempt.executor.partition(":")[0])
 
 
 def _source(attempt):
