@@ -1,8 +1,9 @@
 """Executors that answer as a test says. Like real ones, they go on if the engine stops."""
 
 import asyncio
-from collections import Counter, UserDict
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
@@ -69,7 +70,7 @@ class _Work:
     timer: Timer | None = None
     took_effect: bool = False
     # `effects`, as its output sees them.
-    effects: dict[str, int] = field(default_factory=dict)
+    effects: Mapping[str, int] = field(default_factory=lambda: _Counts({}, 0))
 
     def end(self, result: Outcome) -> None:
         if self.result is None:
@@ -92,7 +93,7 @@ class _Work:
         pass
 
     async def evaluate(self, output: Value) -> data.Json:
-        value = await self.assignment.evaluate(output, {"effects": _Counts(self.effects)})
+        value = await self.assignment.evaluate(output, {"effects": self.effects})
         return None if value is UNSET else value
 
     async def outcome(self) -> Outcome:
@@ -112,9 +113,21 @@ class _Work:
         return Outcome("success", output)
 
 
-class _Counts(UserDict[str, int]):
-    def __missing__(self, key: str) -> int:
-        return 0
+class _Counts(Mapping[str, int]):
+    """The first `total` effects, by name. A copy for each attempt would make a loop quadratic."""
+
+    def __init__(self, numbers: Mapping[str, Sequence[int]], total: int) -> None:
+        self._numbers = numbers
+        self._total = total
+
+    def __getitem__(self, name: str) -> int:
+        return bisect_left(self._numbers.get(name, ()), self._total)
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name in self._numbers if self[name])
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
 
 
 class Mocks:
@@ -132,8 +145,9 @@ class Mocks:
         self.faults: list[str] = []
         # How many attempts began at each path.
         self.calls: Counter[str] = Counter()
-        # How many attempts have taken effect, by step id and by path.
-        self.effects: Counter[str] = Counter()
+        # Effects are numbered from 0. These are the numbers by step id and by path.
+        self._effect_numbers: defaultdict[str, list[int]] = defaultdict(list)
+        self._effect_total = 0
         # The paths at which a step took effect again with the same `step.key`, and whether it is
         # idempotent.
         self.doubled: dict[str, bool] = {}
@@ -196,14 +210,21 @@ class Mocks:
         """In the order in which they began."""
         return list(self._works.values())
 
+    @property
+    def effects(self) -> Mapping[str, int]:
+        """How many attempts have taken effect so far, by step id and by path."""
+        return _Counts(self._effect_numbers, self._effect_total)
+
     def count_effect(self, work: _Work) -> None:
         is_repeat = work.assignment.step_key in self._effective_keys
         if work.took_effect and not (is_repeat and work.is_keyed):
-            self.effects.update({work.step_id, work.path})
+            for name in {work.step_id, work.path}:
+                self._effect_numbers[name].append(self._effect_total)
+            self._effect_total += 1
             self._effective_keys.add(work.assignment.step_key)
             if is_repeat:
                 self.doubled[work.path] = work.is_idempotent
-        work.effects = dict(self.effects)
+        work.effects = self.effects
 
     async def truth_of(self, attempt: Attempt) -> tuple[bool, data.Json]:
         """Whether the attempt took effect and, if so, the output that its mock gives a success."""

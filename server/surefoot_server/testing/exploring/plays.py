@@ -135,7 +135,7 @@ class Player:
             "output": run.output,
             "error": run.error.as_data() if run.error and run.status == "failed" else None,
             "calls": dict.fromkeys(self._actions, 0) | calls,
-            "effects": dict.fromkeys(self._actions, 0) | mocks.effects,
+            "effects": dict.fromkeys(self._actions, 0) | dict(mocks.effects),
         }
         harmless = {site.path for site in sites if site.is_harmless}
         again = [path for path in mocks.doubled if path not in harmless]
