@@ -36,6 +36,7 @@ from surefoot_server.flows.model import Flow
 from surefoot_server.problems import Refused, refusal
 from surefoot_server.secrets import Masker
 from surefoot_server.store import audit, breakers, events, permits, requests, rows
+from surefoot_server.store.accepting import accept
 from surefoot_server.store.batches import Batches
 from surefoot_server.store.catalog import Catalog, read_status
 from surefoot_server.store.codec import Protection
@@ -45,7 +46,7 @@ from surefoot_server.store.inbox import Inbox
 from surefoot_server.store.lifecycle import Lifecycle
 from surefoot_server.store.ownership import PARTITIONS, Ownership, partition_of
 from surefoot_server.store.requests import Receipt
-from surefoot_server.store.run_state import Shared, SqlRunState, accept, release_all
+from surefoot_server.store.run_state import Saving, Shared, SqlRunState, release_all
 from surefoot_server.store.schedules import Schedules
 from surefoot_server.store.sources import Sources
 from surefoot_server.store.tokens import Tokens
@@ -310,7 +311,7 @@ class SqlStore:
     async def _column(self, query: str, *values: object) -> list[str]:
         return [value for (value,) in await self.database.fetch(query, *values)]
 
-    def _on_settled(self, state: SqlRunState, lost: Exception | None) -> None:
+    def _on_settled(self, state: Saving, lost: Exception | None) -> None:
         root = state.root.id
         if (lost or root not in self._users) and self._states.get(root) is state:
             del self._states[root]
