@@ -1,4 +1,4 @@
-"""The flows of interfaces.yaml, from asking to having the result, by each way in and on each store."""
+"""The flows of interfaces.yaml, from asking to having the result, by each way in and store."""
 
 import argparse
 import asyncio

@@ -30,3 +30,4 @@ def test_failed_runs_are_tried_planned_and_resumed_on_fixed_code(shell):
     batch = shell.json(*many, "--yes", "--rate=100/s")
     assert (batch["matched"], batch["done"], batch["refusals"]) == (1, 1, [])
     assert shell.json("show", second)["output"] == "2"
+    assert shell.json("replay", second, "--version=latest")["version"] == 2

@@ -48,6 +48,11 @@ def version(value: str) -> int | str:
     return value if value == "latest" else positive(value)
 
 
+def version_or_none(value: str) -> int | None:
+    """For a command that takes the latest by default."""
+    return None if value == "latest" else positive(value)
+
+
 def rate(value: str) -> float:
     """Such as `10/s` or `100/m`, as a number a second."""
     count, _, span = value.partition("/")

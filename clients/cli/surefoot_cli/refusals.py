@@ -54,7 +54,9 @@ def print_notes(problems: Iterable[Problem]) -> None:
     """Writes problems or warnings to standard error, each with its place and its hint."""
     for problem in problems:
         place = ":".join(str(part) for part in (problem.file, problem.line) if part)
-        parts = (place or "error", problem.step and f"step {problem.step}", problem.message)
+        is_named = problem.message.startswith(f"step {problem.step} ")
+        step = f"step {problem.step}" if problem.step and not is_named else ""
+        parts = (place or "error", step, problem.message)
         print(line(f"{': '.join(filter(None, parts))} [{problem.code}]"), file=sys.stderr)
         if problem.hint:
             print(line(f"  {problem.hint}"), file=sys.stderr)

@@ -5,6 +5,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import AsyncGenerator, Callable
+from contextlib import suppress
 from dataclasses import is_dataclass
 from datetime import datetime
 
@@ -42,11 +43,11 @@ class _NotYetRead(Exception):
 
 
 async def _write(value: Json, write: Callable[[str], object]) -> None:
-    try:
-        write(_WHOLE.encode(value))
-        return
-    except _NotYetRead:
-        pass
+    members = value.values() if isinstance(value, dict) else ()
+    if not any(isinstance(member, AsyncGenerator) for member in members):
+        with suppress(_NotYetRead):
+            write(_WHOLE.encode(value))
+            return
     if isinstance(value, dict):
         for index, (key, member) in enumerate(value.items()):
             write(f"{', ' if index else '{'}{json.dumps(key)}: ")

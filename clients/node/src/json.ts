@@ -25,7 +25,7 @@ export function digitsOf(holder: object, key: string | number): string {
 }
 
 /** Sets `holder[key]` to what `text` holds, so that even a bare number keeps its digits. */
-export function parseJsonInto(holder: object, key: string, text: string, revive: Revive): void {
+export function parseJsonInto(holder: object, key: string, text: string, revive?: Revive): void {
   const list = parseJson(`[${text}]`, revive) as Json[];
   Reflect.set(holder, key, list[0]);
   const source = sources.get(list)?.get("0");
@@ -33,10 +33,11 @@ export function parseJsonInto(holder: object, key: string, text: string, revive:
 }
 
 /** `revive` may replace each value, innermost first. */
-export function parseJson(text: string, revive: Revive = (value) => value): Json {
+export function parseJson(text: string, revive?: Revive): Json {
   const marked = MAY_CHANGE.test(text) ? markNumbers(text) : text;
+  if (marked === text && !revive) return JSON.parse(text); // Several times as fast.
   return JSON.parse(marked, function (this: object, key, value: Json) {
-    if (typeof value !== "string" || !value.startsWith(MARK)) return revive(value);
+    if (typeof value !== "string" || !value.startsWith(MARK)) return revive ? revive(value) : value;
     const source = value.slice(MARK.length);
     if (isBigInteger(source)) return BigInt(source);
     remember(this, key, source);

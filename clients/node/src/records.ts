@@ -88,7 +88,8 @@ export function parseValue(text: string, large: string[], read: ReadLarge): Valu
 }
 
 /** Only the ids in `large` are large lists. Users' own data may look like one too. */
-function opener(large: string[], read: ReadLarge): (value: Json) => unknown {
+function opener(large: string[], read: ReadLarge): ((value: Json) => unknown) | undefined {
+  if (!large?.length) return undefined;
   return (value) => {
     const { $large: id, length } = Object(value);
     return large.includes(id) ? new LargeList(id, length, read) : value;

@@ -158,10 +158,12 @@ def _mark(value: int | float | Decimal) -> str:
     return f"{_MARK}{text_of(value)}{_MARK}"
 
 
-def _marked(value: Any) -> object:
+def _marked(value: Any, is_member: bool = False) -> object:
     try:
         marshal.dumps(value)  # The quickest search for a Number: it refuses all subclasses.
     except ValueError:
+        if isinstance(value, dict) and not is_member:  # Often a record, whose bulk is plain data.
+            return {key: _marked(item, is_member=True) for key, item in value.items()}
         return _marked_throughout(value)
     return value
 

@@ -2,13 +2,16 @@
 
 import time
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import grpc
-import tenacity
 
 from surefoot import causes, decoding
 from surefoot.errors import Unavailable
 from surefoot.records import Problem
+
+if TYPE_CHECKING:
+    import tenacity
 
 # A server that stops cancels the calls that it still has.
 _RETRYABLE = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
@@ -16,7 +19,6 @@ _RETRYABLE = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
 _NEVER_CONNECTED = ("failed to connect", "errors resolving", "DNS resolution failed")
 # A call that lasted this long had reached the server, so its failure starts a new outage.
 _CONNECTED_SECONDS = 1.0
-_BACKOFF = tenacity.wait_exponential(multiplier=0.05, max=1) + tenacity.wait_random(0, 0.05)
 
 
 @dataclass
@@ -47,6 +49,8 @@ class Retries:
         """The seconds to wait before sending again. Raises if the call is not to be sent again."""
         if error.code() not in _RETRYABLE:
             raise decoding.exception(error) from None
+        import tenacity  # Slow to load, and most commands never retry.
+
         policy, cause = self._policy, error.details() or ""
         if not cause.startswith(_NEVER_CONNECTED):
             policy.reached = True
@@ -61,7 +65,8 @@ class Retries:
         if policy.current == self._sent_to:  # Otherwise another call has moved it on already.
             policy.current = (policy.current + 1) % len(policy.addresses)
         self._sent_to = policy.current
-        pause = _BACKOFF(self._outage)
+        backoff = tenacity.wait_exponential(multiplier=0.05, max=1) + tenacity.wait_random(0, 0.05)
+        pause = backoff(self._outage)
         self._outage.prepare_for_next_attempt()
         self._sent_at = time.monotonic() + pause
         return pause

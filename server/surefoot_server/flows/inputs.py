@@ -1,13 +1,18 @@
 """A run's inputs, held to what its flow declares."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from surefoot.exact_json import decimal_of
 from surefoot_server import data
 from surefoot_server.data import Json
 from surefoot_server.flows.messages import listed, shortened, shown, suggestion
-from surefoot_server.flows.model import Flow, Input
 from surefoot_server.problems import Problem, Refused, refusal
+
+if TYPE_CHECKING:  # It is slow to load, and `surefoot start` does without it.
+    from surefoot_server.flows.model import Flow, Input
 
 _CODE = "invalid_input"
 _MAX_UNDECLARED = 20

@@ -1,10 +1,13 @@
 """How large a flow may be, and how long it may wait."""
 
 import re
+from typing import TYPE_CHECKING
 
 from surefoot_server.flows.durations import DAY, HOUR, format_duration
-from surefoot_server.flows.model import Place
 from surefoot_server.problems import Problem
+
+if TYPE_CHECKING:  # It is slow to load, and `surefoot start` does without it.
+    from surefoot_server.flows.model import Place
 
 MAX_STEPS = 5000
 MAX_LEVELS = 64
@@ -28,7 +31,7 @@ def check_label_name(name: str) -> str | None:
     return None if is_name(name) else f"a label's name must be {NAME_WORDS}"
 
 
-def check_wait(seconds: float, place: Place) -> Problem | None:
+def check_wait(seconds: float, place: "Place") -> Problem | None:
     """What is wrong with waiting this long in this place, if anything is."""
     if seconds > MAX_WAIT:
         return Problem(

@@ -109,7 +109,9 @@ async def resume(
 
 
 @command(RUNNER)
-@click.option("--version", type=positive, metavar="N", help="[default: the latest]")
+@click.option(
+    "--version", type=parameters.version_or_none, metavar="latest|N", help="[default: latest]"
+)
 @click.option("--again", is_flag=True, help="Even though it was replayed already.")
 @_one_or_many
 async def replay(

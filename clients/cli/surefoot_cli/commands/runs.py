@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from surefoot.options import FILE, nonempty, positive
+from surefoot.options import FILE, nonempty
 from surefoot_cli import parameters
 from surefoot_cli.app import Handler, command
 from surefoot_cli.display.text import notice
@@ -88,7 +88,9 @@ async def run(
 @command(RUNNER)
 @click.argument("flow", type=nonempty, metavar="NAME")
 @_start_options
-@click.option("--version", type=positive, metavar="N", help="[default: the latest]")
+@click.option(
+    "--version", type=parameters.version_or_none, metavar="latest|N", help="[default: latest]"
+)
 @click.option("--request-id", type=nonempty, metavar="ID", help="The same id gives the same run.")
 @parameters.wait
 @click.option(
@@ -117,7 +119,9 @@ async def start(
         if typed_inputs or input_files:
             from surefoot_cli import inputs
 
-            declared = (await client.get_flow(flow, version, brief=True)).inputs
+            declared = (
+                (await client.get_flow(flow, version, brief=True)).inputs if typed_inputs else ()
+            )
             values = inputs.gather(input_files, typed_inputs, {it.name: it.type for it in declared})
         started = await client.start(
             flow,

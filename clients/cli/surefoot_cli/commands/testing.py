@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from surefoot.options import FILE, nonempty
-from surefoot.words import count
 from surefoot_cli.app import command
 from surefoot_cli.display.text import line
 from surefoot_cli.errors import UsageError
@@ -100,6 +99,8 @@ def _progress(case: "Case") -> Callable[[int, int], None]:
 
 
 def _print(case: "Case", result: "Result", explored: "Exploration | None") -> None:
+    from surefoot.words import count
+
     name = case.name + (f": {count(explored.plays, 'play')}" if explored else "")
     heading = f"FAILED  {name} ({case.file}:{case.line})" if result.failures else f"ok      {name}"
     details = [*result.failures, *(explored.lines() if explored else ())]

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from surefoot_server.data import Json
 from surefoot_server.flows.source.errors import Location, Unreadable
 from surefoot_server.flows.source.json_text import read_json
-from surefoot_server.flows.source.yaml_text import read_yaml
 from surefoot_server.problems import Problem, Refused
 
 MAX_FLOW_BYTES = 4 * 2**20
@@ -39,6 +38,8 @@ def read_document(
                     _json_hint(text),
                     error.lineno,
                 ) from None
+        from surefoot_server.flows.source.yaml_text import read_yaml  # Slow to load.
+
         return Document(*read_yaml(text, max_bytes))
     except Unreadable as fault:
         raise Refused(Problem(code, fault.message, fault.hint, file, fault.line)) from None
