@@ -33,7 +33,10 @@ async def test_a_batch_resumes_on_fixed_code_and_reports_what_it_refused(server,
     assert {(await client.wait(run.id)).status for run in runs[1:]} == {"success"}
     assert len(worker.attempts) == 45 * 3 + 1
     entry = await anext(client.audit(run_id=runs[1].id))
-    assert (entry.action, entry.details) == ("resume", {"batch": batch.id, "version": 0})
+    assert (entry.action, entry.details) == (
+        "resume",
+        {"batch": batch.id, "version": 2, "previous": {"version": 1}},
+    )
 
     await retention.remove_old_requests(server._store, 2**40)
     assert await server._store.batches.read(batch.id) is None
