@@ -11,6 +11,7 @@ from collections import Counter
 from contextlib import closing
 
 import pytest
+from yarl import URL
 
 from surefoot import words
 from surefoot_server.expressions import Sandbox
@@ -89,8 +90,8 @@ class Reader:
         self.followed[kind] += 1
         page = await self.open(href(link))
         assert page.all("#state"), href(link)
-        path, tries = page.text("#panel header code"), page.texts("#state .tries code") or [None]
-        step = await self.record(page.text(".crumbs code"), path, tries[0])
+        path, tries = page.text("#panel header code"), page.all("#state")[0].attrs["data-tries"]
+        step = await self.record(page.text(".crumbs code"), path, tries or None)
         assert status_of(page.all("#state .status")[0]) == step.status
         for marked in page.all(".node.selected, .track-row.selected > a .status"):
             assert status_of(marked) == step.status
@@ -158,6 +159,7 @@ class Reader:
         self.followed["iteration"] += 1
         page = await self.open(href(link).replace("view=timeline", ""))
         assert status_of(page.all(f"#picker-{loop_id} .item .status")[0]) == status_of(mark)
+        assert status_of(page.all("#panel .status")[0]) == status_of(mark)
 
     async def check_timeline(self, timeline):
         for row in timeline.all(".track-row > a"):
@@ -177,13 +179,18 @@ class Reader:
         assert path == step.path
         meant = step
         if said.startswith(("attempt ", "try ")):
-            meant = step.attempts[int(said.split()[1].rstrip(":")) - 1]
+            meant = step.attempts[int(URL(href(link)).query["attempt"]) - 1]
+            assert said.startswith(f"{words.attempt_name(step, meant)}:")
             assert status_of(page.all("#attempts .selected .status")[0]) == meant.status
             assert not meant.error or meant.error.message[:200] in said
         elif step.attempts or "wait_after" in said:
             return  # A wait between or after attempts.
+        elif said.startswith("before a resume"):
+            assert step.idle
+            return
         assert status_of(bar) == meant.status
-        assert said.endswith(words.elapsed(meant.started_at, meant.ended_at, None))
+        began = step.idle[-1].end if meant is step and step.idle else meant.started_at
+        assert said.endswith(words.elapsed(began, meant.ended_at, None))
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))

@@ -51,11 +51,45 @@ async def test_search_by_label_error_and_time(page, visitor, client):
         assert wrong.status == 400 and wrong.all(".filters")
 
 
+async def test_a_row_offers_its_labels_and_error_code_as_filters(visitor, client):
+    runs = await failed_runs(client, 3)
+    page = await visitor.get("/runs")
+    for chip, count in (("no_stock", 3), ("team=A, B", 2), ("n=a=1", 1)):
+        page = await visitor.get(page.link(chip))
+        assert len(page.all("tbody tr")) == count
+    assert page.all(f"#run-{runs[1].id}") and page.path.count("label=") == 2
+
+
+async def test_a_search_by_name_offers_the_flows_that_it_leaves_out(visitor, client):
+    await publish(client, "child", ECHO)
+    await publish(client, "c", {"id": "call", "flow": "child"})
+    await client.run("c")
+    for name in ("c", "hil"):
+        page = await visitor.get((await visitor.get("/runs", params={"flow": name})).link("child"))
+        assert page.texts("tbody .cover") == ["child"]
+
+
+async def test_a_resume_names_the_subflows_versions_and_takes_no_later_one(visitor, client):
+    await publish(client, "child", FAIL)
+    await publish(client, "order", {"id": "call", "flow": "child"}, **{"finally": [ECHO]})
+    run = await client.run("order")
+    await publish(client, "child", ECHO)
+    page = await visitor.get(f"/runs/{run.id}/upgrade?version=1")
+    assert page.text("#changes").startswith("child goes from v1 to v2")
+    assert page.texts("#finally code") == ["echo"]
+    await publish(client, "child", MENDED)
+    page = await visitor.submit(page, "main form")
+    assert page.status == 409 and "to v3" in page.text("#changes")
+    await visitor.submit(page, "main form")
+    assert (await client.wait(run.id)).output == "shipped"
+
+
 async def test_ticked_runs_are_resumed_once_unless_someone_was_first(page, client):
     mine, theirs, spared = await failed_runs(client, 3)
     await publish(client, "order", MENDED)
+    done = await client.run("order")
     await page.goto("/runs")
-    for run in (mine, theirs):
+    for run in (mine, theirs, done):
         await page.get_by_label(f"Tick run {run.id}").check()
     await button(page, "Resume…").click()
     await page.get_by_label("On the latest version").check()
@@ -64,6 +98,7 @@ async def test_ticked_runs_are_resumed_once_unless_someone_was_first(page, clien
     await double_click(page, button(page, "Resume 2 runs"))
     await expect(page.locator(f"#run-{mine.id} .outcome")).to_have_text("Done")
     await expect(page.locator(f"#run-{theirs.id} .outcome")).to_contain_text("Refused")
+    await expect(page.locator(f"#run-{done.id} .outcome")).to_have_text("Left as it is")
     ended = [(await client.wait(run.id)).status for run in (mine, theirs, spared)]
     assert ended == ["success", "failed", "failed"]
 

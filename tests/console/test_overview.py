@@ -15,7 +15,7 @@ async def test_the_front_page_says_what_is_wrong(visitor, client):
 
     await publish(client, "shaky", MAYBE)
     runs = [await client.run("shaky", {"bad": bad}) for bad in (False, False, False, True)]
-    await run_of(client, ASK, name="asks")
+    await run_of(client, ASK, name="waits")
     await publish(client, "stuck", {"id": "stuck", "script": "def main(): pass"})
     async for update in client.watch((await client.start("stuck")).id):
         if any(step.wait for step in update.steps):
@@ -27,7 +27,7 @@ async def test_the_front_page_says_what_is_wrong(visitor, client):
         "1 flow whose last run failed",
         "1 step with no executor",
     ]
-    assert page.texts(".health .lead") == ["shaky", "asks", "daily", "stuck"]
+    assert page.texts(".health .lead") == ["shaky", "waits", "daily", "stuck"]
     assert page.text("#flow-shaky .rate") == "25% 1 of 4 failed"
     strip = [(one.attrs["href"], one.attrs["class"]) for one in page.all("#flow-shaky .strip a")]
     assert strip == [(f"/runs/{run.id}", f"is-{run.status}") for run in runs]

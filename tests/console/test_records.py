@@ -3,6 +3,7 @@
 import pytest
 from aiohttp import web
 
+from surefoot import words
 from surefoot_console import logs
 from tests.console.visiting import ECHO, loop_of, run_of
 from tests.services.orchestrator import publish
@@ -122,3 +123,28 @@ async def test_a_failure_that_a_resume_got_past_is_still_at_its_link(visitor, cl
     group = await visitor.get(f"/runs/{run.id}?step=group")
     page = await visitor.get(group.all("#attempts .aside a")[0].attrs["href"])
     assert (page.state("it"), page.texts("#earlier-errors .chip")) == ("Succeeded", [code])
+
+
+async def test_a_resumed_try_keeps_its_number_and_an_earlier_one_says_that_it_is(visitor, client):
+    def group(value):
+        steps = [{"id": "it", "transform": value}]
+        return {"id": "group", "scope": steps, "retry": {"extra_attempts": 1, "delay": "1s"}}
+
+    run = await run_of(client, group(BROKEN))
+    await publish(client, "flow", group(1))
+    await client.resume(run.id, version="latest")
+    await client.wait(run.id)
+    page = await visitor.get(f"/runs/{run.id}")
+    assert page.state("group") == "Succeeded on try 2 (resumed)"
+    failed = await visitor.get(page.link("See how it first ended"))
+    assert failed.text("#attempts .selected .status") == "Try 2: Failed"
+    first = await visitor.get(f"/runs/{run.id}?step=it&tries=1")
+    last = await visitor.get(first.link("See the last time"))
+    assert [one.text(".tries") for one in (first, last)] == [f"In try {n} of group." for n in "12"]
+    assert "Try 1 failed" in (await visitor.get(f"/runs/{run.id}?view=log")).body
+
+    (step,) = [one async for one in client.steps(run.id, paths=["it"]) if one.tries]
+    (gap,) = step.idle
+    assert step.started_at <= gap.start <= run.ended_at < gap.end <= step.ended_at
+    worked = (gap.start - step.started_at) + (step.ended_at - gap.end)
+    assert last.text("#state .took") == words.duration(worked.total_seconds())

@@ -43,6 +43,9 @@ async def test_every_link_opens_and_only_its_actions_show(stranger, client, role
         buttons.update(page.texts("button"))
         queue += [a.attrs["href"] for a in page.all("header a[href^='/'], .tabs a, .above, td a")]
     assert buttons & ACTIONS == offered
+    if role != "developer":
+        refusal = (await stranger.get("/flows/order/edit")).text("#refusal")
+        assert refusal.endswith("may not use this page. It needs the role admin or developer.")
 
 
 async def test_a_caller_sees_the_steps_that_its_run_reached_and_not_the_flow(stranger, client):

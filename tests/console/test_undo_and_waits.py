@@ -39,7 +39,7 @@ async def test_a_failed_undo_is_resumed_from_the_page(page, client, site):
     await page.get_by_role("link", name="An undo failed").click()
     await expect(page.locator("#node-refund .node-state")).to_contain_text("Failed")
     await expect(page.locator("#node-report .node-state")).to_contain_text("Succeeded")
-    await expect(page.get_by_role("button", name="Give up")).to_be_visible()
+    await expect(page.locator("#first-error")).to_contain_text("in ship: none left no_stock")
     site.route("/refund", answer())
     await page.get_by_role("button", name="Resume").click()
     await page.get_by_role("button", name="Resume the run").click()
@@ -68,7 +68,9 @@ async def test_each_round_of_an_undo_and_of_finally_has_its_own_link(visitor, cl
         records = [step.tries async for step in client.steps(run.id, paths=[id])]
         pages = [await visitor.get(a.attrs["href"]) for a in timeline.all(f"#track-{id} .track a")]
         assert len(records) > 2 and all(page.all("#state") for page in pages)
-        assert ["".join(page.texts(".tries code")) or None for page in pages] == records
+        assert [page.all("#state")[0].attrs["data-tries"] or None for page in pages] == records
+    assert pages[1].text(".tries") == "In round 2 of finally."
+    assert "charge Undone." in (await visitor.get(f"/runs/{run.id}?view=log")).text("#run-log")
     page = await visitor.get(f"/runs/{run.id}")
     assert page.state("refund") == "Not run"
 
@@ -125,6 +127,8 @@ async def test_two_people_send_an_event_at_once_and_no_other_step_gets_one(visit
     winner = statuses.index(200)
     assert (await client.wait(second.id)).output == winner
     assert (await visitor.submit(pages[winner], "#send form", {"data": winner})).status == 200
+    audit = await visitor.get(f"/runs/{second.id}?view=audit")
+    assert [row.split()[1] for row in audit.texts("#audit tbody tr")] == ["send", "start"]
     assert await client.send_event("delivered", "A7", "its own") == first.id
     assert (await client.wait(first.id)).output == "its own"
 
@@ -164,15 +168,13 @@ async def test_a_wait_for_a_key_links_to_the_run_that_holds_it_now(page, visitor
             await client.wait(run.id)
 
 
-async def test_a_wait_for_a_rate_limit_links_to_the_first_in_line(page, client, site):
+async def test_a_wait_for_a_rate_limit_links_to_the_run_that_took_the_place(page, client, site):
     await publish(client, "sms", post(site, "send", rate_limit={"key": "a", "max": 1, "per": "1h"}))
-    await client.run("sms")
-    runs = [await waiting(client, await client.start("sms"), "rate_limit") for _ in "123"]
-    await page.goto(f"/runs/{runs[2].id}")
-    awaited = page.locator(".awaited")
-    await expect(awaited).to_contain_text(f"allows 1 in 1 h; run {runs[0].id} is first in line")
-    await client.cancel(runs[0].id)
-    await awaited.get_by_role("link", name=runs[1].id).click()
+    holder = await client.run("sms")
+    first, second = [await waiting(client, await client.start("sms"), "rate_limit") for _ in "12"]
+    for run in (second, first):
+        await page.goto(f"/runs/{run.id}")
+        await expect(page.locator(".awaited a")).to_have_attribute("href", f"/runs/{holder.id}")
     await expect(page.locator("#node-send .node-state")).to_contain_text("until")
     await page.get_by_role("link", name="Timeline").click()
     await expect(page.locator("#track-send .bar-wait")).to_contain_text("allows 1 in 1 h")

@@ -6,7 +6,7 @@ from pathlib import Path
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from surefoot.errors import SurefootError
+from surefoot.errors import Forbidden, SurefootError
 from surefoot_console import auth, editor, templating
 from surefoot_console.api import API, Api
 from surefoot_console.pages import (
@@ -115,6 +115,8 @@ def _served(handler: Handler, guarded: bool) -> Handler:
                 await auth.check_form(request, guarded)
             return await handler(request)
         except SurefootError as error:
+            if isinstance(error, Forbidden) and request.method == "GET":
+                error = auth.without_call_name(error)
             return templating.render(request, "error.html", refusal=error)
 
     async def with_headers(request: web.Request) -> web.StreamResponse:

@@ -5,12 +5,14 @@ with its token.
 """
 
 import hmac
+import re
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 from aiohttp import web
 
-from surefoot.errors import SurefootError, Unauthenticated
+from surefoot.errors import Forbidden, SurefootError, Unauthenticated
 from surefoot.records import Identity, Problem
 from surefoot.v1 import orchestrator_pb2 as pb
 from surefoot_console import forms
@@ -39,6 +41,13 @@ def is_signed_in(request: web.Request) -> bool:
 def may(request: web.Request, call: str) -> bool:
     """Whether to offer what needs this call of the API, which is where it is enforced."""
     return is_signed_in(request) and call in request[IDENTITY].calls
+
+
+def without_call_name(error: Forbidden) -> Forbidden:
+    """Which call of the API a page needs means nothing to the person who opens it."""
+    (problem, *_) = error.problems
+    message = re.sub(r"(use|cover) [A-Z]\w+$", r"\1 this page", problem.message)
+    return Forbidden(replace(problem, message=message))
 
 
 async def sign_in(request: web.Request, token: str, response: web.StreamResponse) -> None:

@@ -65,6 +65,17 @@ class Canvas:
             url = url.to(dict.fromkeys(node.round_names), tries=step.tries or tries.FIRST)
         return url.to(step=node.path)
 
+    def tries_in_words(self, node: Node) -> list[str]:
+        """Those that a record is in. A first try has no mark, and is named if there is a second."""
+        marks = tries.marks(node.step.tries if node.step else None)
+        retried = (one for one in node.pickers if one.outline.kind == "scope" and one.tries[1:])
+        firsts = (f"{one.outline.id}:1" for one in retried if one.pick == 1)
+        ids = {one.outline.id for one in self}
+        return [
+            tries.in_words(mark) + " in a calling run" * _is_outside(mark, ids)
+            for mark in (*marks, *firsts)
+        ]
+
     def with_pick(self, node: Node, pick: int | None) -> Url:
         """Draws another iteration or try. The loops and scopes inside it choose theirs afresh."""
         around = {one.pick_name: one.pick for one in node.pickers}
@@ -180,6 +191,12 @@ class Canvas:
             if step.id in self._drawn or node.children:
                 nodes.append(node)
         return nodes
+
+
+def _is_outside(mark: str, ids: set[str]) -> bool:
+    return (
+        bool(ids) and tries.in_words(mark).startswith("try") and mark.partition(":")[0] not in ids
+    )
 
 
 def _began_after(step: Step, other: Step) -> bool:

@@ -86,10 +86,13 @@ def json_field(text: str, what: str, name: str) -> str:
     if text := text.strip():
         try:
             json.loads(text, parse_int=str, parse_constant=_refuse_constant)
+        except json.JSONDecodeError as error:
+            line = f"line {error.lineno}, " * ("\n" in text)
+            message = f"{what} is not JSON, from {line}character {error.colno} on"
+            raise wrong_field(name, message, "Names and text go in double quotes.") from None
         except (ValueError, RecursionError) as error:
             cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
-            hint = "Names and text go in double quotes."
-            raise wrong_field(name, f"{what} is not JSON: {cause}", hint) from None
+            raise wrong_field(name, f"{what} is not JSON: {cause}") from None
     return text
 
 

@@ -11,7 +11,7 @@ from aiohttp import web
 from markupsafe import Markup, escape
 
 from surefoot import errors, values, words
-from surefoot_console import auth, forms, inputs, json_highlight
+from surefoot_console import auth, forms, inputs, json_highlight, tries
 from surefoot_console.urls import Url
 
 _STATUSES: dict[type[errors.SurefootError], int] = {
@@ -63,6 +63,7 @@ _TEMPLATES.filters.update(
     commas="{:,}".format,
     code_spans=_code_spans,
     run_links=_run_links,
+    try_in_words=tries.in_words,
     without_indexes=partial(re.sub, r"\[\d+\]", ""),
 )
 

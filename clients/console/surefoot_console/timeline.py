@@ -149,7 +149,7 @@ def _working(nodes: Sequence[Node]) -> Iterator[Node]:
 
 
 def _bars(node: Node, step: Step, link: Url, now: datetime) -> Iterator[Bar]:
-    start, end, noun = step.started_at or now, step.ended_at or now, words.attempt_word(step)
+    start, end = step.started_at or now, step.ended_at or now
     settings = {setting.name for setting in node.outline.settings}
     waits_after, is_limited = "wait_after" in settings, settings & {"concurrency", "rate_limit"}
 
@@ -163,6 +163,9 @@ def _bars(node: Node, step: Step, link: Url, now: datetime) -> Iterator[Bar]:
         said = words.status(step.status)
         if step.wait and step.wait.reason in _SHARED_WAITS and not step.ended:
             said += f": {step.wait.message}"
+        for gap in step.idle:
+            yield bar("wait" if waits else shape, "queued", start, gap.start, "before a resume")
+            start = gap.end
         yield bar("wait" if waits else shape, step.status, start, end, said)
         return
     ready: datetime | None = start
@@ -175,7 +178,8 @@ def _bars(node: Node, step: Step, link: Url, now: datetime) -> Iterator[Bar]:
         said = words.status(attempt.status)
         said += f": {attempt.error.message[:200]}" if attempt.error else ""
         shape = "span" if step.kind == "scope" else "attempt"
-        yield bar(shape, attempt.status, began, ended, f"{noun} {attempt.number}: {said}")
+        name = words.attempt_name(step, attempt)
+        yield bar(shape, attempt.status, began, ended, f"{name}: {said}")
         if attempt.decision or attempt.status == "outcome_unknown":
             until = (attempt.decision and attempt.decision.time) or end
             yield bar("wait", "outcome_unknown", ended, until, "waiting for a decision")

@@ -10,10 +10,28 @@ Marks: TypeAlias = tuple[str, ...]
 
 # In an address, for no marks. An address that leaves `tries` out means the last record.
 FIRST = "1"
+_ROUNDS = {
+    "on-error": "the flow's handler",
+    "finally": "finally",
+    "undo-failed": "finally, after a failed undo",
+}
 
 
 def marks(tries: str | None) -> Marks:
     return tuple(mark for mark in (tries or "").split() if mark != FIRST)
+
+
+def in_words(mark: str) -> str:
+    """Such as `try 2 of group`. A name with a hyphen is no step's, and nor is `finally`."""
+    name, _, number = mark.rpartition(":")
+    need, _, path = name.partition("-")
+    if name in _ROUNDS:
+        return f"round {number} of {_ROUNDS[name]}"
+    if name.endswith("-undo"):
+        return f"round {number} of the undo of {name.removesuffix('-undo')}"
+    if path and need in ("approval", "reconcile", "undo"):
+        return f"notice {number} about {path}"
+    return f"try {number} of {name}"
 
 
 def inside(step: Step, number: int) -> Marks:

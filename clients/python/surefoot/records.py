@@ -152,6 +152,12 @@ class LoopProgress:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Interval:
+    start: datetime
+    end: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
 class Step:
     """What one step did. `path` and `tries` together name it within its run."""
 
@@ -170,6 +176,7 @@ class Step:
     retry_ended: str | None = None
     started_at: datetime | None = None
     ended_at: datetime | None = None
+    idle: tuple[Interval, ...] = ()
     wait: Wait | None = None
     declarations: Declarations | None = None
     loop: LoopProgress | None = None

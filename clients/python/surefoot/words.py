@@ -1,7 +1,7 @@
 """What statuses, waits and counts are called, on the command line and in the console alike."""
 
 import math
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from surefoot.records import Attempt, Run, Step, Wait
 
@@ -85,11 +85,10 @@ def step_status(step: Step, now: datetime) -> str:
     if step.wait and not step.ended:
         return _step_wait(step, step.wait, now)
     plain = status(step.status)
-    if step.status == "running" and len(step.attempts) > 1:
-        return f"{plain}, {attempt_word(step)} {step.attempts[-1].number}"
-    if step.status == "success" and len(step.attempts) > 1:
-        return f"{plain} on {attempt_word(step)} {step.attempts[-1].number}"
-    return plain
+    if step.status not in ("running", "success") or len(step.attempts) < 2:
+        return plain
+    name = attempt_name(step, step.attempts[-1])
+    return f"{plain}, {name}" if step.status == "running" else f"{plain} on {name}"
 
 
 def _step_wait(step: Step, wait: Wait, now: datetime) -> str:
@@ -106,9 +105,18 @@ def attempt_word(step: Step) -> str:
     return "try" if step.kind in ("scope", "flow") else "attempt"
 
 
+def attempt_name(step: Step, attempt: Attempt) -> str:
+    """Such as `attempt 2`. A resume goes on with the last try, which is then `try 2 (resumed)`."""
+    if attempt_word(step) == "attempt":
+        return f"attempt {attempt.number}"
+    ended = (one.number for one in step.attempts if one.number < attempt.number and one.retry_at)
+    began = max(ended, default=0) + 1
+    return f"try {began}" + " (resumed)" * (began < attempt.number)
+
+
 def attempt_status(step: Step, attempt: Attempt) -> str:
     """Such as `Attempt 2: Failed`."""
-    return f"{attempt_word(step).capitalize()} {attempt.number}: {status(attempt.status)}"
+    return f"{attempt_name(step, attempt).capitalize()}: {status(attempt.status)}"
 
 
 def why_it_ended(step: Step) -> list[str]:
@@ -177,6 +185,13 @@ def elapsed(start: datetime | None, end: datetime | None, now: datetime) -> str:
         seconds = int((now - start).total_seconds())
         return duration(seconds) if seconds > 0 else ""
     return duration((end - start).total_seconds())
+
+
+def step_duration(step: Step, now: datetime, run_ended_at: datetime | None = None) -> str:
+    """Less the time for which it lay ended, until a resume."""
+    idle = sum((gap.end - gap.start for gap in step.idle), timedelta())
+    start = step.started_at + idle if step.started_at else None
+    return elapsed(start, step.ended_at or run_ended_at, now)
 
 
 def count(number: int, noun: str) -> str:

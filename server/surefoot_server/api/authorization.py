@@ -20,7 +20,8 @@ def check_rule(rule: Rule | None, token: Token, what: str) -> Rule:
     if rule is None:
         raise refusal("forbidden", f"no role may use {what}", "It needs a rule in api/rules.py.")
     if token.role not in rule.roles:
-        raise _beyond_role(token, f"use {what}")
+        roles = " or ".join(sorted(rule.roles))
+        raise _beyond_role(token, f"use {what}", roles and f"It needs the role {roles}.")
     if not _allows(rule, token):
         raise beyond_flows(token, what)
     return rule
@@ -97,6 +98,6 @@ def _beyond_runs(token: Token, what: str) -> Refused:
     return beyond_flows(token, what)
 
 
-def _beyond_role(token: Token, deed: str) -> Refused:
+def _beyond_role(token: Token, deed: str, hint: str = "") -> Refused:
     message = f"the token '{token.name}' has the role {token.role}, and may not {deed}"
-    return refusal("forbidden", message, "Use a token whose role allows it.")
+    return refusal("forbidden", message, hint or "Use a token whose role allows it.")

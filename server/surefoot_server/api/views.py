@@ -103,6 +103,7 @@ def step(run: RunRecord, stored: StoredStep) -> pb.Step:
         retry_ended=step.retry_ended or "",
         started_at=timestamp(step.started_at),
         ended_at=timestamp(step.ended_at),
+        idle=[pb.Interval(start=timestamp(start), end=timestamp(end)) for start, end in step.idle],
         wait=_wait(run, step.wait) if step.wait else None,
         declarations=declarations(step.declarations),
         loop=progress,

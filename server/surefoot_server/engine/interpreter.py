@@ -80,7 +80,7 @@ def _enter(step: Step, frame: Frame, path: str, record: StepRecord | None) -> St
         raise Interrupted
     if record:
         record.layers.redo |= record.finished
-        record.reopen(resumes)
+        record.reopen(resumes, now)
         if record.kind != step.kind and not record.succeeded:  # It is on another version now.
             record.kind, record.kind_state = step.kind, None
     else:

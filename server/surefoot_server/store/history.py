@@ -18,6 +18,10 @@ _LINEAGE = """run IN (
         SELECT id FROM runs WHERE id = ? UNION ALL
         SELECT runs.id FROM below JOIN runs ON root = ? AND parent = below.id AND parent != ''
     ) SELECT id FROM below)"""
+_FIRST_GRANTED = (
+    "SELECT root FROM permits WHERE key = ? AND status = 'granted' ORDER BY turn LIMIT 1"
+)
+_FIRST_MARK = "SELECT root FROM rate_marks WHERE key = ? AND pauses = 0 ORDER BY expires_at LIMIT 1"
 _UNDECIDED = "(SELECT count(*) FROM steps WHERE needs = 'reconcile' AND steps.root = runs.id)"
 
 
@@ -211,12 +215,14 @@ class History:
         return StoredRun(run, undecided, bool(masked))
 
     async def _renew(self, wait: Wait | None) -> None:
-        """Has it name the run that it is behind by now."""
-        if wait and wait.behind:
-            status = "waiting" if wait.reason == "rate_limit" else "granted"
-            query = "SELECT root FROM permits WHERE key = ? AND status = ? ORDER BY turn LIMIT 1"
-            for (root,) in await self._fetch(query, wait.queue, status):
-                wait.message = root.join(wait.message.rsplit(wait.behind, 1))
+        """Has it name the run that holds its key by now, or the place that comes free next."""
+        if wait and wait.queue:
+            query = _FIRST_MARK if wait.reason == "rate_limit" else _FIRST_GRANTED
+            for (root,) in await self._fetch(query, wait.queue):
+                if wait.behind:
+                    wait.message = root.join(wait.message.rsplit(wait.behind, 1))
+                else:
+                    wait.message += f", and is taken by run {root}"
 
     async def _steps(
         self, where: _Where, order: str, after: int, brief: bool

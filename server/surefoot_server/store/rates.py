@@ -9,7 +9,7 @@ from surefoot_server.store import permits
 from surefoot_server.store.database import Transaction
 from surefoot_server.store.inbox import tell_holders
 
-_MARK = "INSERT INTO rate_marks (key, pauses, expires_at) VALUES (?, ?, ?)"
+_MARK = "INSERT INTO rate_marks (key, pauses, expires_at, root) VALUES (?, ?, ?, ?)"
 
 
 async def join(transaction: Transaction, claim: Claim, permit: Permit, now: float) -> Standing:
@@ -50,12 +50,12 @@ async def count_start(transaction: Transaction, key: str, permit: Permit, until:
     query = "SELECT 1 FROM rate_marks WHERE key = ? AND expires_at <= ? LIMIT 1"
     if not await transaction.fetch(query, key, until):  # The head has no timer, or a later one.
         await _tell_head(transaction, key)
-    transaction.execute(_MARK, key, 0, until)
+    transaction.execute(_MARK, key, 0, until, permit.root)
 
 
 async def pause(transaction: Transaction, key: str, until: float) -> None:
     transaction.lock(key)
-    transaction.execute(_MARK, key, 1, until)
+    transaction.execute(_MARK, key, 1, until, "")
 
 
 async def release(transaction: Transaction, key: str, permit: Permit) -> None:

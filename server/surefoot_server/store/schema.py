@@ -133,7 +133,8 @@ CREATE TABLE permits (
 );
 CREATE INDEX permits_by_key ON permits (key, status, turn);
 CREATE TABLE rate_marks (
-    id SERIAL KEY, key TEXT NOT NULL, pauses BIGINT NOT NULL, expires_at DOUBLE PRECISION NOT NULL
+    id SERIAL KEY, key TEXT NOT NULL, pauses BIGINT NOT NULL, expires_at DOUBLE PRECISION NOT NULL,
+    root TEXT NOT NULL
 );
 CREATE INDEX rate_marks_by_key ON rate_marks (key, expires_at, pauses);
 CREATE TABLE events (

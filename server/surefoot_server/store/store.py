@@ -139,6 +139,8 @@ class SqlStore:
 
         async def work(transaction: Transaction) -> Receipt:
             root = await events.send(transaction, key, now, columns, taker)
+            flows = await transaction.fetch("SELECT flow FROM runs WHERE id = ?", root)
+            audit.describe(keys, flows[0][0] if flows else "", root)
             return Receipt(root, events.receipt_name(now))
 
         try:

@@ -53,7 +53,7 @@ class LineView:
                 yield failure
         progress = phrases.loop(step.loop) if step.loop else []
         if step.ended:
-            took = phrases.elapsed(step.started_at, step.ended_at) if step.attempts else ""
+            took = phrases.took(step) if step.attempts else ""
             yield "; ".join(filter(None, [phrases.step_status(step), *progress, took]))
             yield from phrases.ending(step)
             return

@@ -122,7 +122,7 @@ def _draw(rows: list[tuple[int, Step]], with_notes: bool = True) -> Iterator[Tex
     for (depth, step), label in zip(rows, labels, strict=True):
         indent = "  " * depth
         mark, style = _look(step.status)
-        took = phrases.elapsed(step.started_at, step.ended_at) if step.status != "skipped" else ""
+        took = phrases.took(step) if step.status != "skipped" else ""
         yield Text.assemble(
             indent,
             (mark, style),

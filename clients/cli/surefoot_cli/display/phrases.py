@@ -31,6 +31,10 @@ def step_label(step: Step) -> str:
     return line(step.path + name + (f" [try {step.tries}]" if step.tries else ""), 200)
 
 
+def took(step: Step) -> str:
+    return words.step_duration(step, now())
+
+
 def elapsed(start: datetime | None, end: datetime | None) -> str:
     return words.elapsed(start, end, now())
 
@@ -52,7 +56,7 @@ def failed_attempt(step: Step, attempt: Attempt) -> str | None:
     if attempt.error is None:
         return None
     settled = f" (reconciled as {attempt.decision.verdict})" if attempt.decision else ""
-    return f"{words.attempt_word(step)} {attempt.number}: {error(attempt.error)}{settled}"
+    return f"{words.attempt_name(step, attempt)}: {error(attempt.error)}{settled}"
 
 
 def ending(step: Step) -> list[str]:

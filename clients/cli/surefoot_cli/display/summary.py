@@ -44,7 +44,7 @@ def print_outcome(run: Run, settings: Settings) -> None:
 
 
 def print_step(step: Step) -> None:
-    took = phrases.elapsed(step.started_at, step.ended_at)
+    took = phrases.took(step)
     print(f"{phrases.step_label(step)}: {phrases.step_status(step)}  {took}".rstrip())
     for attempt in step.attempts:
         place = f" on {line(attempt.executor)}" if attempt.executor else ""

@@ -53,7 +53,14 @@ async def page(request: web.Request) -> web.Response:
     for flow in flows.items:
         runs = await api.page(api.calls.runs(flow=flow.name), size=RECENT_RUNS)
         healths.append(Health(flow, [run for run in runs.items if not run.draft]))
-    healths.sort(key=lambda one: not (one.flow.breaker_open_until or one.is_failing))
+    to_attend = await api.page(api.calls.runs(to_attend=True), size=_COUNTED)
+    waiting = {run.flow for run in to_attend.items}
+    healths.sort(
+        key=lambda one: (
+            not (one.flow.breaker_open_until or one.is_failing),
+            not (one.flow.name in waiting or one.flow.paused),
+        )
+    )
 
     failed = await api.page(api.calls.runs(status="failed"), size=_COUNTED)
     since = Clock(request).now - _LATELY
@@ -69,7 +76,7 @@ async def page(request: web.Request) -> web.Response:
         healths=healths,
         next_token=flows.next_token,
         strip_size=RECENT_RUNS,
-        to_attend=await api.page(api.calls.runs(to_attend=True), size=_COUNTED),
+        to_attend=to_attend,
         failed=[run for run in lately if not (run.draft or run.replayed_as)],
         more_failed=bool(failed.next_token) and len(lately) == len(failed.items),
         down=[executor for executor in executors if executor.status == "down"],

@@ -25,6 +25,10 @@ async def page(request: web.Request) -> web.Response:
         refusal = error
     if may(request, "ListFlows"):
         flows = (await api.page(api.calls.flows(), size=200)).items
+    part, names = url.get("flow").strip(), [flow.name for flow in flows]
+    # A whole name finds no other flow's runs, and a part finds none of a subflow's.
+    hides_some = part and runs and (part in names or not runs.items)
+    similar = [name for name in names if part.lower() in name.lower() and name != part]
     return render(
         request,
         "runs.html",
@@ -34,4 +38,5 @@ async def page(request: web.Request) -> web.Response:
         filters=search.given(url),
         statuses=_STATUSES,
         flows=flows,
+        similar=similar[:10] if hides_some else [],
     )

@@ -37,7 +37,7 @@ async def act(request: web.Request) -> web.Response:
         except SurefootError as refusal:
             return await _show(request, refusal)
     outcomes: dict[str, Run | SurefootError] = {}
-    for id in ticked:
+    for id in (id for id in ticked if f"ended_at.{id}" in form):  # Those that it was offered for.
         request_id = forms.request_id(request, {**form, "run": id, "action": _action(url)})
         options = _options(url, form)
         if _action(url) == "resume":
@@ -59,9 +59,10 @@ async def _show(
     api, url = request.app[API], url_of(request)
     if ticked := _ticked(url):
         runs = [await api.get_run(id, brief=True) for id in ticked]
-        count = len(runs)
+        spared = {run.id for run in runs if not _allows(run, _action(url))}
+        count = len(outcomes) if outcomes else len(runs) - len(spared)
     else:
-        count = (await _start_batch(request, None)).matched
+        count, spared = (await _start_batch(request, None)).matched, set()
         listing = api.calls.runs(**await search.options(api, url, Clock(request).now))
         runs = (await api.page(listing, size=PAGE_SIZE)).items
     return render(
@@ -72,6 +73,7 @@ async def _show(
         action=_action(url),
         runs=runs,
         count=count,
+        spared=spared,
         filters={} if ticked else search.given(url),
         outcomes=outcomes,
     )
@@ -88,6 +90,13 @@ async def _start_batch(request: web.Request, form: Mapping[str, str] | None) -> 
         dry_run=form is None,
         request_id=forms.request_id(request, typed),
     )
+
+
+def _allows(run: Run, action: str) -> bool:
+    """As far as its status tells. The API has the last word."""
+    if action == "resume":
+        return run.status == "failed" or any(wait.reason == "backup" for wait in run.waits)
+    return run.ended if action == "replay" else not run.ended or run.needs_person
 
 
 def _options(url: Url, form: Mapping[str, str]) -> dict[str, str | datetime | None]:

@@ -1,12 +1,14 @@
 """Resuming a run on another version, after showing what that keeps and what it runs."""
 
+from contextlib import suppress
 from typing import Any
 
 from aiohttp import web
 
-from surefoot.errors import Conflict, InvalidRequest, SurefootError
+from surefoot.errors import Conflict, Forbidden, InvalidRequest, NotFound, SurefootError
+from surefoot.records import Problem, Run
 from surefoot_console import forms
-from surefoot_console.api import API
+from surefoot_console.api import API, Api
 from surefoot_console.templating import Clock, redirect, render, url_of
 from surefoot_console.urls import Url
 
@@ -19,9 +21,15 @@ async def page(request: web.Request) -> web.Response:
 
 async def resume(request: web.Request) -> web.Response:
     form = await forms.read(request)
+    api = request.app[API]
     try:
-        run = await request.app[API].resume(
-            request.match_info["id"],
+        run = await api.get_run(request.match_info["id"], brief=True)
+        for name, latest in (await _newer_subflows(api, run)).items():
+            if form.get(f"subflow.{name}") != str(latest):
+                message = f"nothing was resumed: {name} v{latest} was published meanwhile"
+                raise Conflict(Problem(code="newer_version", message=message, hint="Look again."))
+        run = await api.resume(
+            run.id,
             again="again" in form,
             ended_at=forms.time(form.get("ended_at"), "`ended_at`", Clock(request).now),
             request_id=forms.request_id(request, form),
@@ -42,8 +50,27 @@ async def _show(request: web.Request, refusal: SurefootError | None = None) -> w
         unsafe = [one for one in error.problems if one.code == "unsafe_resume" and one.step]
         refusal = refusal or (None if unsafe else error)
     return render(
-        request, "upgrade.html", refusal, url=url, run=run, plan=plan, unsafe=unsafe, **options
+        request,
+        "upgrade.html",
+        refusal,
+        url=url,
+        run=run,
+        plan=plan,
+        unsafe=unsafe,
+        subflows=await _newer_subflows(api, run),
+        last=(await api.readable_flow(run.flow, plan.version)).finally_steps if plan else (),
+        **options,
     )
+
+
+async def _newer_subflows(api: Api, run: Run) -> dict[str, int]:
+    """The latest version of each that has changed, and that the token covers."""
+    newer = {}
+    for name, version in run.subflow_versions.items():
+        with suppress(Forbidden, NotFound):
+            if (latest := (await api.get_flow(name, brief=True)).version) != version:
+                newer[name] = latest
+    return newer
 
 
 def _options(url: Url) -> dict[str, Any]:

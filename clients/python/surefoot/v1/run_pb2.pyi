@@ -385,6 +385,7 @@ class Step(_message.Message):
     LARGE_RESULTS_FIELD_NUMBER: _builtins.int
     MASKED_FIELD_NUMBER: _builtins.int
     EARLIER_ERRORS_FIELD_NUMBER: _builtins.int
+    IDLE_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """The id, the index of each enclosing loop and the calling steps: `child/cell[1][0]`."""
     tries: _builtins.str
@@ -443,6 +444,10 @@ class Step(_message.Message):
     def earlier_errors(self) -> _containers.RepeatedCompositeFieldContainer[Global___Error]:
         """How it failed before the run was resumed, oldest first, where no attempt says so."""
 
+    @_builtins.property
+    def idle(self) -> _containers.RepeatedCompositeFieldContainer[Global___Interval]:
+        """From each time that it ended to the resume that entered it again."""
+
     def __init__(
         self,
         *,
@@ -468,14 +473,39 @@ class Step(_message.Message):
         large_results: _abc.Iterable[_builtins.str] | None = ...,
         masked: _builtins.bool = ...,
         earlier_errors: _abc.Iterable[Global___Error] | None = ...,
+        idle: _abc.Iterable[Global___Interval] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["declarations", b"declarations", "ended_at", b"ended_at", "error", b"error", "loop", b"loop", "started_at", b"started_at", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "declarations", b"declarations", "earlier_errors", b"earlier_errors", "ended_at", b"ended_at", "error", b"error", "id", b"id", "inputs_json", b"inputs_json", "kind", b"kind", "large_results", b"large_results", "loop", b"loop", "masked", b"masked", "name", b"name", "output_json", b"output_json", "parent_path", b"parent_path", "path", b"path", "position", b"position", "retry_ended", b"retry_ended", "started_at", b"started_at", "status", b"status", "tries", b"tries", "undecided", b"undecided", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "declarations", b"declarations", "earlier_errors", b"earlier_errors", "ended_at", b"ended_at", "error", b"error", "id", b"id", "idle", b"idle", "inputs_json", b"inputs_json", "kind", b"kind", "large_results", b"large_results", "loop", b"loop", "masked", b"masked", "name", b"name", "output_json", b"output_json", "parent_path", b"parent_path", "path", b"path", "position", b"position", "retry_ended", b"retry_ended", "started_at", b"started_at", "status", b"status", "tries", b"tries", "undecided", b"undecided", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Step: _TypeAlias = Step  # noqa: Y015
+
+@_typing.final
+class Interval(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def start(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def end(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        start: _timestamp_pb2.Timestamp | None = ...,
+        end: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "start", b"start"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "start", b"start"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Interval: _TypeAlias = Interval  # noqa: Y015
 
 @_typing.final
 class Attempt(_message.Message):

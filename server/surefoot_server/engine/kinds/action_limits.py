@@ -69,10 +69,8 @@ async def behind(context: StepContext, queue: str, key: str, standing: Standing)
 
 
 async def _paced(context: StepContext, queue: str, message: str, standing: Standing) -> Wait | None:
-    wait = Wait("rate_limit", until=standing.until, message=message)
+    wait = Wait("rate_limit", until=standing.until, message=message, queue=queue)
     if blocker := standing.blocker:
-        wait.message += f"; run {blocker.root} is first in line"
-        wait.queue, wait.behind = queue, blocker.root
         wait.needs_person = not context.walk.host.advances(blocker.root)
     return wait
 

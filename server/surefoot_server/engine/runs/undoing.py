@@ -100,6 +100,7 @@ async def _undo(outer: Frame, armed: ArmedUndo, step: StepRecord) -> bool:
         if not _is_called_off(outer):
             await _halt(outer, _undo_error(outer, step, failure.error))
         return False
+    frame.run.log("info", "Undone.", step)
     return True
 
 

@@ -181,7 +181,7 @@ async def _check_resumable(state: RunState, run: RunRecord, command: Resume) -> 
         raise refusal("not_resumable", "this run is a subflow", f"Resume run {run.root}.")
     undecided = await _undecided(state, run)
     if run.status != "failed":
-        message = f"only a failed run can be resumed, and this one is {run.status}"
+        message = f"only a failed run can be resumed, and this one's status is `{run.status}`"
         raise refusal("not_resumable", message)
     if command.ended_at not in (None, run.ended_at):
         message = "the run has been resumed since, and has failed again"

@@ -120,6 +120,8 @@ class StepRecord(Record, weakref=True):
     # Which resume of the run last entered the step, and how many attempts there were then.
     resumes: int = 0
     earlier_attempts: int = 0
+    # From each time that it ended to the resume that entered it again.
+    idle: list[tuple[float, float]] = []
 
     # The keys in whose queues it has a place.
     permits: list[str] = []
@@ -216,9 +218,11 @@ class StepRecord(Record, weakref=True):
         if not isinstance(self.kind_state, IfState):
             self.kind_state = None
 
-    def reopen(self, resumes: int) -> None:
+    def reopen(self, resumes: int, now: float) -> None:
         """Readies a step that did not finish for a resume. Its successes stand."""
         self.resumes = resumes
+        if self.ended_at is not None:
+            self.idle.append((self.ended_at, now))
         self.exit = self.ended_at = self.wait = None
         if self.propagated:  # A run resumes only when all of its outcomes are known.
             self.propagated.unknown = False

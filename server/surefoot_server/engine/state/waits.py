@@ -12,7 +12,7 @@ class Wait(Record):
     needs_person: bool = False
     # It is for another step of the same top-level run, whose own wait says what is needed.
     follows: bool = False
-    # The key in whose queue it is, and the run there that `message` names. Nothing wakes a waiter
-    # when that run makes way for another, so the name is renewed whenever the wait is shown.
+    # The key in whose queue it is, and the holder that `message` names, if any. Nothing wakes a
+    # waiter when one holder makes way for another, so that is looked up when the wait is shown.
     queue: str = ""
     behind: str = ""
