@@ -2,6 +2,9 @@
 
 import re
 
+import pytest
+
+from surefoot_server.problems import Refused
 from surefoot_server.store import retention
 from surefoot_server.testing.virtual_time import START
 from tests.engine.rig import fails, gives, virtual
@@ -73,3 +76,16 @@ async def test_a_cancellation_during_finally_changes_nothing_even_after_a_restar
     await rig.restart()
     await rig.rest()
     assert (rig.run(run).status, rig.steps(run)["tidy"].status) == ("failed", "success")
+
+
+@virtual
+async def test_an_approval_that_was_called_off_takes_no_answer_while_it_is_told_of(rig):
+    rig.answers |= {"tell": [gives(takes=20)], "a": [fails(takes=5)]}
+    branches = {"x": [step("ask", approval={"message": "m"})], "y": [step(http=POST)]}
+    run = await rig.start(
+        flow(step("both", parallel=branches), on_needs_person=[step("tell", http=POST)])
+    )
+    await rig.rest(10)
+    assert rig.run(run).ended_at is None
+    with pytest.raises(Refused, match="not waiting for an approval"):
+        await rig.commands.approve(run, "ask")

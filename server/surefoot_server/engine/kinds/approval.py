@@ -7,7 +7,7 @@ from surefoot_server.data import Json
 from surefoot_server.engine.kinds.fail import text_of
 from surefoot_server.engine.runs import while_telling
 from surefoot_server.engine.state import ApprovalState, Wait
-from surefoot_server.engine.walk import StepContext
+from surefoot_server.engine.walk import Interrupted, StepContext
 from surefoot_server.flows.durations import format_duration
 from surefoot_server.flows.model import Approval
 
@@ -22,7 +22,7 @@ async def run_approval(context: StepContext) -> Json:
         state.deadline = round(context.ports.clock.now() + timeout, 3)
 
     wait = Wait("approval", until=state.deadline, message=message, needs_person=True)
-    record, waiting = context.record, partial(context.wait, wait, lambda: state.answer is not None)
+    record, waiting = context.record, partial(_await_answer, context, state, wait)
     await while_telling(context.frame, record, wait, str(record.resumes + 1), waiting)
     if (answer := state.answer) is None:
         assert timeout is not None
@@ -34,3 +34,13 @@ async def run_approval(context: StepContext) -> Json:
         why = f": {answer.comment}" if answer.comment else ""
         raise context.failure("approval_rejected", f"rejected{who}{why}", output)
     return output
+
+
+async def _await_answer(context: StepContext, state: ApprovalState, wait: Wait) -> None:
+    try:
+        await context.wait(wait, lambda: state.answer is not None)
+    except Interrupted:
+        # A notice in flight may delay the step's end, and an answer would count for nothing.
+        context.record.status, context.record.wait = "running", None
+        context.save()
+        raise
