@@ -21,7 +21,8 @@ UNREADABLE = (ValueError, TypeError, AttributeError, KeyError, msgspec.DecodeErr
 _FREE_TEXT = frozenset({"code", "message", "note", "by", "comment", "name", "step_name"})
 _FROM_A_NEWER_VERSION = ("Object contains unknown field", "Invalid enum value", "Invalid value")
 
-_encode_record = msgspec.json.Encoder().encode
+# The one thing in a record that msgspec does not know is the StoredValue of `run.last_success`.
+_encode_record = msgspec.json.Encoder(enc_hook=lambda stored: (stored.id, stored.length)).encode
 _references: list[str] = []
 
 

@@ -69,7 +69,7 @@ _ARGUMENTS = upsert("arguments", "run", "incomplete, large, inputs, variables, s
 _LABEL = "INSERT INTO labels (name, value, run) VALUES (?, ?, ?)"
 _LOG = "INSERT INTO logs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
 
-_RUN_DECODER = msgspec.json.Decoder(RunRecord)
+_RUN_DECODER = msgspec.json.Decoder(RunRecord, dec_hook=lambda kind, parts: kind(*parts))
 _STEP_DECODER = msgspec.json.Decoder(StepRecord)
 _RUN_BLANKS: dict[str, Any] = {
     **dict.fromkeys(("id", "root", "parent", "flow"), ""),
