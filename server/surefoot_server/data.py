@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from itertools import accumulate
 from typing import Any, NoReturn, TypeAlias
 
 import msgspec
@@ -66,7 +67,7 @@ def parse(text: str | bytes) -> Json:
         raise TooLarge(str(error)) from None
     except ValueError as error:
         raise InvalidData(f"not valid JSON: {error}") from None
-    _check_depth(value, text)
+    _check_depth(text)
     return value
 
 
@@ -128,7 +129,7 @@ def _write_within_depth(write: Callable[[Json], str], value: Json) -> str:
         text = write(value)
     except RecursionError:
         raise TooLarge(_TOO_DEEP) from None
-    _check_depth(value, text)
+    _check_depth(text)
     return text
 
 
@@ -143,20 +144,14 @@ def _check_size(text: str | bytes) -> int:
     return size
 
 
-def _check_depth(value: Json, text: str) -> None:
+def _check_depth(text: str) -> None:
+    """Adds up the brackets of valid JSON, which is several times quicker than walking its value."""
     if len(text) <= 2 * MAX_DEPTH or text.count("[") + text.count("{") <= MAX_DEPTH:
         return
-    level = [value] if isinstance(value, list | dict) else []
-    for _ in range(MAX_DEPTH):
-        if not level:
-            return
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, list | dict)
-        ]
-    if level:
+    unescaped = text.encode(errors="replace").replace(b"\\\\", b"").replace(b'\\"', b"")
+    quoted = unescaped.translate(_UP_AND_DOWN, _NOT_STRUCTURE).replace(b'""', b"")
+    outside_strings = b"".join(quoted.split(b'"')[::2])
+    if max(accumulate(memoryview(outside_strings).cast("b")), default=0) > MAX_DEPTH:
         raise TooLarge(_TOO_DEEP)
 
 
@@ -168,6 +163,8 @@ def _refuse_large(value: LargeList) -> NoReturn:
 
 
 _TOO_DEEP = f"the value is nested more than {MAX_DEPTH} levels deep"
+_UP_AND_DOWN = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # As signed bytes, 1 and -1.
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _TYPE_NAMES = {
     type(None): "null",
     bool: "boolean",

@@ -95,3 +95,13 @@ print(module['dumps'](module['loads'](text)) == text, sys.get_int_max_str_digits
 """
     done = subprocess.run([sys.executable, "-IS", "-c", program], capture_output=True, text=True)
     assert done.stdout == "True 4300\n", done.stderr
+
+
+@pytest.mark.parametrize("text", ["[", "]" * 300, '"[', "\\", '\\"{', "é\ud800"], ids=ascii)
+def test_the_limit_on_depth_counts_no_bracket_in_a_string(text):
+    value = [text, "", {text: text}]
+    for _ in range(data.MAX_DEPTH - 2):
+        value = [text, value, {}]
+    assert data.parse(data.dump_checked(value)) == value
+    with pytest.raises(data.TooLarge):
+        data.parse(dumps({text: value}))

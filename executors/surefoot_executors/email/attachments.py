@@ -4,33 +4,22 @@ import base64
 import mimetypes
 from email import policy, utils
 from email.message import MIMEPart
-from typing import Self
 from urllib.parse import quote
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field
 
-from surefoot_executors.binary import Base64
+from surefoot_executors.binary import Content
 from surefoot_executors.email.headers import Line, is_plain
 
 POLICY = policy.SMTP.clone(cte_type="7bit", refold_source="none")
 _MAX_SECTION_CHARS = 54  # With its parameter's name, a section then fits a line of 78.
 
 
-class Attachment(BaseModel):
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-
+class Attachment(Content):
     filename: Line = Field(min_length=1, max_length=255)
     content_type: str | None = Field(
         None, pattern=r"^[A-Za-z]+/[A-Za-z0-9.+_-]+( *;[ -~]*)?$", max_length=900
     )
-    text: str | None = None
-    base64: Base64 | None = None
-
-    @model_validator(mode="after")
-    def _has_one_content(self) -> Self:
-        if (self.text is None) == (self.base64 is None):
-            raise ValueError("give either text or base64")
-        return self
 
 
 def mime_part(attachment: Attachment) -> MIMEPart:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 import msgspec
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from surefoot_executors.binary import Base64
+from surefoot_executors.binary import Binary
 from surefoot_executors.http import bodies, charsets
 from surefoot_executors.http.client import fetch, unreadable
 from surefoot_executors.http.connections import close_sessions
@@ -31,12 +31,6 @@ CODE = "http_request_failed"
 _LARGE_BYTES = 2**18
 
 Status = Annotated[int, Field(ge=100, le=599)]
-
-
-class Binary(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    base64: Base64
 
 
 class Auth(BaseModel):

@@ -2,12 +2,11 @@
 
 import mimetypes
 import secrets
-from typing import Self
 from urllib.parse import quote, urlencode
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field
 
-from surefoot_executors.binary import Base64
+from surefoot_executors.binary import Content
 from surefoot_executors.http import charsets
 from surefoot_executors.http.media_types import TOKEN, media_type
 from surefoot_executors.http.messages import Scalar, as_text
@@ -17,21 +16,11 @@ Fields = dict[str, Scalar | list[Scalar] | None]
 _NAME_ESCAPES = str.maketrans({'"': "%22", "\r": "%0D", "\n": "%0A"})  # As browsers write them.
 
 
-class Part(BaseModel):
+class Part(Content):
     """A file to upload, or with no `filename`, a field that has a type."""
-
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     filename: str | None = Field(None, min_length=1)
     content_type: str | None = Field(None, pattern=f"^{TOKEN}/{TOKEN}( *;[ -~]*)?$")
-    text: str | None = None
-    base64: Base64 | None = None
-
-    @model_validator(mode="after")
-    def _has_one_content(self) -> Self:
-        if (self.text is None) == (self.base64 is None):
-            raise ValueError("give either text or base64")
-        return self
 
 
 Parts = dict[str, Scalar | Part | list[Scalar | Part] | None]

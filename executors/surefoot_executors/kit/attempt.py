@@ -15,6 +15,7 @@ from surefoot_executors.kit.settings import Settings
 class Attempt:
     # The step's `with` values.
     inputs: dict[str, Any] = field(default_factory=dict)
+    inputs_json: str = "{}"
     # The same for every attempt at this step of this run: an idempotency key.
     step_key: str = ""
     run_id: str = ""

@@ -9,6 +9,8 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
+import msgspec
+
 from surefoot.v1 import executor_pb2 as pb
 from surefoot_executors.kit import outcome
 from surefoot_executors.kit.attempt import Attempt
@@ -26,6 +28,8 @@ Answer: TypeAlias = Callable[[pb.ExecuteResponse], None]
 DEFAULT_LEASE = 60.0
 # A declined step comes back at once, so its answer is held for this long.
 DECLINE_SECONDS = 0.25
+
+_read_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class Stop(NamedTuple):
@@ -116,7 +120,7 @@ class Execution:
         if self._timer is not None:
             self._timer.cancel()
         response.log.extend(self.log.close())
-        self._attempt.inputs = {}  # The outcome may be kept for long.
+        self._attempt.inputs, self._attempt.inputs_json = {}, ""  # The outcome may be kept long.
         self.response, self.size = response, response.ByteSize()
         self._on_end()
         while self._answers:
@@ -144,10 +148,12 @@ class Execution:
             message = f"this executor does not serve the kind {request.kind!r}"
             raise Failure("invalid_config", message, effect="none")
         config = kind.check(_parse(request.config_json, "invalid_config", "config_json"))
-        inputs = _parse(request.inputs_json, "invalid_input", "inputs_json")
-        if not isinstance(inputs, dict):
-            raise Failure("invalid_input", "inputs_json is not an object", effect="none")
-        self._attempt.inputs = inputs
+        text = self._attempt.inputs_json = request.inputs_json or "{}"
+        if kind.parses_inputs or not _is_surely_an_object(text):
+            inputs = _parse(text, "invalid_input", "inputs_json")
+            if not isinstance(inputs, dict):
+                raise Failure("invalid_input", "inputs_json is not an object", effect="none")
+            self._attempt.inputs = inputs
         self._began = True
         if inspect.iscoroutinefunction(kind.run):
             return await kind.run(config, self._attempt)
@@ -178,6 +184,14 @@ def seconds(request: pb.ExecuteRequest, field: Any) -> float | None:
 
 def _can_withhold(response: pb.ExecuteResponse) -> bool:
     return response.HasField("success") and not response.success.paged_key
+
+
+def _is_surely_an_object(text: str) -> bool:
+    try:
+        _read_members(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def _parse(text: str, code: str, field: str) -> object:

@@ -31,6 +31,8 @@ class Kind:
     close: Callable[[], Awaitable[None]] | None = None
     # How many attempts a process can bear at once, unless `--capacity` says.
     capacity: int = 64
+    # False for a kind that only passes `attempt.inputs_json` on.
+    parses_inputs: bool = True
 
     def __post_init__(self) -> None:
         if self.capacity < 1:

@@ -5,19 +5,12 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from surefoot import exact_json
-from surefoot_executors.binary import Base64
+from surefoot_executors.binary import Binary
 from surefoot_executors.kit import Attempt, Failure, Kind, UnusableOutput, parse_json
 from surefoot_executors.kit.outcome import Encoded
 from surefoot_executors.script.files import Script
 from surefoot_executors.script.pool import Pools
 from surefoot_executors.script.worker import NeverStarted
-
-
-class Binary(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    base64: Base64
 
 
 class Config(BaseModel):
@@ -36,7 +29,7 @@ async def run(config: Config, attempt: Attempt) -> Encoded:
     include = tuple(map(_included, config.files.items())) if config.files else ()
     memory_mib = attempt.settings.script_memory_mib
     script = Script(config.code, config.file or "<script>", memory_mib, include)
-    arguments = exact_json.dumps(attempt.inputs)
+    arguments = attempt.inputs_json.replace("\n", " ")  # The channel carries lines.
     began = time.monotonic()
     while True:
         pool = await _pools.get(script, attempt)
@@ -70,4 +63,4 @@ def _read(reply: str, attempt: Attempt) -> Encoded:
     raise Failure(**fields)
 
 
-KIND = Kind("script", run, config=Config, close=_pools.close, capacity=128)
+KIND = Kind("script", run, config=Config, close=_pools.close, capacity=128, parses_inputs=False)

@@ -7,7 +7,7 @@ from typing import Any
 
 from surefoot_server.engine.ports import Damaged, NewerData
 from surefoot_server.engine.state import Error, Iteration, LogEntry, RunRecord, StepRecord, Wait
-from surefoot_server.store import lists, rows, search
+from surefoot_server.store import lists, rows, search, shown_inputs
 from surefoot_server.store.database import Database, Row, placeholders
 
 _FIRST_ROWS = 16
@@ -240,7 +240,7 @@ class History:
             except NewerData as newer:
                 yield StoredStep(_stand_in(row, Error(newer.code, newer.message)), change)
             else:
-                step.shown_inputs = inputs
+                step.shown_inputs = await shown_inputs.joined(self._database, inputs)
                 await self._renew(step.wait)
                 output, large, in_output = await self._value(output, large)
                 masked = bool(masked) or in_output or step.inputs_masked

@@ -162,6 +162,9 @@ class Rows:
     def stored_json(self, text: str) -> tuple[StoredValue, Write]:
         return self._stored(text, self._columns().text(text))
 
+    def shown_part(self, name: str, masked: str) -> Write:
+        return _VALUE, (name, self._root, "", masked, None)
+
     def cache_entry(self, entry: CacheEntry) -> Write:
         output = self._columns().value(entry.output).seal(self._sealer)
         return _CACHE, (entry.key, entry.root, entry.expires_at, entry.folder, *output)

@@ -163,6 +163,9 @@ class RunState(Protocol):
 
     def store_value(self, value: Json) -> StoredValue: ...
     def store_json(self, text: str) -> StoredValue: ...
+    def store_shown(self, masked: str) -> str:
+        """Gives what a step's record is to have as its `shown_inputs`."""
+
     async def load(self, value: Json) -> Json:
         """The value itself, if this is a StoredValue."""
 

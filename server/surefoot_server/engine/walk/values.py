@@ -23,8 +23,6 @@ from surefoot_server.secrets import MissingSecret
 
 T = TypeVar("T")
 
-_MOST_SHOWN = 256 * 1024
-
 
 class StepValues:
     __slots__ = ("_config", "_frame", "_inputs", "_outer", "_record", "_step", "_walk")
@@ -144,9 +142,7 @@ class StepValues:
         true = f'{{"with":{inputs_json}{config}}}'
         shown = self._walk.state.secrets.masker.json(true)
         self._record.inputs_masked = shown is not true
-        if len(shown) > _MOST_SHOWN:
-            shown = data.dump(f"{shown[:_MOST_SHOWN]}… (cut, of {len(shown):,} characters)")
-        self._record.shown_inputs = shown
+        self._record.shown_inputs = self._walk.state.store_shown(shown)
 
     def _names(
         self, frame: Frame, extra: Mapping[str, Json] | None = None, with_inputs: bool = True

@@ -5,7 +5,7 @@ from contextlib import suppress
 from surefoot_server.data import Json, LargeList
 from surefoot_server.engine.ports import Damaged
 from surefoot_server.engine.state import Error, StoredValue
-from surefoot_server.store import lists
+from surefoot_server.store import lists, shown_inputs
 from surefoot_server.store.codec import UNREADABLE, read_value
 from surefoot_server.store.rows import Write
 from surefoot_server.store.run_state.records import Records
@@ -30,6 +30,13 @@ class LargeValues(Records):
 
     def store_json(self, text: str) -> StoredValue:
         return self._store(*self._rows().stored_json(text))
+
+    def store_shown(self, masked: str) -> str:
+        shown, parts = shown_inputs.split(self.root.id, masked)
+        for name, part in parts.items():
+            self._bytes += len(part)
+            self._write(self._rows().shown_part(name, part))
+        return shown
 
     async def load(self, value: Json) -> Json:
         if type(value) is not StoredValue:
