@@ -74,7 +74,7 @@ def test_the_report_says_how_each_fault_ends_and_who_is_needed(write, capsys):
 @pytest.mark.parametrize(
     ("pay", "twice", "repeated"),
     [
-        ({"http": POST, "safe_to_retry": True, "timeout": "1s", "retry": 2}, ["pay"], []),
+        ({"http": POST, "recovery": ASK | {"took_effect": "result > 1"}}, ["pay"], []),
         ({"http": POST, "idempotent": True}, [], ["pay"]),
         ({"http": KEYED, "idempotent": True}, [], []),
         ({"http": GET}, [], []),
