@@ -171,7 +171,8 @@ def test_so_it_is_on_postgresql(seed, sandbox, postgres):  # noqa: F811
     assert story.play() == story_of(seed, sandbox).play()
 
 
-@pytest.mark.parametrize("seed", [2, 10] if SEEDS <= 80 else seeds(0.04))
+# These two are short, and between them reach an undo, `finally`, a notice, an event and each limit.
+@pytest.mark.parametrize("seed", [39, 68] if SEEDS <= 80 else seeds(0.04))
 def test_a_crash_at_any_commit_changes_nothing(seed, sandbox):  # noqa: F811
     calm = story_of(seed, sandbox)
     expected = calm.play()
