@@ -16,7 +16,7 @@ from surefoot_server.store.scans import Range, Scan, Source
 _FIRST_IDS = 128
 _MOST_IDS = 1024
 # With more flows than this, reading the index of each costs more than it saves.
-_MOST_FLOWS = 100
+_MOST_FLOWS = 32
 # An id begins with its time in milliseconds, in this many hexadecimal digits.
 _TIME_DIGITS = 11
 
