@@ -1,6 +1,6 @@
 """What each verdict on an undecided attempt leads to, in the run at hand.
 
-It follows docs/guarantees.md: a failure meets `retry`, then `continue_on_error`, then `on_error`,
+It follows docs/failures.md: a failure meets `retry`, then `continue_on_error`, then `on_error`,
 on the step and on each step around it in turn. None leaves an `undo` (docs/undo.md).
 """
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from surefoot_server.flows.actions import email, http, plugin, scrape, sql
 from surefoot_server.flows.model import Action
-from surefoot_server.flows.parsing.namespace import Namespace as Sight
-from surefoot_server.flows.parsing.nodes import Node as Part
+from surefoot_server.flows.parsing.namespace import Namespace
+from surefoot_server.flows.parsing.nodes import Node
 
-READERS: dict[str, Callable[[Part, Sight], Action]] = {
+READERS: dict[str, Callable[[Node, Namespace], Action]] = {
     "http": http.read,
     "sql": sql.read,
     "email": email.read,

@@ -7,7 +7,7 @@ from surefoot_server.expressions import Constant, ObjectOf, Value
 from surefoot_server.expressions.values import Escape
 from surefoot_server.flows.model import Declarations
 from surefoot_server.flows.parsing.field_types import Expects, OrExpression
-from surefoot_server.flows.parsing.namespace import Namespace as Sight
+from surefoot_server.flows.parsing.namespace import Namespace
 from surefoot_server.flows.parsing.nodes import Fields
 
 Pairs: TypeAlias = Annotated[OrExpression[dict[str, Any]], Expects("an object, or an expression")]
@@ -21,8 +21,10 @@ WRITES = Declarations(idempotent=False, safe_to_retry=False, risk="medium")
 ESCAPES: dict[str, Escape] = {"url": "url", "base_url": "url", "html": "html"}
 
 
-def compile_config(fields: Fields, sight: Sight, escapes: Mapping[str, Escape] = ESCAPES) -> Value:
-    return object_of({key: sight.value(part, escapes.get(key)) for key, part in fields.items()})
+def compile_config(
+    fields: Fields, names: Namespace, escapes: Mapping[str, Escape] = ESCAPES
+) -> Value:
+    return object_of({key: names.value(node, escapes.get(key)) for key, node in fields.items()})
 
 
 def object_of(values: Mapping[str, Value]) -> Value:

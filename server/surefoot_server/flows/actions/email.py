@@ -10,32 +10,32 @@ from surefoot_server.flows.parsing.field_types import (
     Expects,
     Filled,
     OrExpression,
+    Schema,
     Text,
     is_expression,
     optional,
     required,
 )
-from surefoot_server.flows.parsing.field_types import Schema as Shape
-from surefoot_server.flows.parsing.namespace import Namespace as Sight
-from surefoot_server.flows.parsing.nodes import Node as Part
+from surefoot_server.flows.parsing.namespace import Namespace
+from surefoot_server.flows.parsing.nodes import Node
 
 Addresses: TypeAlias = Annotated[str | list[str], Expects("an address or a list of addresses")]
 
 _SENDS = Declarations(idempotent=False, safe_to_retry=False, risk="high")
 
 
-class Attachment(Shape):
+class Attachment(Schema):
     filename: Filled = required("The name that the recipient sees.")
     content_type: Filled = optional("Such as text/csv. A charset in it says how `text` is written.")
     text: Text = optional("The content, as text.")
     base64: Text = optional("The content, as base64.")
 
 
-class RawHtml(Shape):
+class RawHtml(Schema):
     raw: Text = required("Markup that is sent as it is. Nothing in it is escaped.")
 
 
-class Email(Shape):
+class Email(Schema):
     server: Filled = required("smtp://user:password@host:port, or smtps://…. Options: tls, auth.")
     from_: Filled = required("The sender.", "from")
     to: Addresses = optional("The recipients.")
@@ -52,10 +52,10 @@ class Email(Shape):
     )
 
 
-def read(part: Part, sight: Sight) -> Action:
-    fields = part.fields(Email)
-    if fields and not any(part.has(key) and part.data[key] for key in ("to", "cc", "bcc")):
-        part.refuse("`email` needs a recipient", "Add `to`, `cc` or `bcc`.")
+def read(node: Node, names: Namespace) -> Action:
+    fields = node.fields(Email)
+    if fields and not any(node.has(key) and node.data[key] for key in ("to", "cc", "bcc")):
+        node.refuse("`email` needs a recipient", "Add `to`, `cc` or `bcc`.")
     attachments = fields.get("attachments")
     if attachments and not is_expression(attachments.data):
         hint = "Each item has `filename`, and `text` or `base64`."
@@ -67,4 +67,4 @@ def read(part: Part, sight: Sight) -> Action:
     escapes = ESCAPES
     if "html" in fields and fields["html"].has("raw"):
         fields["html"], escapes = fields["html"]["raw"], {}
-    return Action("email", compile_config(fields, sight, escapes), _SENDS, needed)
+    return Action("email", compile_config(fields, names, escapes), _SENDS, needed)

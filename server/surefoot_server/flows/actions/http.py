@@ -19,14 +19,14 @@ from surefoot_server.flows.parsing.field_types import (
     Expects,
     Filled,
     OrExpression,
+    Schema,
     Text,
     is_expression,
     optional,
     required,
 )
-from surefoot_server.flows.parsing.field_types import Schema as Shape
-from surefoot_server.flows.parsing.namespace import Namespace as Sight
-from surefoot_server.flows.parsing.nodes import Node as Part
+from surefoot_server.flows.parsing.namespace import Namespace
+from surefoot_server.flows.parsing.nodes import Node
 
 Status: TypeAlias = OrExpression[Annotated[int, Field(ge=100, le=599)]]
 
@@ -38,7 +38,7 @@ _METHODS = {
 }
 
 
-class OAuth2(Shape):
+class OAuth2(Schema):
     token_url: Filled = required("Where a token is asked for.")
     client_id: Filled = required("The client's name there.")
     client_secret: Filled = required("The client's secret.")
@@ -48,18 +48,18 @@ class OAuth2(Shape):
     audience: Filled = optional("The API that the token is for, if the server asks.")
 
 
-class Auth(Shape):
+class Auth(Schema):
     oauth2: SkipValidation[OrExpression[OAuth2]] = required("OAuth2 client credentials.")
 
 
-class Upload(Shape):
+class Upload(Schema):
     filename: Filled = optional("The file's name.")
     content_type: Filled = optional("Such as text/csv. By default it is guessed from the name.")
     text: Text = optional("The content, as text.")
     base64: Text = optional("The content, as base64.")
 
 
-class Http(Shape):
+class Http(Schema):
     url: Filled = required("Expressions in it are percent-encoded, unless they begin it.")
     base_url: Filled = optional("What a relative `url` is resolved against, and must stay at.")
     method: Annotated[
@@ -87,16 +87,16 @@ class Http(Shape):
     charset: Filled = optional("The encoding of the answer's body, whatever it declares.")
 
 
-def read(part: Part, sight: Sight) -> Action:
-    fields = part.fields(Http)
-    part.one_of("json", "form", "multipart", "body", needed=False)
+def read(node: Node, names: Namespace) -> Action:
+    fields = node.fields(Http)
+    node.one_of("json", "form", "multipart", "body", needed=False)
     body = fields.get("body")
     if body and isinstance(body.data, dict) and list(body.data) != ["base64"]:
         body.expected("text or `{base64: …}`", "To send JSON, use `json`.")
     if "multipart" in fields:
         _check_uploads(fields["multipart"])
     config = {
-        key: _auth(field, sight) if key == "auth" else sight.value(field, ESCAPES.get(key))
+        key: _auth(field, names) if key == "auth" else names.value(field, ESCAPES.get(key))
         for key, field in fields.items()
     }
     method = fields["method"].data.upper() if "method" in fields else "GET"
@@ -104,7 +104,7 @@ def read(part: Part, sight: Sight) -> Action:
     return Action("http", object_of(config), _METHODS.get(method, WRITES), needed)
 
 
-def _check_uploads(multipart: Part) -> None:
+def _check_uploads(multipart: Node) -> None:
     for name in multipart.data if isinstance(multipart.data, dict) else ():
         field = multipart[name]
         for value in field.items("a list", "") if isinstance(field.data, list) else [field]:
@@ -113,8 +113,8 @@ def _check_uploads(multipart: Part) -> None:
                 value.one_of("text", "base64")
 
 
-def _auth(auth: Part, sight: Sight) -> Value:
+def _auth(auth: Node, names: Namespace) -> Value:
     oauth2 = None if is_expression(auth.data) else auth.fields(Auth).get("oauth2")
     if oauth2 is None or is_expression(oauth2.data):
-        return sight.value(auth)
-    return object_of({"oauth2": compile_config(oauth2.fields(OAuth2), sight, {"token_url": "url"})})
+        return names.value(auth)
+    return object_of({"oauth2": compile_config(oauth2.fields(OAuth2), names, {"token_url": "url"})})

@@ -12,17 +12,17 @@ from surefoot_server.flows.parsing.field_types import (
     Expects,
     Filled,
     OrExpression,
+    Schema,
     Text,
     is_expression,
     optional,
     required,
 )
-from surefoot_server.flows.parsing.field_types import Schema as Shape
-from surefoot_server.flows.parsing.namespace import Namespace as Sight
-from surefoot_server.flows.parsing.nodes import Node as Part
+from surefoot_server.flows.parsing.namespace import Namespace
+from surefoot_server.flows.parsing.nodes import Node
 
 
-class LanguageModel(Shape):
+class LanguageModel(Schema):
     url: Filled = required("An OpenAI-compatible endpoint.")
     name: Filled = required("The model's name there.")
     api_key: Text = optional("The endpoint's key.")
@@ -31,7 +31,7 @@ class LanguageModel(Shape):
     )
 
 
-class Scrape(Shape):
+class Scrape(Schema):
     url: Filled = required("The page.")
     base_url: Filled = optional("What a relative `url` is resolved against, and must stay at.")
     headers: Headers = optional("The request's headers.")
@@ -55,21 +55,21 @@ class Scrape(Shape):
     )
 
 
-def read(part: Part, sight: Sight) -> Action:
-    fields = part.fields(Scrape)
-    part.one_of("fields", "prompt")
-    if part.has("fields") != part.has("prompt"):
-        by_selector = part.has("fields")
+def read(node: Node, names: Namespace) -> Action:
+    fields = node.fields(Scrape)
+    node.one_of("fields", "prompt")
+    if node.has("fields") != node.has("prompt"):
+        by_selector = node.has("fields")
         way = "fields" if by_selector else "prompt"
         for key in ("schema", "model", "max_chars") if by_selector else ("each", "allow_empty"):
-            if part.has(key):
-                part[key].refuse(f"`{key}` does not go with `{way}`", "Remove it.")
-        if missing := [key for key in ("schema", "model") if not by_selector and not part.has(key)]:
-            part.refuse(
+            if node.has(key):
+                node[key].refuse(f"`{key}` does not go with `{way}`", "Remove it.")
+        if missing := [key for key in ("schema", "model") if not by_selector and not node.has(key)]:
+            node.refuse(
                 f"`prompt` needs {listed(missing, 'and')}",
                 "`schema` describes the answer, and `model` has `url` and `name`.",
             )
     if "model" in fields and not is_expression(fields["model"].data):
         fields["model"].fields(LanguageModel)
     needed = frozenset(fields) - {"headers", "read_as", "charset", "allow_empty", "max_chars"}
-    return Action("scrape", compile_config(fields, sight), READS, needed)
+    return Action("scrape", compile_config(fields, names), READS, needed)

@@ -14,10 +14,15 @@ from surefoot_server.expressions import Constant
 from surefoot_server.flows.actions.python_code import Outline, outline
 from surefoot_server.flows.messages import listed, shortened
 from surefoot_server.flows.model import Action, Declarations
-from surefoot_server.flows.parsing.field_types import Expects, Filled, Object, Python, optional
-from surefoot_server.flows.parsing.field_types import Schema as Shape
-from surefoot_server.flows.parsing.nodes import Node as Part
-from surefoot_server.flows.parsing.nodes import plain
+from surefoot_server.flows.parsing.field_types import (
+    Expects,
+    Filled,
+    Object,
+    Python,
+    Schema,
+    optional,
+)
+from surefoot_server.flows.parsing.nodes import Node, plain
 from surefoot_server.flows.source.documents import MAX_FLOW_BYTES
 from surefoot_server.problems import Refused
 
@@ -27,7 +32,7 @@ _EXPRESSION = re.compile(r"\$\{\{\s*(inputs|vars|secrets|nodes|item)\b")
 _NOT_PYTHON = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 
-class ScriptFile(Shape):
+class ScriptFile(Schema):
     file: Filled = optional("A Python file, relative to the flow file.")
     code: Annotated[Python, Expects("text")] = optional(
         "The code. With `file`, publishing fills it in."
@@ -48,38 +53,38 @@ class Scripts:
         self._read_file = read_file
         self._size = 0
 
-    def action(self, part: Part) -> Action:
+    def action(self, node: Node) -> Action:
         config: dict[str, Any] = {}
-        if isinstance(part.data, str):
-            config = {"code": part.data}
-        elif isinstance(part.data, dict):
-            config = self._read_files(part)
+        if isinstance(node.data, str):
+            config = {"code": node.data}
+        elif isinstance(node.data, dict):
+            config = self._read_files(node)
         else:
-            part.expected("Python code", "Write the code here, or give `file: PATH`.")
+            node.expected("Python code", "Write the code here, or give `file: PATH`.")
         needed: tuple[str, ...] = ()
-        if "code" in config and (script := _parse(part, config["code"], config.get("file"))):
+        if "code" in config and (script := _parse(node, config["code"], config.get("file"))):
             needed = script.required or ()
-            if part.report.checking:
-                self._check(part, script, config)
+            if node.report.checking:
+                self._check(node, script, config)
         return Action("script", Constant(config), Declarations(), frozenset(), frozenset(needed))
 
-    def _read_files(self, part: Part) -> dict[str, Any]:
-        fields = part.fields(ScriptFile)
+    def _read_files(self, node: Node) -> dict[str, Any]:
+        fields = node.fields(ScriptFile)
         config = plain(fields, "code", "file")
-        if not (part.has("file") or part.has("code")):
-            part.refuse("`script` needs `file`", "Add `file: PATH`, or write `code:` in its place.")
-        if list(config) == ["file"] and (code := self._load_code(part["file"])) is not None:
-            part.data["code"] = code
+        if not (node.has("file") or node.has("code")):
+            node.refuse("`script` needs `file`", "Add `file: PATH`, or write `code:` in its place.")
+        if list(config) == ["file"] and (code := self._load_code(node["file"])) is not None:
+            node.data["code"] = code
             config = {"code": code, **config}
         if "include" in fields and (paths := fields["include"].items("a list of paths", "")):
             given = plain(fields, "files").get("files", {})
             files = {path.data: self._load_included(path, given) for path in paths}
-            config["files"] = part.data["files"] = files
+            config["files"] = node.data["files"] = files
         elif "files" in fields:
             fields["files"].refuse("publishing fills in `files`", "List the paths under `include`.")
         return config
 
-    def _load_code(self, path: Part) -> str | None:
+    def _load_code(self, path: Node) -> str | None:
         content = self._load(path)
         try:
             return None if content is None else decode_source(content)
@@ -88,7 +93,7 @@ class Scripts:
             path.refuse(message, "Save it as UTF-8.")
             return None
 
-    def _load_included(self, path: Part, given: dict[str, Json]) -> Json:
+    def _load_included(self, path: Node, given: dict[str, Json]) -> Json:
         """Text, or `{base64}` for other bytes. Either way the script gets them unchanged."""
         if path.data in given:
             return given[path.data]
@@ -101,7 +106,7 @@ class Scripts:
                 return content.decode()
         return {"base64": base64.b64encode(content).decode()}
 
-    def _load(self, path: Part) -> bytes | None:
+    def _load(self, path: Node) -> bytes | None:
         name = f"the script file `{shortened(path.data)}`"
         try:
             if self._read_file is None:
@@ -120,32 +125,32 @@ class Scripts:
         )
         raise Refused(*path.report.problems)
 
-    def _check(self, part: Part, script: Outline, config: dict[str, Any]) -> None:
+    def _check(self, node: Node, script: Outline, config: dict[str, Any]) -> None:
         code, file = config["code"], config.get("file")
         name = _name(file)
         if _EXPRESSION.search(code):
-            part.warn(f"the `${{{{ }}}}` in {name} stays as it is written", _NOT_INTERPOLATED)
+            node.warn(f"the `${{{{ }}}}` in {name} stays as it is written", _NOT_INTERPOLATED)
         if script.required is None:
             is_path = not file and code.strip().endswith(".py")
             hint = "Define `def main():`."
             if is_path:
                 hint = "For a file, write `script: {file: PATH}`."
-            part.refuse(f"{name} has no `main` function", hint)
+            node.refuse(f"{name} has no `main` function", hint)
             return
         modules = {file or "": script, **_included_modules(config)}
         for path, module in modules.items():
             may_be_its_main = module is script or (module.defines_main and not script.defines_main)
             if module.calls_main_at and may_be_its_main:
-                part.refuse(
+                node.refuse(
                     f"line {module.calls_main_at} of {_name(path)} calls `main`, which Surefoot "
                     "calls as well, so its work would be done twice",
                     'Remove the call, or put it under `if __name__ == "__main__":`.',
                 )
         if left_out := self._imported_but_left_out(modules, config):
-            part.warn(
+            node.warn(
                 f"{name} imports {listed(left_out, 'and')}, which will not be there when it runs",
                 f"Add `include: [{', '.join(left_out)}]` beside `{'file' if file else 'code'}`"
-                + ("." if isinstance(part.data, dict) else ", as in `script: {code: …, include}`."),
+                + ("." if isinstance(node.data, dict) else ", as in `script: {code: …, include}`."),
             )
 
     def _imported_but_left_out(
@@ -172,7 +177,7 @@ def _name(file: str | None) -> str:
     return f"`{shortened(file)}`" if file else "the script"
 
 
-def _parse(part: Part, code: str, file: str | None) -> Outline | None:
+def _parse(node: Node, code: str, file: str | None) -> Outline | None:
     try:
         return outline(code)
     except _NOT_PYTHON as error:
@@ -181,7 +186,7 @@ def _parse(part: Part, code: str, file: str | None) -> Outline | None:
         hint = "Correct the code. In YAML, code of several lines starts with `script: |`."
         if "${{" in code:
             hint = _NOT_INTERPOLATED
-        part.refuse(f"{where} is not valid Python: {getattr(error, 'msg', error)}", hint)
+        node.refuse(f"{where} is not valid Python: {getattr(error, 'msg', error)}", hint)
         return None
 
 

@@ -17,19 +17,19 @@ from surefoot_server.flows.parsing.field_types import (
     Expects,
     Filled,
     OrExpression,
+    Schema,
     is_expression,
     optional,
     required,
     written_in,
 )
-from surefoot_server.flows.parsing.field_types import Schema as Shape
-from surefoot_server.flows.parsing.namespace import Namespace as Sight
-from surefoot_server.flows.parsing.nodes import Node as Part
+from surefoot_server.flows.parsing.namespace import Namespace
+from surefoot_server.flows.parsing.nodes import Node
 
 Statement: TypeAlias = Annotated[Filled, written_in("application/sql")]
 
 
-class Sql(Shape):
+class Sql(Schema):
     database: Filled = required("The database's URL.")
     query: Statement = optional("A read-only statement. `:name` is bound from `with`.")
     execute: Annotated[
@@ -44,13 +44,13 @@ class Sql(Shape):
     )
 
 
-def read(part: Part, sight: Sight) -> Action:
-    fields = part.fields(Sql)
-    part.one_of("query", "execute")
-    if part.has("each") and part.has("query"):
-        part["each"].refuse("`each` goes with `execute`, not `query`", "Use a loop for queries.")
-    if part.has("transaction") and part.has("query"):
-        part["transaction"].refuse(
+def read(node: Node, names: Namespace) -> Action:
+    fields = node.fields(Sql)
+    node.one_of("query", "execute")
+    if node.has("each") and node.has("query"):
+        node["each"].refuse("`each` goes with `execute`, not `query`", "Use a loop for queries.")
+    if node.has("transaction") and node.has("query"):
+        node["transaction"].refuse(
             "`transaction` goes with `execute`, not `query`", "A query is always read-only."
         )
     statements = {key: fields.pop(key) for key in ("query", "execute") if key in fields}
@@ -64,7 +64,7 @@ def read(part: Part, sight: Sight) -> Action:
                     "Write `:name` in the statement, and give `name` under `with`.",
                 )
     constants = {key: Constant(written.data) for key, written in statements.items()}
-    config = object_of({key: sight.value(value) for key, value in fields.items()} | constants)
-    defaults = READS if part.has("query") else WRITES
+    config = object_of({key: names.value(value) for key, value in fields.items()} | constants)
+    defaults = READS if node.has("query") else WRITES
     bound_from_with = frozenset(() if "each" in fields else parameters)
     return Action("sql", config, defaults, frozenset(fields), bound_from_with)
