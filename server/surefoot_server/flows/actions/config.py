@@ -22,9 +22,9 @@ ESCAPES: dict[str, Escape] = {"url": "url", "base_url": "url", "html": "html"}
 
 
 def compile_config(
-    fields: Fields, names: Namespace, escapes: Mapping[str, Escape] = ESCAPES
+    fields: Fields, namespace: Namespace, escapes: Mapping[str, Escape] = ESCAPES
 ) -> Value:
-    return object_of({key: names.value(node, escapes.get(key)) for key, node in fields.items()})
+    return object_of({key: namespace.value(node, escapes.get(key)) for key, node in fields.items()})
 
 
 def object_of(values: Mapping[str, Value]) -> Value:

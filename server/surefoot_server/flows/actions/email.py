@@ -52,7 +52,7 @@ class Email(Schema):
     )
 
 
-def read(node: Node, names: Namespace) -> Action:
+def read(node: Node, namespace: Namespace) -> Action:
     fields = node.fields(Email)
     if fields and not any(node.has(key) and node.data[key] for key in ("to", "cc", "bcc")):
         node.refuse("`email` needs a recipient", "Add `to`, `cc` or `bcc`.")
@@ -67,4 +67,4 @@ def read(node: Node, names: Namespace) -> Action:
     escapes = ESCAPES
     if "html" in fields and fields["html"].has("raw"):
         fields["html"], escapes = fields["html"]["raw"], {}
-    return Action("email", compile_config(fields, names, escapes), _SENDS, needed)
+    return Action("email", compile_config(fields, namespace, escapes), _SENDS, needed)

@@ -87,7 +87,7 @@ class Http(Schema):
     charset: Filled = optional("The encoding of the answer's body, whatever it declares.")
 
 
-def read(node: Node, names: Namespace) -> Action:
+def read(node: Node, namespace: Namespace) -> Action:
     fields = node.fields(Http)
     node.one_of("json", "form", "multipart", "body", needed=False)
     body = fields.get("body")
@@ -96,7 +96,7 @@ def read(node: Node, names: Namespace) -> Action:
     if "multipart" in fields:
         _check_uploads(fields["multipart"])
     config = {
-        key: _auth(field, names) if key == "auth" else names.value(field, ESCAPES.get(key))
+        key: _auth(field, namespace) if key == "auth" else namespace.value(field, ESCAPES.get(key))
         for key, field in fields.items()
     }
     method = fields["method"].data.upper() if "method" in fields else "GET"
@@ -113,8 +113,10 @@ def _check_uploads(multipart: Node) -> None:
                 value.one_of("text", "base64")
 
 
-def _auth(auth: Node, names: Namespace) -> Value:
+def _auth(auth: Node, namespace: Namespace) -> Value:
     oauth2 = None if is_expression(auth.data) else auth.fields(Auth).get("oauth2")
     if oauth2 is None or is_expression(oauth2.data):
-        return names.value(auth)
-    return object_of({"oauth2": compile_config(oauth2.fields(OAuth2), names, {"token_url": "url"})})
+        return namespace.value(auth)
+    return object_of(
+        {"oauth2": compile_config(oauth2.fields(OAuth2), namespace, {"token_url": "url"})}
+    )

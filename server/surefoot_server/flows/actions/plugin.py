@@ -14,11 +14,13 @@ class Plugin(Schema):
     config: Pairs = optional("What that executor receives.")
 
 
-def read(node: Node, names: Namespace) -> Action:
+def read(node: Node, namespace: Namespace) -> Action:
     fields = node.fields(Plugin)
     kind = fields["kind"].data if "kind" in fields else "plugin"
     if kind in BUILT_IN_ACTIONS:
         fields["kind"].refuse(
             f"`{kind}` is built in, not a plugin", f"Write the step as `{kind}:`."
         )
-    return Action(kind, names.value(fields["config"]) if "config" in fields else Constant({}), None)
+    return Action(
+        kind, namespace.value(fields["config"]) if "config" in fields else Constant({}), None
+    )

@@ -55,7 +55,7 @@ class Scrape(Schema):
     )
 
 
-def read(node: Node, names: Namespace) -> Action:
+def read(node: Node, namespace: Namespace) -> Action:
     fields = node.fields(Scrape)
     node.one_of("fields", "prompt")
     if node.has("fields") != node.has("prompt"):
@@ -72,4 +72,4 @@ def read(node: Node, names: Namespace) -> Action:
     if "model" in fields and not is_expression(fields["model"].data):
         fields["model"].fields(LanguageModel)
     needed = frozenset(fields) - {"headers", "read_as", "charset", "allow_empty", "max_chars"}
-    return Action("scrape", compile_config(fields, names), READS, needed)
+    return Action("scrape", compile_config(fields, namespace), READS, needed)

@@ -44,7 +44,7 @@ class Sql(Schema):
     )
 
 
-def read(node: Node, names: Namespace) -> Action:
+def read(node: Node, namespace: Namespace) -> Action:
     fields = node.fields(Sql)
     node.one_of("query", "execute")
     if node.has("each") and node.has("query"):
@@ -64,7 +64,7 @@ def read(node: Node, names: Namespace) -> Action:
                     "Write `:name` in the statement, and give `name` under `with`.",
                 )
     constants = {key: Constant(written.data) for key, written in statements.items()}
-    config = object_of({key: names.value(value) for key, value in fields.items()} | constants)
+    config = object_of({key: namespace.value(value) for key, value in fields.items()} | constants)
     defaults = READS if node.has("query") else WRITES
     bound_from_with = frozenset(() if "each" in fields else parameters)
     return Action("sql", config, defaults, frozenset(fields), bound_from_with)
