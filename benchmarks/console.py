@@ -1,5 +1,6 @@
 """How long the console's pages take to open, over 100,000 runs and a loop of 10,000 iterations."""
 
+import asyncio
 import itertools
 import shutil
 import statistics
@@ -7,6 +8,8 @@ import tempfile
 from pathlib import Path
 
 import uvloop
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 from playwright.async_api import async_playwright
 from serving import TOKEN, Served, serve
 from workloads import repeat
@@ -40,6 +43,22 @@ _ASK = {"id": "ask", "approval": {"message": "Pay?"}}
 Page = tuple[str, str, str]
 
 
+async def ask(server: Served, times: int) -> tuple[str, str]:
+    """Starts runs that wait for an approval, and gives the last one's id and signed link."""
+    links: asyncio.Queue[str] = asyncio.Queue()
+
+    async def hear(request: web.BaseRequest) -> web.Response:
+        links.put_nowait(await request.json())
+        return web.Response()
+
+    async with RawTestServer(hear) as listener:
+        post = {"method": "POST", "url": str(listener.make_url("/")), "json": "${{ need.url }}"}
+        await server.publish("pay", _ASK, on_needs_person=[{"id": "tell", "http": post}])
+        for _ in range(times):
+            run, link = await server.client.run("pay"), await links.get()
+    return run.id, link.rpartition("/")[2]
+
+
 async def fill(server: Served) -> list[Page]:
     client, numbers = server.client, itertools.count()
     for flow in range(FLOWS):
@@ -57,13 +76,9 @@ async def fill(server: Served) -> list[Page]:
     batch = await client.start_batch(
         client.calls.cancel(""), client.calls.runs(status="success"), rate=1 / 86_400
     )
-    await server.publish(
-        "pay", _ASK, on_needs_person=[{"id": "tell", "transform": "${{ need.url }}"}]
-    )
-    asking = [await client.run("pay") for _ in range(25)][-1]
+    asking, link = await ask(server, 25)
     await client.publish_source(_LOOP)
     run = f"/runs/{(await client.run('loop')).id}"
-    link = str((await anext(client.steps(asking.id, paths=["tell"]))).output).rpartition("/")[2]
     span = "since=1980-01-01T00:00&until=2020-01-01T00:00"
     return [
         ("the front page", "/", "25 runs waiting for a person"),
@@ -82,7 +97,7 @@ async def fill(server: Served) -> list[Page]:
         ("its log", f"{run}?view=log", "the flow goes on"),
         ("its audit trail", f"{run}?view=audit", "start"),
         ("a resume on a newer version", f"/runs/{failed.id}/upgrade?version=2", "Will run"),
-        ("an approval", f"/runs/{asking.id}", "Pay?"),
+        ("an approval", f"/runs/{asking}", "Pay?"),
         ("its signed link", f"/approve/{link}", "Pay?"),
         ("flows", "/flows", "flow-10"),
         ("a flow", "/flows/flow-1", "Start run"),
