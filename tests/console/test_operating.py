@@ -187,6 +187,13 @@ async def test_pause_roll_back_and_backfill(page, client):
     assert [run.scheduled_for.year async for run in client.runs()] == [2021, 2020]
 
 
+async def test_a_diff_keeps_the_digits_of_a_number(visitor, client):
+    for price in ("3.1", "3.10"):
+        await client.publish_source(f"name: p\nsteps: [{{id: a, transform: [{price}, é]}}]")
+    page = await visitor.get("/flows/p/diff?of=1&version=2")
+    assert page.texts("del, ins") == ["- - 3.1", "+ - 3.10"] and '"é"' in page.text(".diff")
+
+
 def test_a_diff_shows_the_line_of_a_long_script_that_changed():
     lines = [f"line {n}" for n in range(5000)]
     old = {"steps": [{"script": "\n".join(lines)}]}

@@ -15,7 +15,10 @@ async def test_the_front_page_says_what_is_wrong(visitor, client):
 
     await publish(client, "shaky", MAYBE)
     runs = [await client.run("shaky", {"bad": bad}) for bad in (False, False, False, True)]
-    await run_of(client, ASK, name="waits")
+    rejected = await run_of(client, ASK, name="waits")
+    await client.approve(rejected.id, "boss", reject=True)
+    await client.wait(rejected.id)
+    await client.run("waits")
     await publish(client, "stuck", {"id": "stuck", "script": "def main(): pass"})
     async for update in client.watch((await client.start("stuck")).id):
         if any(step.wait for step in update.steps):
@@ -24,7 +27,7 @@ async def test_the_front_page_says_what_is_wrong(visitor, client):
     assert page.texts(".concern strong") == [
         "1 run waiting for a person",
         "1 run failed in the last 24 hours",
-        "1 flow whose last run failed",
+        "1 flow whose last finished run failed",
         "1 step with no executor",
     ]
     assert page.texts(".health .lead") == ["shaky", "waits", "daily", "stuck"]
@@ -34,7 +37,7 @@ async def test_the_front_page_says_what_is_wrong(visitor, client):
     assert "1 Jan" in page.text("#flow-daily .next") or "09:00" in page.text("#flow-daily .next")
 
     await client.run("shaky")
-    assert "1 flow whose last run failed" not in (await visitor.get("/")).text("#concerns")
+    assert "1 flow whose last finished run failed" not in (await visitor.get("/")).text("#concerns")
 
 
 async def test_the_inbox_lists_a_run_that_is_held(client, tmp_path):

@@ -125,7 +125,7 @@ async def test_a_failure_that_a_resume_got_past_is_still_at_its_link(visitor, cl
     assert (page.state("it"), page.texts("#earlier-errors .chip")) == ("Succeeded", [code])
 
 
-async def test_a_resumed_try_keeps_its_number_and_an_earlier_one_says_that_it_is(visitor, client):
+async def test_a_resumed_try_and_an_earlier_one_each_say_that_they_are(visitor, client):
     def group(value):
         steps = [{"id": "it", "transform": value}]
         return {"id": "group", "scope": steps, "retry": {"extra_attempts": 1, "delay": "1s"}}
@@ -135,7 +135,8 @@ async def test_a_resumed_try_keeps_its_number_and_an_earlier_one_says_that_it_is
     await client.resume(run.id, version="latest")
     await client.wait(run.id)
     page = await visitor.get(f"/runs/{run.id}")
-    assert page.state("group") == "Succeeded on try 2 (resumed)"
+    assert page.state("group") == "Succeeded on try 3 (resuming 2)"
+    assert page.texts("#node-group nav a") == ["1", "2–3"]
     failed = await visitor.get(page.link("See how it first ended"))
     assert failed.text("#attempts .selected .status") == "Try 2: Failed"
     first = await visitor.get(f"/runs/{run.id}?step=it&tries=1")
@@ -148,3 +149,18 @@ async def test_a_resumed_try_keeps_its_number_and_an_earlier_one_says_that_it_is
     assert step.started_at <= gap.start <= run.ended_at < gap.end <= step.ended_at
     worked = (gap.start - step.started_at) + (step.ended_at - gap.end)
     assert last.text("#state .took") == words.duration(worked.total_seconds())
+
+
+async def test_an_iteration_takes_no_longer_than_its_resumed_loop(visitor, client):
+    def each(value):
+        return {"id": "each", "loop": {"items": [1], "steps": [{"id": "it", "transform": value}]}}
+
+    run = await run_of(client, each(BROKEN))
+    await publish(client, "flow", each(1))
+    await client.resume(run.id, version="latest")
+    await client.wait(run.id)
+    (gap,) = (await anext(client.steps(run.id))).idle
+    one = await anext(client.iterations(run.id, "each"))
+    worked = words.duration((one.ended_at - one.started_at - (gap.end - gap.start)).total_seconds())
+    for part in ("", "/iterations"):
+        assert f">{worked}</td>" in (await visitor.get(f"/runs/{run.id}{part}?step=each")).body

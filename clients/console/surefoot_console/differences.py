@@ -1,10 +1,10 @@
 """The lines in which two versions of a flow differ."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
+from surefoot import values
 from surefoot.records import Json
 
 _CONTEXT = 3
@@ -62,7 +62,7 @@ def _lines(value: Json, lead: str = "") -> Iterator[str]:
             yield f"{lead}| {line}"
             lead = indent
     else:
-        yield lead + json.dumps(value, ensure_ascii=False, default=str)
+        yield lead + values.dump(value, "the flow")
 
 
 def _is_block(value: Json) -> bool:

@@ -1,9 +1,10 @@
 """What statuses, waits and counts are called, on the command line and in the console alike."""
 
 import math
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from surefoot.records import Attempt, Run, Step, Wait
+from surefoot.records import Attempt, Interval, Run, Step, Wait
 
 # A wait up to this long shows a countdown, and a longer one shows when it ends.
 _COUNTDOWN_SECONDS = 600
@@ -106,12 +107,12 @@ def attempt_word(step: Step) -> str:
 
 
 def attempt_name(step: Step, attempt: Attempt) -> str:
-    """Such as `attempt 2`. A resume goes on with the last try, which is then `try 2 (resumed)`."""
+    """Such as `attempt 2`. A resume goes on with the last try, as `try 3 (resuming 2)`."""
     if attempt_word(step) == "attempt":
         return f"attempt {attempt.number}"
     ended = (one.number for one in step.attempts if one.number < attempt.number and one.retry_at)
     began = max(ended, default=0) + 1
-    return f"try {began}" + " (resumed)" * (began < attempt.number)
+    return f"try {attempt.number}" + f" (resuming {began})" * (began < attempt.number)
 
 
 def attempt_status(step: Step, attempt: Attempt) -> str:
@@ -177,10 +178,14 @@ def duration(seconds: float) -> str:
     return f"{whole} s"
 
 
-def elapsed(start: datetime | None, end: datetime | None, now: datetime) -> str:
-    """How long something took, or has taken so far."""
+def elapsed(
+    start: datetime | None, end: datetime | None, now: datetime, idle: Sequence[Interval] = ()
+) -> str:
+    """How long something took, or has taken so far, less the `idle` times within that."""
     if start is None:
         return ""
+    within = [gap for gap in idle if start <= gap.start and gap.end <= (end or now)]
+    start += sum((gap.end - gap.start for gap in within), timedelta())
     if end is None:
         seconds = int((now - start).total_seconds())
         return duration(seconds) if seconds > 0 else ""
@@ -189,9 +194,7 @@ def elapsed(start: datetime | None, end: datetime | None, now: datetime) -> str:
 
 def step_duration(step: Step, now: datetime, run_ended_at: datetime | None = None) -> str:
     """Less the time for which it lay ended, until a resume."""
-    idle = sum((gap.end - gap.start for gap in step.idle), timedelta())
-    start = step.started_at + idle if step.started_at else None
-    return elapsed(start, step.ended_at or run_ended_at, now)
+    return elapsed(step.started_at, step.ended_at or run_ended_at, now, step.idle)
 
 
 def count(number: int, noun: str) -> str:

@@ -24,11 +24,11 @@ class Health:
 
     @property
     def finished(self) -> list[Run]:
-        """A run that was cancelled or skipped says nothing of whether the flow works."""
+        """A run that was cancelled, skipped or rejected says nothing of whether the flow works."""
         return [
             run
             for run in self.recent
-            if run.status in ("success", "completed_with_errors", "failed")
+            if run.status in ("success", "completed_with_errors", "failed") and not _rejected(run)
         ]
 
     @property
@@ -42,6 +42,10 @@ class Health:
     @property
     def next_due(self) -> datetime | None:
         return min((one.next_due for one in self.flow.triggers if one.next_due), default=None)
+
+
+def _rejected(run: Run) -> bool:
+    return run.error is not None and run.error.code == "approval_rejected"
 
 
 async def page(request: web.Request) -> web.Response:
@@ -77,7 +81,7 @@ async def page(request: web.Request) -> web.Response:
         next_token=flows.next_token,
         strip_size=RECENT_RUNS,
         to_attend=to_attend,
-        failed=[run for run in lately if not (run.draft or run.replayed_as)],
+        failed=[run for run in lately if not (run.draft or run.replayed_as or _rejected(run))],
         more_failed=bool(failed.next_token) and len(lately) == len(failed.items),
         down=[executor for executor in executors if executor.status == "down"],
         unserved={kind: n for kind, n in queued.items() if kind not in served},

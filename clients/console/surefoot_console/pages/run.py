@@ -70,8 +70,16 @@ async def more_iterations(request: web.Request) -> web.Response:
     url = url_of(request, f"/runs/{run.id}")
     path, marks = url.get("step"), " ".join(tries.marks(url.get("tries")))
     iterations = await _iterations(api, run, path, marks, url)
+    loops = (await api.steps_at(run.id, [path])).get(path, ())
+    idle = [gap for loop in loops if (loop.tries or "") == marks for gap in loop.idle]
     return render(
-        request, "iterations.html", url=url, path=path, tries=marks, iterations=iterations
+        request,
+        "iterations.html",
+        url=url,
+        path=path,
+        tries=marks,
+        iterations=iterations,
+        idle=idle,
     )
 
 

@@ -67,7 +67,7 @@ async def _schedule_next(
     delay = min(max(delay, attempt.retry_after or 0), MAX_RETRY_DELAY)
     attempt.retry_at = round(context.ports.clock.now() + delay, 3)
     context.save()
-    which = f"Attempt {attempt.number}" if is_action else f"Try {attempt.continues}"
+    which = f"{'Attempt' if is_action else 'Try'} {attempt.number}"
     context.log(
         "info",
         f"{which} failed, and the next is in {format_duration(delay)}: "
