@@ -186,3 +186,33 @@ async def test_one_step_of_a_draft_sees_what_it_saw_in_an_earlier_run(rig):
     assert (list(rig.steps(tried)), rig.calls) == (["ship[1]"], calls)
     with pytest.raises(Refused, match="no step at ship"):
         await rig.harness.engine.start(RunRequest("f", version=-1, trial=Trial("ship", earlier)))
+
+
+@pytest.mark.parametrize(
+    ("expression", "lacking"),
+    [
+        ("nodes.renamed.output", "renamed"),
+        ("vars.n", "renamed"),
+        ("nodes.added.output", "added"),
+        ("nodes.late.output", "late"),
+        ("nodes.untaken?.output", None),
+    ],
+)
+@virtual
+async def test_one_step_is_not_tried_without_an_output_that_it_reads(rig, expression, lacking):
+    def version(first, branch, last):
+        choice = step("choice", **{"if": {"when": "false", "then": [value("untaken"), *branch]}})
+        sets = value(first) | {"set": {"n": 1}}
+        return flow(sets, choice, step("end", http=POST), value("late"), last)
+
+    rig.answers["end"] = [fails()]
+    earlier = await failed(rig, version("first", [], value("ship")))
+    draft = version("renamed", [value("added")], reads(expression, "ship"))
+    await rig.store.catalog.publish(draft, draft=True)
+    tried = await rig.harness.engine.start(
+        RunRequest("f", version=-1, trial=Trial("ship", earlier))
+    )
+    await rig.rest()
+    assert list(rig.steps(tried)) == ([] if lacking else ["ship"])
+    if lacking:
+        assert f"has no step {lacking}" in rig.run(tried).error.message

@@ -10,6 +10,8 @@ from tests.flows.building import GET, flow, loop, problems, reads, step, value, 
     [
         (loop(value(), at_once=3), "Add `mode: parallel`"),
         (step(flow="child.yaml"), "looks like a file"),
+        (step(sql={"database": "db", "query": "select :least"}), "no value for `least`"),
+        (step(script="def main(days, rest=1): pass"), "no value for `days`"),
     ],
 )
 def test_a_slip_that_gives_no_wrong_result_is_warned_of(written, told):

@@ -81,6 +81,7 @@ class Run:
     labels: Mapping[str, str] = field(default_factory=dict)
     started_at: datetime | None = None
     scheduled_for: datetime | None = None
+    tried_step: str | None = None
 
     @property
     def ended(self) -> bool:

@@ -70,6 +70,7 @@ def run(stored: StoredRun) -> pb.Run:
         labels=run.labels,
         started_at=timestamp(run.started_at),
         scheduled_for=timestamp(run.scheduled_for),
+        tried_step=run.trial.path if run.trial else "",
         replayed_as=run.replayed_as,
         masked=stored.masked,
     )

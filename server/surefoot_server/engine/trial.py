@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -12,6 +13,7 @@ from surefoot_server.engine.ports import RunState
 from surefoot_server.engine.repair import Layout
 from surefoot_server.engine.state import Error, RunRecord, StepRecord
 from surefoot_server.engine.walk import Failure, Frame, StepContext
+from surefoot_server.expressions import Value
 from surefoot_server.flows.model import Flow, Loop, Step, Steps, descend
 from surefoot_server.problems import refusal
 
@@ -42,15 +44,40 @@ async def run_trial(flow: Flow, _: Step, top: Frame) -> Json:
     walk.state.borrow(found[1].root)
     frame = top.child()
     frame.run_step = run_step
-    step, frame = await _Surroundings(*found, trial.path).enter(flow.steps, frame)
+    earlier_flow = await walk.ports.store.flow(found[1].flow, found[1].version)
+    surroundings = _Surroundings(*found, earlier_flow, trial.path)
+    step, frame = await surroundings.enter(flow.steps, frame)
+    # It would run for real, with nothing in place of those values.
+    for name in _reads(step):
+        if giver := surroundings.lacking.get(name):
+            message = f"{step.id} reads `{'.'.join(map(str, name))}`, and run {trial.run} has no "
+            raise Failure(
+                Error("missing_input", f"{message}step {giver}: run the whole flow first")
+            )
     walk.state.secrets.also_mask(found[0].secrets.masker.values)
     output = await run_step(step, frame)
     top.propagated.add_flags(frame.propagated)
     return output
 
 
+def _reads(part: object) -> Iterator[tuple[object, ...]]:
+    """The first two names of each path that an expression in a step reads, such as `nodes.ID`."""
+    if isinstance(part, Value):
+        yield from (path[:2] for path in part.reads)
+    elif isinstance(part, tuple | list):
+        for item in part:
+            yield from _reads(item)
+    elif isinstance(part, Mapping):
+        yield from _reads(list(part.values()))
+    elif dataclasses.is_dataclass(part):
+        yield from _reads([getattr(part, field.name) for field in dataclasses.fields(part)])
+
+
 class _Surroundings:
-    def __init__(self, state: RunState, run: RunRecord, path: str) -> None:
+    def __init__(self, state: RunState, run: RunRecord, flow: Flow, path: str) -> None:
+        # What earlier steps give, with their ids, if the run never had them or never reached them.
+        self.lacking: dict[tuple[object, ...], str] = {}
+        self._known = {step.id for step in descend(flow.steps)}
         self._state = state
         self._prefix = run.prefix
         self._id = path.partition("[")[0]
@@ -76,6 +103,11 @@ class _Surroundings:
                 for each in descend(inner):
                     if record := await self._last(each.id + frame.indexes):
                         frame.nodes[each.id] = record
+        for each in descend((step,)):
+            is_passed_over = step.id in frame.nodes and each.id in self._known
+            if each.id not in frame.nodes and not is_passed_over:
+                given = [("nodes", each.id), *(("vars", name) for name in each.sets)]
+                self.lacking |= dict.fromkeys(given, each.id)
 
     async def _inside(self, step: Step, role: str, outer: Frame) -> Frame:
         frame, record = outer.child(), await self._last(step.id + outer.indexes)

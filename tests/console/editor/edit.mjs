@@ -18,7 +18,7 @@ const operations = {
   move: steps.move,
   rewrite: (source) => new Source(writeDocument(source.data)),
   ...Object.fromEntries(
-    ["rename", "duplicate", "wrapInScope"].map((name) => [
+    ["rename", "renameEntry", "duplicate", "wrapInScope"].map((name) => [
       name,
       (...rest) => steps[name](language, ...rest),
     ]),

@@ -56,8 +56,9 @@ class WithKeyboard(WithMouse):
     """Gets to each control with Tab, so one that Tab cannot reach fails the test."""
 
     async def reach(self, control):
+        element = await control.element_handle()
         for _ in range(100):
-            if not (direction := await control.evaluate(_DIRECTION)):
+            if not (direction := await element.evaluate(_DIRECTION)):
                 return
             await self.page.keyboard.press("Tab" if direction > 0 else "Shift+Tab")
         raise AssertionError(f"Tab does not reach {control}")

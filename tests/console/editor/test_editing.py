@@ -119,7 +119,10 @@ async def test_branches_error_paths_and_options_are_filled_in(page, client):
     await person.press("Add Verify")
     await person.select("Verify", "stripe")
     await person.add("before third", "If", "check")
+    await expect(page.locator("#inspector")).to_contain_text("Press + on the canvas to add one")
     await person.add("at the end of else of check", "Loop", "each")
+    await expect(page.locator('[data-pointer$="/items"]')).to_contain_text("or choose While")
+    await expect(card(page, "each")).not_to_contain_text("iterations")
     await person.press("Add Tolerate")
     await person.type("Tolerate", "2%")
     await person.press("third")
@@ -128,6 +131,7 @@ async def test_branches_error_paths_and_options_are_filled_in(page, client):
     await person.add("at the end of on_error of third", "Transform", "instead")
     await person.press("third")
     await person.press("Run settings", "tab")
+    await expect(person.find("combobox", "Then")).to_contain_text("Default: end here")
     await person.select("Then", "continue")
 
     flow = read_document(await downloaded(page)).data
@@ -155,6 +159,58 @@ async def test_problems_show_under_their_fields(page, client):
     await expect(field.locator(".finding")).to_have_count(0)
     await person.press("Publish")
     await expect(page.get_by_role("dialog")).to_contain_text("cannot be published yet")
+
+
+async def test_a_second_look_or_a_slip_in_a_field_loses_nothing(page, client):
+    text = """\
+name: it
+steps:
+  - id: sums
+    transform:
+      p: 1
+      q: ${{ `${1}` }}
+    timeout: &limit 7s
+  - id: rows
+    sql: {database: db, query: 'select id, "e mail", größe from t where id > :least'}
+    cache: 3h
+    timeout: *limit
+  - id: each
+    loop:
+      items: ${{ nodes.rows.output }}
+      mode: parallel
+      at_once: 3
+      steps: [{id: code, script: "def main(): pass"}]
+"""
+    await client.publish_source(text)
+    person = await open_editor(page, "it")
+    panel = page.locator("#inspector")
+    await expect(card(page, "sums")).to_contain_text("`${1}`")
+    await person.press("sums")
+    await person.type("Name 2 of Transform", "p")
+    await expect(panel).to_contain_text("Another entry has this name")
+    await person.type("Value 1 of Transform", "1,5")
+    await expect(panel).to_contain_text("This is not a number")
+    for kind in ("Expression", "List", "Object"):
+        await person.select("Kind of value for Transform", kind)
+    await person.press("rows")
+    await expect(panel).to_contain_text("“Step inputs” gives no value for least")
+    await person.press("code")
+    await person.type("Script", "d")  # Over coloured text, which must not bring in a style.
+    await person.press("Undo")
+    await person.press("each")
+    await expect(page.locator(".columns code")).to_have_text(["id", "e mail", "größe"])
+    for mode in ("While", "Parallel"):
+        await person.press(mode, "radio")
+    await person.press("rows")
+    await person.press("Run settings", "tab")
+    for _ in range(2):
+        await person.press("Cache result", "switch")
+    assert await downloaded(page) == text
+
+    await person.press("sums")
+    await expect(panel).to_contain_text("A change here reaches rows too")
+    await person.press("Move down")
+    await expect(page.locator("#notices")).to_contain_text("its value was copied")
 
 
 async def test_the_yaml_and_the_canvas_follow_each_other(page, client):
@@ -228,7 +284,7 @@ async def test_publishing_over_someone_elses_version_is_refused(page, client):
 
 async def test_one_step_is_tried_with_the_outputs_of_the_last_run(page, client):
     await client.publish_source(FLOW)
-    await client.run("it")
+    whole = await client.run("it")
     person = await open_editor(page, "it")
     await person.press("third")
     await person.select("Kind of value for Transform", "From node")
@@ -241,6 +297,15 @@ async def test_one_step_is_tried_with_the_outputs_of_the_last_run(page, client):
     await expect(card(page, "first")).not_to_contain_text("Succeeded")
     await person.press("Last run", "tab")
     await expect(page.locator("#inspector pre")).to_have_text("3.10")
+
+    await person.press("first")
+    await person.type("Step id", "renamed")
+    await expect(page.locator("#saved")).to_have_text("Draft from v1, saved")
+    person = await open_editor(page, "it")
+    await person.press("third")
+    await person.press("Try this step")
+    await person.press("Run")
+    await expect(page.locator("#run")).to_contain_text(f"run {whole.id} has no step renamed")
 
 
 async def test_a_try_paints_the_iteration_that_failed(page, client):
@@ -256,6 +321,12 @@ async def test_a_try_paints_the_iteration_that_failed(page, client):
     await person.press("Run")
     await expect(card(page, "each")).to_contain_text("1 ok, 1 failed")
     await expect(card(page, "check")).to_contain_text("Failed, the flow went on")
+    await expect(card(page, "check")).to_contain_text("Index 1, item {}")
+    await person.press("Clear the results")
+    await person.press("check")
+    await person.press("Try this step")
+    await person.press("Run")
+    await expect(card(page, "check")).to_contain_text("Index 1")
 
 
 async def test_only_a_developer_is_offered_the_editor(stranger, client):

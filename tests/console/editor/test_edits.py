@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 import subprocess
 from difflib import SequenceMatcher
 from functools import reduce
@@ -181,6 +182,19 @@ def test_only_true_reads_are_renamed(written, expected):
     flow = "steps:\n  - id: {}\n  - id: b\n    {}\n"
     case = [flow.format("a", written), ["rename", ["steps", 0], "z"]]
     assert edited([case]) == [flow.format("z", expected)]
+
+
+@pytest.mark.parametrize("root", ["inputs", "vars"])
+def test_what_reads_or_gives_an_input_or_a_variable_follows_its_name(root):
+    flow = """\
+inputs: {INPUTS: {}}
+vars: {VARS: 1}
+triggers: [{schedule: "@daily", inputs: {INPUTS: 1}}]
+steps:
+  - {id: n, transform: "${{ inputs.INPUTS + vars.VARS + nodes.n }}", set: {VARS: 2}}
+"""
+    old, new = (re.sub("INPUTS|VARS", "n", it) for it in (flow, flow.replace(root.upper(), "z")))
+    assert edited([[old, ["renameEntry", [root, "n"], "z"]]]) == [new]
 
 
 TEXTS = ["", " ", "007", "+49", "1e5", "1234e56", "0x1F", ".5", "5.", "null", "no", "~", "True"]

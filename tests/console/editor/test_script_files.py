@@ -81,7 +81,10 @@ async def test_code_moves_to_a_file_and_back_and_follows_a_new_name(page, client
     )
     assert files == {"lib/first.py": code.encode(), "helper.py": b"X = 1"}
 
-    await person.press("Undo")
+    await person.press("Duplicate")
+    await expect(page.locator("#inspector")).to_contain_text("A change here reaches one too")
+    for _ in range(2):
+        await person.press("Undo")
     assert unzipped(await download(page))["helper.py"] == b""
     await person.press("Remove included file 1")
     await person.press("In the flow", "radio")

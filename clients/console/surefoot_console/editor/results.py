@@ -2,13 +2,14 @@
 
 import asyncio
 import json
+import re
 from itertools import groupby, islice
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 
 from surefoot import words
-from surefoot.records import Run, Step
+from surefoot.records import Iteration, Run, Step
 from surefoot_console import forms
 from surefoot_console.api import Api
 from surefoot_console.templating import Clock
@@ -52,30 +53,37 @@ async def of_runs(api: Api, clock: Clock, wanted: Wanted) -> list[dict[str, obje
             "status": run.status,
             "words": words.run_status(run, clock.now),
             "ended": run.ended,
+            "only": run.tried_step,
             "error": run.error and run.error.message[:2000],
-            "steps": {
-                id: _worded(step, run, clock)
-                for id, step in (await _steps(api, run, wanted.loops)).items()
-            },
+            "steps": await _steps(api, clock, run, wanted.loops),
         }
         for run in runs
     ]
 
 
-async def _steps(api: Api, run: Run, loops: dict[str, list[str]]) -> dict[str, Step]:
+async def _steps(api: Api, clock: Clock, run: Run, loops: dict[str, list[str]]) -> object:
     """Of a loop, this takes the first iteration that failed, or else the first."""
-    found: dict[str, Step] = {}
-    indexes: dict[str, int] = {}
+    found: dict[str, object] = {}
+    # A run that tries one step has no record of the loops around it.
+    tried, *places = re.findall(r"[^\[\]]+", run.tried_step or "") or [""]
+    chosen = {
+        id: Iteration(index=int(index), status="")
+        for id, index in zip(loops.get(tried, ()), places, strict=False)
+    }
+    first = Iteration(status="")
     by_depth = sorted(loops, key=lambda id: len(loops[id]))
     for _, ids in groupby(by_depth, key=lambda id: len(loops[id])):
-        paths = {id + "".join(f"[{indexes.get(it, 0)}]" for it in loops[id]): id for id in ids}
+        paths = {
+            id + "".join(f"[{chosen.get(it, first).index}]" for it in loops[id]): id for id in ids
+        }
         for path, tries in (await api.steps_at(run.id, list(paths))).items():
-            step = found[paths[path]] = tries[-1]
-            if step.loop and step.loop.failed:
-                failed = await api.page(
-                    api.calls.iterations(run.id, path, failed_only=True), size=1
-                )
-                indexes[step.id] = failed.items[0].index if failed.items else 0
+            id, step = paths[path], tries[-1]
+            inner = chosen.get(loops[id][-1], first) if loops[id] else None
+            which = inner and f"Index {inner.index}{inner.item and f', item {inner.item}'}"
+            found[id] = _worded(step, run, clock) | {"iteration": which}
+            if step.loop:
+                call = api.calls.iterations(run.id, path, failed_only=bool(step.loop.failed))
+                chosen[id] = next(iter((await api.page(call, size=1)).items), first)
     return found
 
 

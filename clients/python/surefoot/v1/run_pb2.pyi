@@ -119,6 +119,7 @@ class Run(_message.Message):
     LABELS_FIELD_NUMBER: _builtins.int
     STARTED_AT_FIELD_NUMBER: _builtins.int
     SCHEDULED_FOR_FIELD_NUMBER: _builtins.int
+    TRIED_STEP_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     flow: _builtins.str
     version: _builtins.int
@@ -152,6 +153,8 @@ class Run(_message.Message):
     root_tries: _builtins.str
     token: _builtins.str
     """The name of the token that started it, unless that was the server's own."""
+    tried_step: _builtins.str
+    """The path of the one step that it tries, if it does not run the whole flow."""
     @_builtins.property
     def error(self) -> Global___Error:
         """Why the run failed."""
@@ -222,10 +225,11 @@ class Run(_message.Message):
         labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         started_at: _timestamp_pb2.Timestamp | None = ...,
         scheduled_for: _timestamp_pb2.Timestamp | None = ...,
+        tried_step: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["created_at", b"created_at", "ended_at", b"ended_at", "error", b"error", "scheduled_for", b"scheduled_for", "started_at", b"started_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancelling", b"cancelling", "created_at", b"created_at", "draft", b"draft", "ended_at", b"ended_at", "error", b"error", "flow", b"flow", "id", b"id", "inputs_json", b"inputs_json", "labels", b"labels", "large_results", b"large_results", "masked", b"masked", "needs_person", b"needs_person", "output_json", b"output_json", "parent_run_id", b"parent_run_id", "replay_of", b"replay_of", "replayed_as", b"replayed_as", "root_path", b"root_path", "root_run_id", b"root_run_id", "root_tries", b"root_tries", "scheduled_for", b"scheduled_for", "started_at", b"started_at", "started_by", b"started_by", "status", b"status", "subflow_drafts", b"subflow_drafts", "subflow_versions", b"subflow_versions", "token", b"token", "undecided", b"undecided", "version", b"version", "waits", b"waits"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancelling", b"cancelling", "created_at", b"created_at", "draft", b"draft", "ended_at", b"ended_at", "error", b"error", "flow", b"flow", "id", b"id", "inputs_json", b"inputs_json", "labels", b"labels", "large_results", b"large_results", "masked", b"masked", "needs_person", b"needs_person", "output_json", b"output_json", "parent_run_id", b"parent_run_id", "replay_of", b"replay_of", "replayed_as", b"replayed_as", "root_path", b"root_path", "root_run_id", b"root_run_id", "root_tries", b"root_tries", "scheduled_for", b"scheduled_for", "started_at", b"started_at", "started_by", b"started_by", "status", b"status", "subflow_drafts", b"subflow_drafts", "subflow_versions", b"subflow_versions", "token", b"token", "tried_step", b"tried_step", "undecided", b"undecided", "version", b"version", "waits", b"waits"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

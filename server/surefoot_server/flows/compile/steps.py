@@ -94,6 +94,9 @@ class StepCompiler:
         concurrency = sharing.read_concurrency(fields.get("concurrency"), own)
         rate_limit = sharing.read_rate_limit(fields.get("rate_limit"), own)
         body = self._body(kind, fields[kind], id, own, namespace) if kind in fields else _NOTHING
+        if isinstance(body, Action) and (absent := sorted(body.required_inputs - inputs.keys())):
+            message = f"`with` gives no value for {listed(absent, 'and')}"
+            fields[kind].warn(message, "Add each there, or the step fails when it runs.")
         if kind == "sql" and isinstance(body, Action):
             # Whether any other `:word` is a parameter depends on the dialect: the executor says.
             body = replace(body, required_inputs=body.required_inputs.intersection(inputs))

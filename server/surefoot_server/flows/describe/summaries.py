@@ -95,7 +95,8 @@ def _action(action: Action) -> str:
 def _loop(loop: Loop) -> str:
     until = f", until {written(loop.stop_when, bare=True)}" if loop.stop_when else ""
     if loop.items is None:
-        return f"up to {count(loop.max_iterations, 'iteration')}{until}"
+        is_while = loop.mode == "while"  # A draft may lack its items.
+        return f"up to {count(loop.max_iterations, 'iteration')}{until}" if is_while else ""
     pace = f"{loop.at_once} at a time" if loop.mode == "parallel" else "one at a time"
     if isinstance(loop.tolerate, Fraction):
         until += f", of which {float(loop.tolerate * 100):g}% may fail"

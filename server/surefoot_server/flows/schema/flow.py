@@ -66,7 +66,9 @@ class Retry(Schema):
 
 class StopIf(Schema):
     when: Condition = required("Stops the flow if true. Sees `result`.")
-    outcome: Literal["success", "skipped", "error"] = optional("How the run ends.", "as")
+    outcome: Literal["success", "skipped", "error"] = optional(
+        "How the run ends. Default: success.", "as"
+    )
 
 
 class Until(Schema):
@@ -75,7 +77,9 @@ class Until(Schema):
 
 class ErrorPath(Schema):
     steps: Steps = required("Run after the failure. They see `error`.")
-    then: Literal["continue"] = optional("Rejoins the flow after the failed step.")
+    then: Literal["continue"] = optional(
+        "With `continue`, the flow goes on after the failed step. Default: end here."
+    )
 
 
 class Ask(Schema):

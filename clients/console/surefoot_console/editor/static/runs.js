@@ -9,7 +9,7 @@ const GAVE_OUTPUT = ["success", "cached", "stopped_flow"];
 export class Runs {
   // The run that is painted on the canvas, if any.
   shown = null;
-  // The flow's recent runs, newest first.
+  // The flow's recent runs, newest first. One that tried a single step has its path as `only`.
   recent = [];
   #editor;
   #outputs = new Map();
@@ -36,13 +36,12 @@ export class Runs {
     });
   }
 
-  // `only` is the id of the one step that the run tries, if it is not the whole flow.
-  async follow(id, only) {
-    this.#show({ id, only, status: "queued", words: "Starting", steps: {} });
+  async follow(id) {
+    this.#show({ id, status: "queued", words: "Starting", steps: {} });
     while (this.shown?.id === id && !this.shown.ended) {
       try {
         const [run] = await this.#fetch({ run_id: id });
-        this.recent = [{ ...run, only }, ...this.recent.filter((other) => other.id !== id)];
+        this.recent = [run, ...this.recent.filter((other) => other.id !== id)];
         if (this.shown?.id === id) this.#show(this.recent[0]);
       } catch (error) {
         if (!error.isPassing) throw error;

@@ -38,15 +38,14 @@ export function wholeExpression(value) {
     : value.slice(3, -2).trim();
 }
 
-// The offsets at which the text names the step, as in `nodes.ID`, `loops.ID` or `nodes["ID"]`.
-export function mentions(text, isBare, id) {
+// The offsets at which the text has this member of one of `roots`, as in `nodes.ID` or `nodes["ID"]`.
+export function mentions(text, isBare, roots, id) {
   const found = [];
   for (const [from, to] of isBare ? [[0, text.length]] : spans(text)) {
     const read = (node) => text.slice(from + node.from - 1, from + node.to - 1);
     parsed(text.slice(from, to)).iterate({
       enter({ name, node }) {
-        if (name !== "MemberExpression" || !["nodes", "loops"].includes(read(node.firstChild)))
-          return;
+        if (name !== "MemberExpression" || !roots.includes(read(node.firstChild))) return;
         const key = node.getChild("PropertyName") ?? node.getChild("String");
         const quote = key?.name === "String" ? 1 : 0;
         if (key && read(key).slice(quote, quote ? -1 : undefined) === id) {

@@ -33,15 +33,10 @@ export const bytesOf = (text) => toBase64(new TextEncoder().encode(text));
 const only = (files, paths) =>
   Object.fromEntries(paths.filter((it) => Object.hasOwn(files, it)).map((it) => [it, files[it]]));
 
-export function filesNamed(tree, files) {
-  const paths = tree.steps.flatMap(({ data: { script } }) =>
-    [script?.file, script?.include].flat(),
-  );
-  return only(
-    files,
-    paths.filter((path) => typeof path === "string"),
-  );
-}
+export const pathsOf = ({ data: { script } }) =>
+  [script?.file, script?.include].flat().filter((path) => typeof path === "string");
+
+export const filesNamed = (tree, files) => only(files, tree.steps.flatMap(pathsOf));
 
 // Those that were added, changed or removed.
 export const changedPaths = (old, next) =>

@@ -1,6 +1,15 @@
 // What can be done to a step. Each takes a source, and gives the next one.
 
-import { EditError, fragment, insert, loosening, remove, set, spliced } from "../source/edits.js";
+import {
+  EditError,
+  fragment,
+  insert,
+  loosening,
+  remove,
+  renameKey,
+  set,
+  spliced,
+} from "../source/edits.js";
 import { Source } from "../source/source.js";
 import { isSame, startsWith, valueAt, withValue } from "../source/values.js";
 import { itemLines } from "../source/writing.js";
@@ -52,13 +61,36 @@ export function duplicate(language, source, path) {
   return insert(source, path.with(-1, path.at(-1) + 1), fragment(copy, ["steps", 0]));
 }
 
-// Changes the name where it stands in each expression, so that their layout stays.
 export function rename(language, source, path, id) {
   const old = valueAt(source.data, [...path, "id"]);
+  const next = renameReads(language, source, ["nodes", "loops"], old, id);
+  return set(next, [...path, "id"], id, ["id"]);
+}
+
+// Renames a key. What reads one of the flow's inputs or variables, or gives it a value, follows.
+export function renameEntry(language, source, path, name) {
+  const [root, old] = path;
+  const isRead = path.length === 2 && ["inputs", "vars"].includes(root);
+  if (!isRead || !/^[A-Za-z_$][\w$]*$/.test(name)) return renameKey(source, path, name);
+  const { triggers } = source.data;
+  const givers =
+    root === "vars"
+      ? new Tree(language, source.data).steps.map((step) => [...step.path, "set"])
+      : (Array.isArray(triggers) ? triggers : []).map((_, at) => ["triggers", at, "inputs"]);
+  source = renameReads(language, source, [root], old, name);
+  for (const at of [[root], ...givers]) {
+    const has = (key) => valueAt(source.data, [...at, key]) !== undefined;
+    if (has(old) && !has(name)) source = renameKey(source, [...at, old], name);
+  }
+  return source;
+}
+
+// Changes the name where it stands in each expression, so that their layout stays.
+function renameReads(language, source, roots, old, id) {
   const splices = new Map();
   const texts = [];
   language.eachText(source.data, language.flow, [], (text, at, isBare) => {
-    const places = old && text.includes(old) ? mentions(text, isBare, old) : [];
+    const places = old && text.includes(old) ? mentions(text, isBare, roots, old) : [];
     if (!places.length) return;
     const { range } = source.origin(at);
     const inValue = offsetsOf(old, text);
@@ -77,7 +109,7 @@ export function rename(language, source, path, id) {
   if (!isSame(next.data, expected)) {
     throw new EditError("An anchor shares an expression with text that must not change.");
   }
-  return set(next, [...path, "id"], id, ["id"]);
+  return next;
 }
 
 function offsetsOf(word, text) {

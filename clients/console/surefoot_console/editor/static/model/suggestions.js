@@ -23,14 +23,15 @@ const OUTPUTS = {
   }),
 };
 
+const COLUMN =
+  /(?:^|\.|\sas\s)\s*(?:([\p{L}_][\p{L}\p{N}_]*)|"([^"]+)"|`([^`]+)`|\[([^\]]+)\])\s*$/iu;
+
 // The names in a simple select list. A run gives the true ones.
 function selected(query) {
   let text = String(query);
   for (let last; last !== text;) [last, text] = [text, text.replace(/\([^()]*\)|'[^']*'/g, "?")];
   const list = /\bselect\s+(?:distinct\s+)?(.*?)\s+from\b/is.exec(text)?.[1] ?? "";
-  return list
-    .split(",")
-    .flatMap((column) => /(?:^|\.|\sas\s)\s*["`]?([a-z_]\w*)["`]?\s*$/i.exec(column)?.[1] ?? []);
+  return list.split(",").flatMap((column) => COLUMN.exec(column)?.slice(1).find(Boolean) ?? []);
 }
 
 function* fields(path, sample) {

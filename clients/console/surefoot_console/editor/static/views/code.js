@@ -62,6 +62,19 @@ const theme = cm.EditorView.theme({
   },
 });
 
+// Left to itself, Chromium keeps the colour of what is typed over in an inline style, which the
+// page's content security policy forbids.
+const typingOver = cm.EditorView.domEventHandlers({
+  beforeinput({ inputType, data }, view) {
+    if (inputType !== "insertText" || !data || view.state.selection.main.empty) return false;
+    view.dispatch(view.state.replaceSelection(data), {
+      userEvent: "input.type",
+      scrollIntoView: true,
+    });
+    return true;
+  },
+});
+
 // Marks a change that comes from the flow's text, and so must not be written back to it.
 export const mirrored = cm.Annotation.define();
 
@@ -96,6 +109,7 @@ export function codeField({
       theme,
       cm.syntaxHighlighting(colours),
       cm.keymap.of(cm.defaultKeymap),
+      typingOver,
       cm.placeholder(placeholder),
       cm.EditorView.contentAttributes.of({ "aria-label": label }),
       ["javascript", "sql"].includes(language) ? cm.EditorView.lineWrapping : [],

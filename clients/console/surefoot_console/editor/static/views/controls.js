@@ -4,8 +4,8 @@ import { wholeExpression, wrapped } from "../model/expressions.js";
 import { isCollection, numberOf } from "../source/values.js";
 import { codeField } from "./code.js";
 import { choose } from "./dialogs.js";
-import { h, icon, tool } from "./dom.js";
-import { PROSE } from "./wording.js";
+import { fill, h, icon, problemLine, tool } from "./dom.js";
+import { PROSE, defaultOf } from "./wording.js";
 
 // An emptied field keeps its key until it is left, so that its place and its comment stay.
 function leaving(slot, element) {
@@ -32,8 +32,16 @@ export function textControl({ form, slot, shape, label, sees, binds }) {
     attributes,
     String(slot.value ?? ""),
   );
-  input.oninput = () =>
-    slot.write((isNumeric ? numberOf(input.value) : undefined) ?? input.value, slot);
+  const refusal = h("div.findings", { "aria-live": "polite" });
+  input.oninput = () => {
+    const number = isNumeric ? numberOf(input.value.trim()) : undefined;
+    // Where any value will do, the server would take a mistyped number for text.
+    const isRefused = shape.isFree && isNumeric && number === undefined;
+    const hint = `Write one such as 1500 or -2.5. The flow still has ${slot.value}.`;
+    fill(refusal, isRefused && problemLine({ message: "this is not a number", hint }));
+    input.ariaInvalid = Boolean(isRefused);
+    if (!isRefused) slot.write(number ?? input.value, slot);
+  };
   input.onkeydown = (event) => {
     const takesLines = PROSE.includes(slot.key) || event.shiftKey || input.value.includes("\n");
     if (event.key === "Enter" && !takesLines) event.preventDefault();
@@ -51,6 +59,7 @@ export function textControl({ form, slot, shape, label, sees, binds }) {
     {},
     leaving(slot, input),
     inserts && tool("variable", `Insert a value into ${label}`, insertValue),
+    refusal,
   );
 }
 
@@ -96,11 +105,11 @@ export function nodeControl({ form, slot, label, sees }) {
   );
 }
 
-export function choiceControl({ slot, shape, label }) {
+export function choiceControl({ slot, shape, label, help }) {
   const values = shape.enum ?? [true, false];
   const offered = [...new Set([...(slot.isOptional ? [undefined] : []), ...values, slot.value])];
   const words = (value) =>
-    value === undefined ? (slot.isOptional ? "Default" : "Choose") : String(value);
+    value === undefined ? (slot.isOptional ? defaultOf(help) : "Choose") : String(value);
   const options = offered.map((value) =>
     h("option", { selected: value === slot.value }, words(value)),
   );

@@ -3,6 +3,7 @@
 import { Refusal } from "../server.js";
 
 const NOTICE_LASTS = 6000;
+const MOST_NAMES = 5;
 
 export const byId = (id) => document.getElementById(id);
 
@@ -71,10 +72,20 @@ export const count = (number, noun) =>
 export const worded = (text = "") =>
   text.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part));
 
+// Says which other steps a change reaches, if any.
+export function sharedWith(ids, how) {
+  const names = [...new Set(ids)].map((id) => `\`${id}\``);
+  const more = names.splice(MOST_NAMES).length;
+  const list = new Intl.ListFormat("en-GB").format(more ? [...names, `${more} more`] : names);
+  return list && h("small.shared", {}, worded(`A change here reaches ${list} too, ${how}.`));
+}
+
 // `place` is a step or a line. Under its own field a problem needs none, and no advice on YAML.
 export function problemLine({ code, message, hint }, place) {
   const isPlaced = typeof place === "string" && place;
-  if (code === "expression_error" && !isPlaced) {
+  if (code === "expression_error" && !isPlaced && message.endsWith(" is empty")) {
+    [message, hint] = ["this expression is empty"];
+  } else if (code === "expression_error" && !isPlaced) {
     [message, hint] = [
       "this expression does not parse",
       `${capitalized(message.replace(/^`[^`]*`: /, ""))}.`,

@@ -81,7 +81,9 @@ export class Drawing {
     const card = parts.kept(`card ${draggable}`, () => h("div.node", { draggable }));
     this.cards.set(step.pointer, Object.assign(card, { step }));
     const inside = step.blocks.filter((block) => block.isBody);
-    const beside = step.blocks.filter((block) => !block.isBody);
+    // An undo is no part of the way through the flow, so it hangs from its step.
+    const undo = step.blocks.find((block) => block.key === "undo");
+    const beside = step.blocks.filter((block) => !block.isBody && block !== undo);
     const body = parts.within("body");
     const isFrame = inside.length === 1 && !inside[0].isBranch;
     const branch = (block, at) => this.#branch(body.within(at), block.name, block);
@@ -102,6 +104,11 @@ export class Drawing {
     return [
       isFrame ? body.holding("div.frame", [card, this.#sequence(inside[0], body)]) : card,
       inside.length && !isFrame && body.holding("div.fork", inside.map(branch)),
+      undo &&
+        parts.holding("div.undo", [
+          parts.kept("undo", () => h("p", {}, STEP_PATHS.undo)),
+          this.#sequence(undo, parts.within("undo")),
+        ]),
       [true, false].map(detours),
     ];
   }

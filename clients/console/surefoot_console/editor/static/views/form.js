@@ -1,15 +1,15 @@
 // Fields made from the schema, for one step or for the flow itself.
 
-import { freeName } from "../model/steps.js";
+import { freeName, renameEntry } from "../model/steps.js";
 import { namesSeen, suggestions } from "../model/suggestions.js";
-import { insert, renameKey } from "../source/edits.js";
-import { isObject, startsWith } from "../source/values.js";
+import { insert } from "../source/edits.js";
+import { isObject, pointerOf, startsWith } from "../source/values.js";
 import * as controls from "./controls.js";
-import { addButton, count, fill, h, icon, problemLine, tool, worded } from "./dom.js";
+import { addButton, count, fill, h, icon, problemLine, sharedWith, tool, worded } from "./dom.js";
 import { modeOf, modesOf, shortKey, switchMode } from "./modes.js";
 import { SlotBesideShortForm } from "./slot.js";
 import { chooseStep } from "./step_commands.js";
-import { labelOf } from "./wording.js";
+import { helpFor, inFormWords, labelOf } from "./wording.js";
 
 // An object with no more keys than this shows them all. A larger one offers the rest to be added.
 const FEW_KEYS = 5;
@@ -18,8 +18,8 @@ export class Form {
   // Each slot with the element that shows its problems.
   findings = [];
 
-  // `memory` outlives a redrawing. It has the `modes` chosen and keys `added`, by pointer, and the
-  // pointer of the field to `focus`.
+  // `memory` outlives a redrawing. It has the `modes` chosen and keys `added`, by pointer, the
+  // `former` values that a choice has put aside, and the pointer of the field to `focus`.
   constructor(editor, runs, step, memory, redraw) {
     Object.assign(this, { editor, runs, step, memory, redraw, language: editor.language });
   }
@@ -46,7 +46,7 @@ export class Form {
     const mode = modeOf(this, slot, schema, modes, options);
     const field = { ...options, form: this, slot, shape: mode.shape, sees };
     const control = mode.control ? mode.control(field) : this.#control(field);
-    const onchange = ({ target }) => switchMode(this, slot, modes[target.selectedIndex]);
+    const onchange = ({ target }) => switchMode(this, slot, mode, modes[target.selectedIndex]);
     const choices = modes.map((it) => h("option", { selected: it === mode }, it.name));
     const picker =
       modes.length > 1 &&
@@ -54,11 +54,10 @@ export class Form {
     const head =
       (title || picker || tools) && h("div.field-head", {}, h("span", {}, title), picker, tools);
     const body = h("div.control", {}, control);
-    // A description such as "The subject." says no more than the label.
-    const helps = help && !options.isQuiet && !/^The \S+( \S+)?\.$/.test(help);
+    const helps = !options.isQuiet && helpFor(help, mode.shape);
     const notes = [
       this.#sharing(slot),
-      helps && h("small", {}, worded(help)),
+      helps && h("small", {}, worded(helps)),
       this.problemsOf(slot),
     ];
     const isShort = mode.shape?.type === "number" || mode.shape?.examples;
@@ -73,13 +72,11 @@ export class Form {
 
   #sharing(slot) {
     const { path } = slot;
-    const alias = this.editor.source.aliases.find(
-      ({ from }) => from.length === path.length && startsWith(path, from),
-    );
-    return (
-      alias &&
-      h("small.shared", {}, worded(`A change here also changes each \`*${alias.node.source}\`.`))
-    );
+    const { source, tree } = this.editor;
+    const users = source.aliases
+      .filter(({ from }) => from.length === path.length && startsWith(path, from))
+      .map((alias) => tree.around(pointerOf(alias.path))?.id ?? alias.path[0]);
+    return sharedWith(users, "by an alias");
   }
 
   #control(field) {
@@ -94,7 +91,7 @@ export class Form {
     const steps = Array.isArray(field.slot.value) ? field.slot.value.length : 0;
     return (
       type === "steps" &&
-      h("p.aside", {}, `${count(steps, "step")}. Press + on the canvas to add one.`)
+      h("p.aside.steps", {}, `${count(steps, "step")}. Press + on the canvas to add one.`)
     );
   }
 
@@ -168,13 +165,27 @@ export class Form {
         "aria-label": `Name ${at + 1} of ${label}`,
         spellcheck: "false",
       });
-      name.oninput = () => {
-        const isFree = name.value && (name.value === inner.key || !keys().includes(name.value));
-        name.ariaInvalid = !isFree;
-        const rename = (source) => renameKey(source, inner.path, name.value);
-        if (isFree && this.editor.apply(rename, { typing: inner })) inner.key = name.value;
+      const refusal = h("div.findings", { "aria-live": "polite" });
+      const refuse = (message) => {
+        name.ariaInvalid = Boolean(message);
+        fill(refusal, message && problemLine({ message }));
       };
-      name.onblur = () => Object.assign(name, { value: inner.key, ariaInvalid: false });
+      // Each keystroke renames from the text as it was, so a name on the way captures nothing.
+      let before;
+      name.onfocus = () =>
+        (before = { source: this.editor.source, path: inner.path, keys: keys() });
+      name.oninput = () => {
+        const [old, typed] = [before.path.at(-1), name.value];
+        const isTaken = typed !== old && before.keys.includes(typed);
+        refuse(typed ? isTaken && "another entry has this name" : "it needs a name");
+        const next = typed && !isTaken ? typed : old;
+        const rename = () =>
+          next === old
+            ? before.source
+            : renameEntry(this.language, before.source, before.path, next);
+        if (this.editor.apply(rename, { typing: inner })) inner.key = next;
+      };
+      name.onblur = () => ((name.value = inner.key), refuse());
       const isLast = () => keys().length === 1 && slot.isOptional;
       const tools = tool("close", `Remove entry ${at + 1} of ${label}`, () =>
         (isLast() ? slot : inner).write(undefined),
@@ -184,7 +195,7 @@ export class Form {
         {},
         this.field(inner, schema, {
           label: `Value ${at + 1} of ${label}`,
-          title: name,
+          title: [name, refusal],
           sees,
           binds,
           tools,
@@ -212,6 +223,7 @@ export class Form {
       const inner = slot.child(at);
       const remove = () => (
         this.memory.modes.clear(),
+        this.memory.former.clear(),
         (items.length === 1 && slot.isOptional ? slot : inner).write(undefined)
       );
       const tools = tool("close", `Remove item ${at + 1} of ${label}`, remove);
@@ -260,7 +272,9 @@ export class Form {
   showProblems(problems) {
     const places = new Map(this.findings.map(({ slot }) => [slot.pointer, []]));
     const rest = problems.filter((problem) => {
-      let pointer = problem.pointer ?? "";
+      // One about a key that is missing goes under that key's field.
+      const missing = /needs `(\w+)`/.exec(problem.message)?.[1];
+      let pointer = (problem.pointer ?? "") + (missing ? `/${missing}` : "");
       while (pointer && !places.has(pointer)) pointer = pointer.slice(0, pointer.lastIndexOf("/"));
       return !places.get(pointer)?.push(problem);
     });
@@ -269,8 +283,8 @@ export class Form {
       const found = places.get(slot.pointer).splice(0);
       const content = JSON.stringify(found);
       if (element.content !== content)
-        fill(Object.assign(element, { content }), found.map(problemLine));
+        fill(Object.assign(element, { content }), found.map(inFormWords).map(problemLine));
     }
-    return rest;
+    return rest.map(inFormWords);
   }
 }

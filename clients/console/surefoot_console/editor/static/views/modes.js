@@ -1,7 +1,7 @@
 // The kinds of value that a field offers: each shape that the schema allows, and expressions.
 
 import { isPath, wholeExpression, wrapped } from "../model/expressions.js";
-import { isCollection, isObject } from "../source/values.js";
+import { isObject } from "../source/values.js";
 import { inline } from "../source/writing.js";
 import * as controls from "./controls.js";
 
@@ -67,14 +67,20 @@ export function modeOf({ language, memory }, slot, schema, modes, { prefers }) {
   return modes.at(-1);
 }
 
-export function switchMode({ language, memory }, slot, { name, shape }) {
-  const { value } = slot;
-  memory.modes.set(slot.pointer, name);
+// A kind that is chosen again gets back the value that it had.
+export function switchMode({ language, memory }, slot, old, { name, shape }) {
+  const { value, pointer } = slot;
+  memory.modes.set(pointer, name);
+  memory.former.set(`${pointer} ${old.name}`, value);
   const source = wholeExpression(value);
+  const former = memory.former.get(`${pointer} ${name}`);
   let next = shape ? language.initial(shape) : "";
-  if (name === "Expression" && source === undefined && value && !isCollection(value)) {
-    if (!String(value).includes("${{")) next = wrapped(inline(value, { json: true }));
-  } else if (source !== undefined && (name === "Expression" || (!shape && isPath(source))))
+  if (former !== undefined && former !== "") next = former;
+  else if (source !== undefined && (name === "Expression" || (!shape && isPath(source))))
     next = value;
+  else if (name === "Expression" && value) {
+    const json = inline(value, { json: true });
+    if (!json.includes("${{") && json !== "{}" && json !== "[]") next = wrapped(json);
+  }
   slot.write(next === "" && slot.isOptional ? undefined : next);
 }

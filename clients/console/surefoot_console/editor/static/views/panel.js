@@ -24,7 +24,9 @@ export class Panel {
   constructor(editor, runs, tryStep) {
     Object.assign(this, { editor, runs, tryStep });
     // Typing in the YAML view changes what the panel shows. Typing in the panel must not redraw it.
-    editor.on("changed", (typing) => typing instanceof Slot || this.#draw());
+    editor.on("changed", (typing) =>
+      typing instanceof Slot ? (this.#memory.of = this.#subject()) : this.#draw(),
+    );
     editor.on("selected", () => this.#draw());
     editor.on("checked", () => this.#annotate());
     editor.on("ran", () => this.#tab === TABS[2] && this.#draw());
@@ -57,11 +59,16 @@ export class Panel {
     this.#draw();
   }
 
+  #subject() {
+    const { selected: step } = this.editor;
+    return step ? `${step.pointer} ${step.id}` : "";
+  }
+
   #draw() {
     const { selected: step, source } = this.editor;
-    const isSame = this.#memory.pointer === (step?.pointer ?? "");
+    const isSame = this.#memory.of === this.#subject();
     if (!isSame)
-      this.#memory = { pointer: step?.pointer ?? "", modes: new Map(), added: new Set() };
+      this.#memory = { of: this.#subject(), modes: new Map(), former: new Map(), added: new Set() };
     const controls = () => [...this.#element.querySelectorAll(CONTROLS)];
     const focused = controls().indexOf(document.activeElement);
     const scrolled = isSame ? this.#element.querySelector(".panel-body")?.scrollTop : 0;

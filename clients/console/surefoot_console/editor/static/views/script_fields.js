@@ -1,10 +1,10 @@
 // A script's code, which is in the flow or in a file beside it, and the files that it includes.
 
-import { bytesOf, fileAt, filesNamed, textOf, toBase64 } from "../model/files.js";
+import { bytesOf, fileAt, filesNamed, pathsOf, textOf, toBase64 } from "../model/files.js";
 import { EditError, insert, remove, set } from "../source/edits.js";
 import { isObject, valueAt } from "../source/values.js";
 import { codeField } from "./code.js";
-import { addButton, count, h, notify, segments, tool, worded } from "./dom.js";
+import { addButton, count, h, notify, segments, sharedWith, tool, worded } from "./dom.js";
 
 const MOST_BYTES = 4 * 2 ** 20;
 
@@ -113,12 +113,17 @@ function fileField(form, slot, { label, help, tools, scriptSlot, isInFlow }) {
       return notify("edit", `${file.name} is above the limit of 4 MiB.`, { passing: true });
     return editor.setFile(path(), toBase64(new Uint8Array(await file.arrayBuffer())));
   };
+  const others = editor.tree.steps.filter((it) => it !== form.step && pathsOf(it).includes(path()));
   const upload = tool("editor-upload", `${label}: upload its content`, () => chooser.click());
   return h(
     "div.form-field",
     { "data-pointer": slot.pointer },
     h("div.field-head", {}, h("span", {}, label), !isInFlow && upload, tools),
     h("div.control.file", {}, input, !isInFlow && [content, chooser]),
+    sharedWith(
+      others.map(({ id }) => id),
+      "through this file",
+    ),
     help && h("small", {}, worded(help)),
     form.problemsOf(slot),
     scriptSlot && form.problemsOf(scriptSlot),

@@ -4,7 +4,7 @@ import { destination, duplicate, freeName, move, wrapInScope } from "../model/st
 import { insert, remove } from "../source/edits.js";
 import { startsWith } from "../source/values.js";
 import { choose } from "./dialogs.js";
-import { kindIcon } from "./dom.js";
+import { kindIcon, notify } from "./dom.js";
 import { ACTIONS, STARTS, labelOf } from "./wording.js";
 
 // Asks for a kind, and gives a new step of it. `fits` says which kinds to offer.
@@ -33,7 +33,12 @@ export const addStep = (editor, path, step) =>
 export const canMove = (step, to) => !(startsWith(to, step.path) && to.length > step.path.length);
 
 export function moveStep(editor, step, to) {
+  const { aliases } = editor.source;
   editor.apply((source) => move(source, step.path, to), { select: destination(step.path, to) });
+  if (editor.source.aliases.length === aliases.length) return;
+  const words =
+    "An alias cannot stand above its anchor, so its value was copied. Undo restores it.";
+  notify("edit", words, { passing: true });
 }
 
 // Each has an icon, words, a key on the canvas, and `run`, which is missing if it cannot be done.

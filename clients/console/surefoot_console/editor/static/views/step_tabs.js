@@ -66,10 +66,21 @@ function loopFields(form, step, slot) {
   const mode = valueAt(slot.value, ["mode"]) ?? "sequential";
   const keysOf = (name) =>
     Object.hasOwn(wording.LOOP_MODES, name) ? wording.LOOP_MODES[name] : [];
-  // What only another mode takes goes with it. Every mode may stop early.
+  // What only another mode takes goes with it, and comes back with it. Every mode may stop early.
   const change = (name) => (source) => {
-    const stale = keysOf(mode).filter((key) => key !== "stop_when" && !keysOf(name).includes(key));
-    source = stale.reduce((source, key) => remove(source, [...slot.path, key]), source);
+    const { former } = form.memory;
+    const only = (one, other) =>
+      keysOf(one)
+        .filter((key) => key !== "stop_when" && !keysOf(other).includes(key))
+        .map((key) => slot.child(key));
+    for (const { pointer, path, value } of only(mode, name)) {
+      former.set(pointer, value);
+      source = remove(source, path);
+    }
+    for (const { pointer, path, value } of only(name, mode)) {
+      if (value === undefined && former.get(pointer) !== undefined)
+        source = set(source, path, former.get(pointer), Object.keys(shape.properties));
+    }
     const path = [...slot.path, "mode"];
     return name === "sequential"
       ? remove(source, path)
@@ -152,7 +163,11 @@ export function lastRun(form, step) {
     status(result.status, result.words),
     h("a", { href: link, target: "_blank" }, "Attempts and log"),
   );
-  return [section(undefined, state, result.error && h("p.message", {}, result.error)), box];
+  const iteration = result.iteration && h("p.aside", {}, result.iteration);
+  return [
+    section(undefined, state, iteration, result.error && h("p.message", {}, result.error)),
+    box,
+  ];
 }
 
 // Indents JSON text without parsing it, so that its numbers keep their digits.

@@ -9,7 +9,12 @@ export function switchFor(form, slot, schema, summaries, options = {}) {
   const { label = labelOf(key) } = options;
   const isOn = slot.value !== undefined;
   const start = () => STARTS[key] ?? form.language.initial(form.language.shapes(schema)[0]);
-  const onchange = () => slot.write(isOn ? undefined : start());
+  // Switched on again, it is as it was.
+  const onchange = () => {
+    const { former } = form.memory;
+    if (isOn) former.set(slot.pointer, slot.value);
+    slot.write(isOn ? undefined : (former.get(slot.pointer) ?? start()));
+  };
   const toggle = h("input.switch", {
     type: "checkbox",
     role: "switch",

@@ -35,7 +35,7 @@ export class Toolbar {
     const { past, future, source } = this.editor;
     byId("undo").disabled = !past.length;
     byId("redo").disabled = !future.length;
-    notify("yaml", source.error && `The canvas waits until the YAML can be read. ${source.error}`);
+    notify("yaml", source.error && "The canvas waits until the YAML can be read.");
   }
 
   #showDraft() {

@@ -102,7 +102,7 @@ export async function tryFlow(editor, runs, step) {
       request_id: ids.get(key),
       ...request,
     });
-    reporting(() => runs.follow(run.id, step?.id))();
+    reporting(() => runs.follow(run.id))();
   };
   return ask(step ? `Try ${step.id}` : "Try the draft", [note, !step && fields], { Run: start });
 }

@@ -26,11 +26,50 @@ export const labelOf = (key) =>
     key.replaceAll("_", " ").replace(/\b(url|json|html|id|api)\b/g, (word) => word.toUpperCase()),
   );
 
+const DEFAULT = / ?\bDefault: ([^.]+)\.$/;
+
+// What a list of choices calls leaving the key out.
+export const defaultOf = (description = "") =>
+  DEFAULT.exec(description)?.[0].trim().slice(0, -1) ?? "Default";
+
+// The server speaks of the file. In the panel, these name what is on the screen.
+const KEYS = [[/`with`/g, "“Step inputs”"]];
+const MESSAGES = [
+  ...KEYS,
+  [/^`\w+` needs (`then`|`steps`)$/, "$1 has no steps"],
+  [/^`(steps|scope)` has no steps$/, "it has no steps"],
+  [/ must be .*, not ""$/, " is empty"],
+];
+const HINTS = [
+  ...KEYS,
+  [/write `mode: while`/, "choose While"],
+  [/Add `mode: parallel`/, "Choose Parallel"],
+  // These say no more than the field and its help.
+  [/^(Add )?`\w+`: .*|^Add one of them\.$/, ""],
+];
+
+const reworded = (text, rules) =>
+  rules.reduce((words, [pattern, put]) => words.replace(pattern, put), text ?? "");
+
+export function inFormWords(problem) {
+  const message = reworded(problem.message, MESSAGES);
+  const hint = message.endsWith(" has no steps")
+    ? "Press + on the canvas to add one."
+    : reworded(problem.hint, HINTS);
+  return { ...problem, message, hint };
+}
+
+// A description such as "The subject." says no more than the label, and a choice names its default.
+export function helpFor(description = "", shape) {
+  if (/^The \S+( \S+)?\.$/.test(description)) return "";
+  return reworded(shape?.type === "choice" ? description.replace(DEFAULT, "") : description, KEYS);
+}
+
 // The captions of the lists of steps that run beside the others.
 export const STEP_PATHS = {
   on_error: "on error",
   recovery: "if the outcome is unknown",
-  undo: "to undo it",
+  undo: "Undo, if the run fails later",
 };
 export const FLOW_PATHS = {
   on_error: "If the run fails",

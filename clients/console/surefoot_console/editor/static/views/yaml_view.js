@@ -95,7 +95,10 @@ export class YamlView {
       effects.push(EditorView.scrollIntoView(shown, { yMargin: 160 }));
     view.dispatch({ effects });
     const placed = (it) => problemLine(it, `Line ${it.line}`);
-    fill(this.#findings, problems.slice(0, 20).map(placed));
+    // The server's words are the better ones, if it finds fault too.
+    const own =
+      source.error && !problems.length && problemLine({ message: source.error.replace(/\.$/, "") });
+    fill(this.#findings, own, problems.slice(0, 20).map(placed));
   }
 }
 
