@@ -27,6 +27,11 @@ def test_a_run_says_which_event_it_waits_for_and_takes_it(shell):
     assert "order=7" in told
 
 
+def test_a_step_says_which_executor_it_lacks(shell):
+    file = shell.flow("f", {"id": "train", "script": "def main(): pass", "runs_on": "gpu"})
+    read_until(shell.spawn("run", file).stdout, "start one with `--tag gpu`")
+
+
 def test_a_failed_undo_says_what_to_type(shell):
     broken = [{"id": "back", "fail": {"code": "broken"}}]
     done = {"id": "work", "script": "def main(): return 1", "undo": broken}

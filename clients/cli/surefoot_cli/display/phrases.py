@@ -21,7 +21,7 @@ def step_status(step: Step) -> str:
 
 
 def _awaited(wait: Wait | None) -> str:
-    if wait and wait.message and wait.reason in ("event", "concurrency", "rate_limit"):
+    if wait and wait.message and wait.reason in ("event", "concurrency", "rate_limit", "executor"):
         return f" ({line(wait.message, 400)})"
     return ""
 
