@@ -34,7 +34,7 @@ async def _run(assignment: Assignment, seconds: float) -> Outcome:
     from surefoot_executors.kit import Attempt, Failure, UnusableOutput
 
     config = script.Config.model_validate(data.load(assignment.config_json))
-    attempt = Attempt(inputs=data.load(assignment.inputs_json), step_key=assignment.step_key)
+    attempt = Attempt(inputs_json=assignment.inputs_json, step_key=assignment.step_key)
     try:
         async with asyncio.timeout(seconds):
             return Outcome("success", data.load((await script.run(config, attempt)).json))
