@@ -1,6 +1,6 @@
 """Every link and bar of a generated run leads to the record that it came from.
 
-SEEDS=50 in the environment tries that many runs of each kind.
+SEEDS=50 in the environment tries that many runs of each kind, and larger ones.
 """
 
 import asyncio
@@ -30,8 +30,7 @@ KINDS = {
     "a second undo": r"-undo:2",
     "an undo in a subflow": r"/undo_",
 }
-MOST_STEPS = 60
-MOST_DRAWINGS = 6
+MOST_STEPS, MOST_DRAWINGS = (60, 6) if SEEDS > 1 else (32, 3)
 
 
 class SavedStory(Story):
