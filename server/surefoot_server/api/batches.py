@@ -40,7 +40,8 @@ class Batching:
         if earlier := await self._store.earlier_answer([key]):
             return pb.StartBatchResponse(batch=_show(await self._find(earlier)))
         runs: list[Any] = []
-        async for found in search.find(self._store.database, wanted, "id, ended_at", ""):
+        columns = "id" if request.dry_run else "id, ended_at"
+        async for found in search.find(self._store.database, wanted, columns, ""):
             runs += found.rows
             if len(runs) > _MOST_RUNS:
                 message = f"more than {_MOST_RUNS:,} runs match"

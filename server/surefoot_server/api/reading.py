@@ -51,7 +51,7 @@ class Reading:
         return response
 
     async def ListRuns(self, request: pb.ListRunsRequest) -> pb.ListRunsResponse:
-        found = self._history.runs(run_filter(request), before=fields.id_token(request))
+        found = self._history.runs(run_filter(request), fields.id_token(request), request.page_size)
         stops_at, stopped_after = time.monotonic() + _SEARCH_SECONDS, ""
 
         async def in_time() -> AsyncIterator[StoredRun]:

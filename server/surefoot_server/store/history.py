@@ -80,14 +80,15 @@ class History:
         return None
 
     async def runs(
-        self, wanted: search.RunFilter, before: str = ""
+        self, wanted: search.RunFilter, before: str = "", page_size: int = 0
     ) -> AsyncIterator[StoredRun | str]:
         """Newest first, from after the run whose id is `before`.
 
         While it passes over runs that do not match, it gives the ids that it has come to.
         """
         columns = f"{rows.RUN_COLUMNS}, state, sealed IS NOT NULL, {_UNDECIDED}"
-        async for found, passed_to in search.find(self._database, wanted, columns, before):
+        rounds = search.find(self._database, wanted, columns, before, page_size)
+        async for found, passed_to in rounds:
             for row in found:
                 yield await self._stored_run(row)
             if passed_to:

@@ -50,20 +50,27 @@ class Round(NamedTuple):
 
 
 async def find(
-    reader: Reader, wanted: RunFilter, columns: str, before: str
+    reader: Reader, wanted: RunFilter, columns: str, before: str, page_size: int = 0
 ) -> AsyncIterator[Round]:
     """These columns of the runs that match, newest first, from after the id `before`."""
     lowest = "" if wanted.since is None else _first_id_at(wanted.since)
     before = min(before or "~", "~" if wanted.until is None else _first_id_at(wanted.until))
     sources, where, values = await _plan(reader, wanted)
     scan, count, width = Scan(reader, sources, lowest), _FIRST_IDS, 1
+    # Then every id in the index is a match.
+    is_one_range = where == f"({sources[0][0].test})"
+    if is_one_range and page_size:
+        count = min(page_size + 1, count)  # One more tells whether a page follows.
     while before:
         ids, before = await scan.common_ids(before, count, width)
         # As the argument of CASE, no condition can tempt the database to use another index.
         query = f"""
             SELECT {columns} FROM runs WHERE id IN ({placeholders(ids)})
             AND CASE WHEN {where} THEN 1 ELSE 0 END = 1 ORDER BY id DESC"""
-        rows = await reader.fetch(query, *ids, *values) if ids else []
+        if not ids or (is_one_range and columns == "id"):
+            rows: list[Row] = [(id,) for id in ids]
+        else:
+            rows = await reader.fetch(query, *ids, *values)
         yield Round(rows, before if len(rows) < count else "")
         if len(ids) == count:
             width += len(rows) < count / 4
