@@ -64,7 +64,7 @@ async def test_a_flow_that_uses_none_of_this_touches_none_of_its_tables(rig):
     await rig.rest()
     tables = set(re.findall(r"(?:FROM|INTO|UPDATE) (\w+)", " ".join(statements)))
     assert "steps" in tables
-    assert not tables & {"undos", "events", "rate_marks", "labels", "last_successes"}
+    assert not tables & {"undos", "events", "rate_marks", "rate_counts", "labels", "last_successes"}
 
 
 @virtual

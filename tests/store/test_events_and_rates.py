@@ -58,3 +58,17 @@ async def test_only_the_first_who_waits_for_a_rate_has_a_time(store):
     assert await acquire_rate(store, third, 2) == Standing("waiting", Permit(second, ""))
     assert await acquire_rate(store, second, 10) == Standing("granted")
     assert [envelope.root for envelope in await store.inbox(9)] == [third]
+
+
+async def test_a_rate_that_is_no_longer_used_leaves_no_rows(store):
+    root = await accepted(store)
+    async with store.open(root) as state:
+        for until in (10, 20, time.time() + 60):
+            state.count_start(RATE.key, "", until)
+        state.pause_rate("rate other", 30)
+        await state.commit()
+    await retention.remove_expired(store, time.time())
+    assert await store.database.fetch("SELECT * FROM rate_counts") == [(RATE.key, 1)]
+    await retention.remove_expired(store, time.time() + 10**6)
+    for table in ("rate_marks", "rate_counts"):
+        assert not await store.database.fetch(f"SELECT 1 FROM {table}")

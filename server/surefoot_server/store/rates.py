@@ -1,7 +1,8 @@
 """Rate limits: queues of `permits` in which a place stays taken for a time after it was used.
 
 A row of `rate_marks` is such a place, or a pause of the whole key. Only the first waiter is told
-when the next one expires, so a long queue has one timer.
+when the next one expires, so a long queue has one timer. `rate_counts` has the number of each key's
+marks, since a quota for a day may leave too many to count at each attempt.
 """
 
 from surefoot_server.engine.state import Claim, Permit, Standing
@@ -9,7 +10,11 @@ from surefoot_server.store import permits
 from surefoot_server.store.database import Transaction
 from surefoot_server.store.inbox import tell_holders
 
-_MARK = "INSERT INTO rate_marks (key, pauses, expires_at, root) VALUES (?, ?, ?, ?)"
+_STANDING = """SELECT
+    coalesce((SELECT marks FROM rate_counts WHERE key = ?), 0)
+        + (SELECT count(*) FROM permits WHERE key = ? AND status = 'granted'),
+    (SELECT min(expires_at) FROM rate_marks WHERE key = ?),
+    (SELECT max(expires_at) FROM rate_marks WHERE key = ? AND pauses = 1)"""
 
 
 async def join(transaction: Transaction, claim: Claim, permit: Permit, now: float) -> Standing:
@@ -21,12 +26,8 @@ async def join(transaction: Transaction, claim: Claim, permit: Permit, now: floa
     if status is None:
         await permits.append(transaction, key, permit, "waiting", claim.limit)
 
-    transaction.execute("DELETE FROM rate_marks WHERE key = ? AND expires_at <= ?", key, now)
-    query = """
-        SELECT count(*) + (SELECT count(*) FROM permits WHERE key = ? AND status = 'granted'),
-            min(expires_at), max(CASE WHEN pauses = 1 THEN expires_at END)
-        FROM rate_marks WHERE key = ?"""
-    ((taken, next_free, paused_until),) = await transaction.fetch(query, key, key)
+    expire(transaction, key, now)
+    ((taken, next_free, paused_until),) = await transaction.fetch(_STANDING, *[key] * 4)
     moved: list[Permit] = []
     head = None
     while waiting := await permits.first_waiting(transaction, key):
@@ -50,17 +51,37 @@ async def count_start(transaction: Transaction, key: str, permit: Permit, until:
     query = "SELECT 1 FROM rate_marks WHERE key = ? AND expires_at <= ? LIMIT 1"
     if not await transaction.fetch(query, key, until):  # The head has no timer, or a later one.
         await _tell_head(transaction, key)
-    transaction.execute(_MARK, key, 0, until, permit.root)
+    _mark(transaction, key, until, permit.root)
 
 
 async def pause(transaction: Transaction, key: str, until: float) -> None:
     transaction.lock(key)
-    transaction.execute(_MARK, key, 1, until, "")
+    _mark(transaction, key, until, pauses=True)
+
+
+def expire(transaction: Transaction, key: str, now: float) -> None:
+    transaction.lock(key)
+    expired = "FROM rate_marks WHERE key = ? AND expires_at <= ?"
+    statement = f"UPDATE rate_counts SET marks = marks - (SELECT count(*) {expired}) WHERE key = ?"
+    transaction.execute(statement, key, now, key)
+    transaction.execute(f"DELETE {expired}", key, now)
+    transaction.execute("DELETE FROM rate_counts WHERE key = ? AND marks = 0", key)
 
 
 async def release(transaction: Transaction, key: str, permit: Permit) -> None:
     permits.remove(transaction, key, permit)
     await _tell_head(transaction, key)
+
+
+def _mark(
+    transaction: Transaction, key: str, until: float, root: str = "", pauses: bool = False
+) -> None:
+    statement = "INSERT INTO rate_marks (key, pauses, expires_at, root) VALUES (?, ?, ?, ?)"
+    transaction.execute(statement, key, int(pauses), until, root)
+    statement = """
+        INSERT INTO rate_counts VALUES (?, 1)
+        ON CONFLICT (key) DO UPDATE SET marks = rate_counts.marks + 1"""
+    transaction.execute(statement, key)
 
 
 async def _tell_head(transaction: Transaction, key: str) -> None:

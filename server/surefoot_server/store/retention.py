@@ -2,7 +2,7 @@
 
 from surefoot_server.engine.ports import Clock, sleep
 from surefoot_server.flows.durations import HOUR
-from surefoot_server.store import drafts, events
+from surefoot_server.store import drafts, events, rates
 from surefoot_server.store.database import Transaction, placeholders
 from surefoot_server.store.store import SqlStore
 
@@ -48,7 +48,7 @@ async def keep_tidy(store: SqlStore, clock: Clock, keep_for: float | None) -> No
 
 async def remove_expired(store: SqlStore, now: float) -> None:
     await _delete(store, "cache", "key", f"expires_at < {now - _CACHE_MARGIN}", 200)
-    await _delete(store, "rate_marks", "id", f"expires_at < {now - _CACHE_MARGIN}", 2000)
+    await _expire_rates(store, now - _CACHE_MARGIN)
     sent_before = now - events.KEPT_FOR
     # Later than a step could take it, so that none is removed as it is being handed over.
     await _delete(store, "events", "id", f"root = '' AND sent_at < {sent_before - HOUR}", 200)
@@ -105,6 +105,17 @@ async def remove_runs(store: SqlStore, cutoff: float) -> None:
         if not await store.database.fetch(_REMOVABLE, cutoff):
             return
         await store.writer.run(remove)
+
+
+async def _expire_rates(store: SqlStore, cutoff: float) -> None:
+    query = "SELECT DISTINCT key FROM rate_marks WHERE expires_at <= ? LIMIT 500"
+
+    async def expire(transaction: Transaction) -> None:
+        for (key,) in await transaction.fetch(query, cutoff):
+            rates.expire(transaction, key, cutoff)
+
+    while await store.database.fetch(query, cutoff):
+        await store.writer.run(expire)
 
 
 async def _delete(store: SqlStore, table: str, key: str, where: str, at_once: int) -> None:

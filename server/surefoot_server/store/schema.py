@@ -136,7 +136,9 @@ CREATE TABLE rate_marks (
     id SERIAL KEY, key TEXT NOT NULL, pauses BIGINT NOT NULL, expires_at DOUBLE PRECISION NOT NULL,
     root TEXT NOT NULL
 );
-CREATE INDEX rate_marks_by_key ON rate_marks (key, expires_at, pauses);
+CREATE INDEX rate_marks_by_key ON rate_marks (key, expires_at);
+CREATE INDEX rate_pauses ON rate_marks (key, expires_at) WHERE pauses = 1;
+CREATE TABLE rate_counts (key TEXT PRIMARY KEY, marks BIGINT NOT NULL);
 CREATE TABLE events (
     id SERIAL KEY, key TEXT NOT NULL, root TEXT NOT NULL, holder TEXT NOT NULL,
     sent_at DOUBLE PRECISION NOT NULL, data TEXT NOT NULL, sealed TEXT
