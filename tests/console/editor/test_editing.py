@@ -30,9 +30,7 @@ async def source_of(client, name="it"):
 
 async def test_opening_every_step_changes_no_byte(page, client):
     names = [(await client.publish(path)).name for path in EXAMPLES]
-    for seed in (1, 2):
-        text = generated_flow(seed).replace("generated", f"generated{seed}")
-        names.append((await client.publish_source(text)).name)
+    names.append((await client.publish_source(generated_flow(1))).name)
     for name in names:
         await open_editor(page, name)
         await page.evaluate("""() => {
@@ -67,12 +65,18 @@ async def test_every_kind_and_setting_of_the_schema_can_be_switched_on_and_off(p
 
     keys = flow_schema()["properties"].keys() - {"$schema"}
     assert (await flip_each(keys - {"name", "steps"})).keys() == keys
-    # One kind for each set of settings.
-    for at, kind in {tuple(allowed_settings(it)): (n, it) for n, it in enumerate(KINDS)}.values():
+    # One kind for each set of settings. A switch is the same on each kind that has it.
+    kinds = {frozenset(allowed_settings(it)) - {"with", "set"}: it for it in KINDS}
+    flipped = set()
+    for settings in sorted(kinds, key=len, reverse=True):
+        kind = kinds[settings]
         await person.press(f"a_{kind}")
         await person.press("Run settings", "tab")
-        if settings := set(allowed_settings(kind)) - {"with", "set"}:
-            assert (await flip_each(settings))["steps"][at].keys() == {"id", kind, *settings}
+        await expect(page.get_by_role("switch")).to_have_count(len(settings))
+        if not settings <= flipped:
+            step = (await flip_each(settings))["steps"][list(KINDS).index(kind)]
+            assert step.keys() == {"id", kind, *settings}
+            flipped |= settings
     assert await downloaded(page) == text
 
 

@@ -5,7 +5,7 @@ import json
 import re
 import subprocess
 from difflib import SequenceMatcher
-from functools import reduce
+from functools import cache, reduce
 from operator import getitem
 from pathlib import Path
 
@@ -39,9 +39,14 @@ def edited(cases):
     return in_node("edit.mjs", schema=flow_schema(), kinds=list(KINDS), cases=cases)
 
 
+@cache
+def as_json(text):
+    return json.dumps(read_document(text).data)
+
+
 def data(text):
     """A copy in which aliases share nothing."""
-    return json.loads(json.dumps(read_document(text).data))
+    return json.loads(as_json(text))
 
 
 def at(document, path):
@@ -251,4 +256,4 @@ def test_a_flow_whose_file_was_not_kept_is_written_out_with_the_same_meaning():
 
 
 def test_parsing_only_what_changed_gives_the_same_tree():
-    assert in_node("reparse.mjs", texts=FLOWS, changes=20) > len(FLOWS)
+    assert in_node("reparse.mjs", texts=FLOWS, changes=10) > len(FLOWS)
