@@ -76,7 +76,7 @@ async def test_finding_the_failed_iteration(page, client):
     rows = page.locator(".iterations tr[data-index]")
     for loaded in (100, 200):
         await expect(rows).to_have_count(loaded)
-        await panel.evaluate("panel => panel.scrollIntoView()")
+        await page.locator(".scroller").evaluate("box => box.scrollIntoView({block: 'center'})")
         await page.locator(".scroller").evaluate("box => box.scrollTop = box.scrollHeight")
     await expect(rows).to_have_count(250)
     await page.get_by_role("link", name="Failed only").click()
