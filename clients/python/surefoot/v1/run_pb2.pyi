@@ -489,6 +489,8 @@ Global___Step: _TypeAlias = Step  # noqa: Y015
 
 @_typing.final
 class Interval(_message.Message):
+    """A span of time."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     START_FIELD_NUMBER: _builtins.int
