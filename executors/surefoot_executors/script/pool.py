@@ -14,7 +14,7 @@ from surefoot_executors.script.files import Script
 from surefoot_executors.script.launcher import Launcher
 from surefoot_executors.script.worker import Worker
 
-# A start costs as much as hundreds of quick calls, so a call first waits this long for a worker.
+# A start costs as much as a hundred quick calls, so a call first waits this long for a worker.
 PATIENCE_SECONDS = 0.02
 # A queue that moves faster than this is held up by the executor, and no new worker would help.
 BRISK_CALLS_PER_SECOND = 750
@@ -34,6 +34,8 @@ class Pool:
         self._workers: set[Worker] = set()
         self._starting: set[asyncio.Task[None]] = set()
         self._served = 0
+        # When a worker last became ready, and `_served` as it was.
+        self._grown = 0.0, 0
         # Both are oldest first, with the time since when. A call also notes `_served` as it was.
         self._idle: dict[Worker, float] = {}
         self._waiting: deque[tuple[asyncio.Future[Worker], float, int]] = deque()
@@ -104,9 +106,11 @@ class Pool:
             self._leave_if_empty()
             return
         now = time.monotonic()
+        # The newest worker gets its chance first, so that a wait for it starts no more.
+        waits = (max(it[1:], self._grown) for it in islice(self._waiting, STARTS_AT_ONCE))
         wanted = sum(
             now - since >= max(PATIENCE_SECONDS, (self._served - served) / BRISK_CALLS_PER_SECOND)
-            for _, since, served in islice(self._waiting, STARTS_AT_ONCE)
+            for since, served in waits
         )
         if not any(worker.usable for worker in self._workers):
             wanted = max(wanted, 1)
@@ -128,6 +132,7 @@ class Pool:
         except Failure as failure:
             self._fail_one(failure)
         else:
+            self._grown = time.monotonic(), self._served
             self.release(worker)
 
     def _fail_one(self, failure: Failure) -> None:
