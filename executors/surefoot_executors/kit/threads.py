@@ -8,6 +8,7 @@ import asyncio
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import Context
 from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeAlias, TypeVar
@@ -41,7 +42,8 @@ def _serve(inbox: _Inbox) -> None:
 
 def _run(work: Callable[[], T], result: asyncio.Future[T]) -> None:
     try:
-        settle = partial(result.set_result, work())
+        # As on a new thread, so that a setting such as `decimal`'s precision reaches no other work.
+        settle = partial(result.set_result, Context().run(work))
     except BaseException as error:
         settle = partial(result.set_exception, error)
     with suppress(RuntimeError):  # The loop has closed.

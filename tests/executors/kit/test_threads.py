@@ -1,9 +1,12 @@
 import asyncio
+import decimal
 import threading
 
 import pytest
 
+from surefoot_executors.kit import threads
 from surefoot_executors.kit.threads import in_thread
+from tests.services.polling import eventually
 
 
 async def test_work_never_waits_for_a_thread_and_threads_are_used_again():
@@ -25,3 +28,14 @@ async def test_work_never_waits_for_a_thread_and_threads_are_used_again():
 async def test_an_error_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         await in_thread(lambda: 1 / 0)
+
+
+async def test_what_work_sets_in_its_context_does_not_reach_the_next(monkeypatch):
+    monkeypatch.setattr(threads, "_idle", [])
+
+    def round_to_two_digits():
+        decimal.getcontext().prec = 2
+
+    await in_thread(round_to_two_digits)
+    await eventually(lambda: threads._idle)
+    assert await in_thread(lambda: str(decimal.Decimal("123.45") + 1)) == "124.45"
