@@ -1,5 +1,7 @@
 import json
+from unittest.mock import AsyncMock
 
+from surefoot_server.store import retention
 from tests.service.rig import loop, step
 from tests.services.orchestrator import publish
 
@@ -39,3 +41,14 @@ async def test_inputs_with_a_lone_surrogate_are_shown_whole(server):
     text = "\ud800" * 3000
     shown = await inputs_of(server, {"text": text}, step("a", text="${{ inputs.text }}"))
     assert shown[0]["config"] == {"text": text}
+
+
+async def test_many_large_inputs_are_removed_in_few_commits(server, monkeypatch):
+    given = {"text": "${{ inputs.text }}${{ item }}"}
+    await publish(server.client, "each", loop(100, step("a") | {"with": given}))
+    await server.client.run("each", {"text": "x" * 3000})
+    store, execute = server._store, AsyncMock(wraps=server._store.writer.execute)
+    monkeypatch.setattr(store.writer, "execute", execute)
+    await retention.remove_runs(store, cutoff=2**40)
+    assert not await store.database.fetch("SELECT 1 FROM stored_values")
+    assert execute.await_count < 10

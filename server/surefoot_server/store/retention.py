@@ -2,7 +2,7 @@
 
 from surefoot_server.engine.ports import Clock, sleep
 from surefoot_server.flows.durations import HOUR
-from surefoot_server.store import drafts, events, rates
+from surefoot_server.store import drafts, events, rates, shown_inputs
 from surefoot_server.store.database import Transaction, placeholders
 from surefoot_server.store.store import SqlStore
 
@@ -22,6 +22,7 @@ ORDER BY ended_at LIMIT {_RUNS_AT_ONCE}
 """
 _REMOVED = "root IN (SELECT root FROM removals)"
 _OF_REMOVED_LOOPS = f"loop IN (SELECT loop FROM iterations WHERE number = 0 AND {_REMOVED})"
+_IS_SHOWN_INPUT = f"substr(id, 1, {len(shown_inputs.PREFIX)}) = '{shown_inputs.PREFIX}'"
 # The bulk of a removed run: the table, its key, which rows, and how many at once.
 _BULK = (
     ("iterations", "loop, number", f"{_OF_REMOVED_LOOPS} AND number > 0", 20_000),
@@ -31,6 +32,7 @@ _BULK = (
     ("logs", "root, change", _REMOVED, 2000),
     ("audit", "id", "run IN (SELECT root FROM removals)", 2000),
     ("pages", "list, start", _REMOVED, 20),
+    ("stored_values", "id", f"{_REMOVED} AND {_IS_SHOWN_INPUT}", 200),
     ("stored_values", "id", _REMOVED, 5),
 )
 

@@ -11,9 +11,10 @@ import msgspec
 
 from surefoot_server import data
 from surefoot_server.store.database import Reader
-from surefoot_server.store.rows import STORED_PREFIX
 
 MOST_SHOWN = 256 * 1024
+# Of a member's id in `stored_values`.
+PREFIX = "shown-"
 _LARGE = 2048
 # As deep as a member of a request's body: `config`, `json`, and its name.
 _LEVELS = 3
@@ -35,7 +36,7 @@ def split(root: str, text: str) -> tuple[str, dict[str, str]]:
             )
             return f"{{{','.join(written)}}}"
         part = text[:MOST_SHOWN]
-        name = STORED_PREFIX + hashlib.sha256(f"{root} shown {part}".encode()).hexdigest()[:32]
+        name = PREFIX + hashlib.sha256(f"{root} {part}".encode()).hexdigest()[:32]
         parts[name] = part
         return f"\x01{name} {len(text)}\x01"
 
