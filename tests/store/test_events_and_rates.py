@@ -36,6 +36,15 @@ async def test_an_event_that_is_not_taken_goes_to_the_next_waiter(open_store):
     assert await await_event(store, first) is None
 
 
+async def test_an_addressed_event_that_is_not_taken_goes_to_nobody_else(store):
+    other, meant = await accepted(store), await accepted(store)
+    assert [await await_event(store, root) for root in (other, meant)] == [None, None]
+    assert await store.send_event(EVENT, 1, [RequestKey("once")], Permit(meant, "")) == meant
+    await release(store, meant, EVENT)
+    assert await await_event(store, other) is None
+    assert await store.database.fetch("SELECT id FROM events") == []
+
+
 async def test_a_kept_event_is_sealed_and_is_removed_after_a_week(store):
     for number in range(2):
         assert await store.send_event(EVENT, SECRET, [RequestKey(str(number))]) == ""

@@ -25,6 +25,7 @@ async def send(
 ) -> str:
     """Takes `data` and `sealed`. Gives the top-level run that got the event, if one waited."""
     transaction.lock(key)
+    addressed = int(taker is not None)
     if taker is None:
         taker = await _next_taker(transaction, key)
     elif await permits.status_of(transaction, key, taker) == "waiting":
@@ -33,8 +34,9 @@ async def send(
         message = "nothing was sent: the step is not waiting for this event and key"
         raise refusal("not_waiting", message)
     statement = """
-        INSERT INTO events (key, root, holder, sent_at, data, sealed) VALUES (?, ?, ?, ?, ?, ?)"""
-    transaction.execute(statement, key, taker.root, taker.holder, now, *columns)
+        INSERT INTO events (key, root, holder, addressed, sent_at, data, sealed)
+        VALUES (?, ?, ?, ?, ?, ?, ?)"""
+    transaction.execute(statement, key, taker.root, taker.holder, addressed, now, *columns)
     return taker.root
 
 
@@ -59,10 +61,13 @@ async def take(transaction: Transaction, key: str, permit: Permit) -> None:
 
 
 async def release(transaction: Transaction, key: str, permit: Permit) -> None:
-    """A step that leaves without taking its event passes it on."""
+    """A step that leaves without taking its event passes it on, unless it was for it alone."""
     permits.remove(transaction, key, permit)
-    query = f"SELECT id FROM events WHERE {_HANDED}"
-    for (event,) in await transaction.fetch(query, key, permit.root, permit.holder):
+    query = f"SELECT id, addressed FROM events WHERE {_HANDED}"
+    for event, addressed in await transaction.fetch(query, key, permit.root, permit.holder):
+        if addressed:
+            transaction.execute("DELETE FROM events WHERE id = ?", event)
+            continue
         taker = await _next_taker(transaction, key)
         statement = "UPDATE events SET root = ?, holder = ? WHERE id = ?"
         transaction.execute(statement, taker.root, taker.holder, event)

@@ -141,7 +141,7 @@ CREATE INDEX rate_pauses ON rate_marks (key, expires_at) WHERE pauses = 1;
 CREATE TABLE rate_counts (key TEXT PRIMARY KEY, marks BIGINT NOT NULL);
 CREATE TABLE events (
     id SERIAL KEY, key TEXT NOT NULL, root TEXT NOT NULL, holder TEXT NOT NULL,
-    sent_at DOUBLE PRECISION NOT NULL, data TEXT NOT NULL, sealed TEXT
+    addressed BIGINT NOT NULL, sent_at DOUBLE PRECISION NOT NULL, data TEXT NOT NULL, sealed TEXT
 );
 CREATE INDEX events_by_key ON events (key, root, holder, id);
 CREATE INDEX kept_events ON events (sent_at) WHERE root = '';
