@@ -118,7 +118,9 @@ def run_filters(handler: F) -> F:
         option("--to-reconcile", is_flag=True, help="Only with an unknown outcome."),
         option("--needs-person", is_flag=True, help="Only those that cannot go on by themselves."),
         option("--error", type=nonempty, metavar="CODE", help="Only those that failed with this."),
-        option("--until", type=end_of_time_ago, metavar="TIME", help="Only started before this."),
+        option(
+            "--until", type=end_of_time_ago, metavar="TIME", help="Only those accepted before this."
+        ),
         option("--since", type=time_ago, metavar="TIME", help="Only since a time, or as in 2h."),
         labels("Only with this label."),
         option("--status", type=nonempty, metavar="STATUS", help="Only with this, such as failed."),

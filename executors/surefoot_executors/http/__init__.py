@@ -1,5 +1,7 @@
 """The `http` step: one request, and its answer as `{status, url, headers, body}`."""
 
+import re
+from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any, Self
 
@@ -29,6 +31,7 @@ from surefoot_executors.kit.values import byte_length, check_size
 
 CODE = "http_request_failed"
 _LARGE_BYTES = 2**18
+_LONG_EXPONENT = re.compile(r"[eE][-+]?[0-9]{3,}+(?:[,\]}]|\Z)")
 
 Status = Annotated[int, Field(ge=100, le=599)]
 
@@ -107,10 +110,11 @@ def _output(config: HttpConfig, request: Request, response: Response) -> Encoded
 
 def _passed_on(text: str) -> object:
     """JSON is checked but not parsed, since the orchestrator has to parse it anyway."""
-    try:
-        return Encoded(msgspec.json.format(text, indent=-1))
-    except (ValueError, RecursionError):  # It also refuses lone surrogates, which JSON allows.
-        return parse_json(text)
+    # msgspec refuses lone surrogates, which JSON allows, and lets 1e999 by, which no float holds.
+    with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+        if not _LONG_EXPONENT.search(compact := msgspec.json.format(text, indent=-1)):
+            return Encoded(compact)
+    return parse_json(text)
 
 
 def _request(config: HttpConfig) -> Request:

@@ -189,7 +189,7 @@ def _can_withhold(response: pb.ExecuteResponse) -> bool:
 def _is_surely_an_object(text: str) -> bool:
     try:
         _read_members(text)
-    except (ValueError, RecursionError):
+    except (msgspec.DecodeError, RecursionError):
         return False
     return True
 
@@ -213,7 +213,7 @@ async def _in_thread(
         except BaseException as error:
             result.set_exception(error)
 
-    ended = in_thread(work)
+    ended = in_thread(work, new=True)
     try:
         await asyncio.shield(ended)
     except asyncio.CancelledError:

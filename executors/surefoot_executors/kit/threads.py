@@ -8,7 +8,6 @@ import asyncio
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from contextvars import Context
 from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeAlias, TypeVar
@@ -20,9 +19,15 @@ _MOST_IDLE = 64
 _idle: list[_Inbox] = []
 
 
-def in_thread(work: Callable[[], T]) -> asyncio.Future[T]:
-    """Begins at once. Cancelling the future does not stop the work."""
+def in_thread(work: Callable[[], T], *, new: bool = False) -> asyncio.Future[T]:
+    """Begins at once. Cancelling the future does not stop the work.
+
+    A `new` thread serves this work alone, so that what it leaves there reaches no other.
+    """
     result: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+    if new:
+        threading.Thread(target=_run, args=[work, result], daemon=True).start()
+        return result
     try:
         inbox = _idle.pop()
     except IndexError:
@@ -42,8 +47,7 @@ def _serve(inbox: _Inbox) -> None:
 
 def _run(work: Callable[[], T], result: asyncio.Future[T]) -> None:
     try:
-        # As on a new thread, so that a setting such as `decimal`'s precision reaches no other work.
-        settle = partial(result.set_result, Context().run(work))
+        settle = partial(result.set_result, work())
     except BaseException as error:
         settle = partial(result.set_exception, error)
     with suppress(RuntimeError):  # The loop has closed.

@@ -65,6 +65,8 @@ async def test_the_step_overrides_the_type(http, site, options, content_type, co
         ("application/json", b'<b>Warning</b>{"orders":[1]}', "read_as", "retryable"),
         ("application/json", b'{"orders":[1', "not JSON", "retryable"),
         ("application/json", b"[NaN]", "not JSON", "retryable"),
+        ("application/json", b'{"n": 1E+999 }', "read_as", "retryable"),
+        ("application/json", b"-1e999", "read_as", "retryable"),
         ("text/plain; charset=utf-8", b"M\xfcller", "`charset`", "final"),
         ("text/csv", b"M\xfcller", "`charset`", "final"),
         ("text/csv", "a,b".encode("utf-16le"), "`charset`", "final"),

@@ -4,9 +4,9 @@ import threading
 
 import pytest
 
-from surefoot_executors.kit import threads
+from surefoot_executors.kit import Kind
 from surefoot_executors.kit.threads import in_thread
-from tests.services.polling import eventually
+from tests.services.executor import executor_of
 
 
 async def test_work_never_waits_for_a_thread_and_threads_are_used_again():
@@ -30,12 +30,13 @@ async def test_an_error_reaches_the_caller():
         await in_thread(lambda: 1 / 0)
 
 
-async def test_what_work_sets_in_its_context_does_not_reach_the_next(monkeypatch):
-    monkeypatch.setattr(threads, "_idle", [])
+async def test_what_a_plug_in_leaves_on_its_thread_reaches_no_other_attempt():
+    local = threading.local()
 
-    def round_to_two_digits():
-        decimal.getcontext().prec = 2
+    def run(config, attempt):
+        found = [getattr(local, "user", None), str(decimal.Decimal("123.45") + 1)]
+        local.user, decimal.getcontext().prec = "kim", 2
+        return found
 
-    await in_thread(round_to_two_digits)
-    await eventually(lambda: threads._idle)
-    assert await in_thread(lambda: str(decimal.Decimal("123.45") + 1)) == "124.45"
+    async with executor_of(Kind("plain", run)) as steps:
+        assert [await steps.output({}) for _ in range(3)] == [[None, "124.45"]] * 3

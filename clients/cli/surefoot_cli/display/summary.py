@@ -61,7 +61,7 @@ def print_step(step: Step) -> None:
         print(f"  {note}")
     _print_value("Inputs", step.inputs)
     _print_value("Output", step.output)
-    _print_value("Error details", step.error and step.error.details)
+    _print_value("Error details", (step.error and step.error.details) or None)
 
 
 async def print_next_steps(client: AsyncClient, run: Run, settings: Settings) -> None:
