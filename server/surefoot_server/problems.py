@@ -43,5 +43,12 @@ class Unmet(Refused):
     """The request is sound, but what is published does not allow it."""
 
 
+def machine_fault(error: OSError | MemoryError) -> Refused:
+    """Its text could name a file of the server, so only its kind is told."""
+    cause = getattr(error, "strerror", None) or type(error).__name__
+    hint = "Send the same request again."
+    return refusal("server_unavailable", f"the server cannot do this now: {cause}", hint)
+
+
 def refusal(code: str, message: str, hint: str | None = None) -> Refused:
     return Refused(Problem(code, message, hint))

@@ -37,6 +37,7 @@ from surefoot_server.engine.ports import Ports, StoreUnavailable
 from surefoot_server.expressions import Sandbox
 from surefoot_server.folder import Folder, Owner
 from surefoot_server.handover import Handover
+from surefoot_server.preloading import preload
 from surefoot_server.problems import refusal
 from surefoot_server.secrets import Links, Secrets
 from surefoot_server.settings import Settings
@@ -146,6 +147,7 @@ class Server:
                 await self._node.renew()
             self._tasks.supervise("lease", self._node.keep_lease)
         if not settings.solo:
+            preload()
             self._start_background_work()
         await self._health.set(SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
         await api.start()

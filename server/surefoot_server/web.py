@@ -14,7 +14,7 @@ from surefoot import transport
 from surefoot_server import data
 from surefoot_server.engine.ports import StoreUnavailable
 from surefoot_server.http_listener import Listener
-from surefoot_server.problems import Refused, Unmet, refusal
+from surefoot_server.problems import Refused, Unmet, machine_fault, refusal
 from surefoot_server.secrets import Secrets
 from surefoot_server.settings import Settings
 from surefoot_server.telemetry.metrics import Metrics
@@ -29,6 +29,7 @@ _STATUSES = {
     "overloaded": 429,
     "disk_full": 503,
     "database_unavailable": 503,
+    "server_unavailable": 503,
 }
 
 
@@ -79,6 +80,8 @@ class Routes:
             return _refuse(refusal("invalid_request", message))
         except StoreUnavailable as failure:
             return _refuse(failure.refusal("the run was not accepted"))
+        except (OSError, MemoryError) as error:
+            return _refuse(machine_fault(error))
         except Refused as refused:
             return _refuse(refused.masked(self._secrets.mask_text))
         return web.json_response(text=answer.json, status=answer.status)

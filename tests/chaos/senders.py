@@ -14,7 +14,7 @@ EVENT_HOOK = {
     "secret": "HOOK",
     "send": {"event": "go", "key": "${{ body.group }}"},
 }
-_REFUSALS = ("disk_full", "database_unavailable")
+_REFUSALS = ("disk_full", "database_unavailable", "server_unavailable")
 _PAUSE = 0.2
 
 

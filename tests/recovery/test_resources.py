@@ -90,3 +90,20 @@ async def test_a_large_output_is_held_to_the_limits(tmp_path, puppet, text, code
         run_id = await start(server.client, step("big"))
         await (await puppet.next_job()).finish(Encoded(text))
         assert (await server.client.wait(run_id)).error.code == code
+
+
+async def test_a_server_with_no_descriptors_left_can_still_do_what_it_never_has(shell, puppet):
+    shell.env["SUREFOOT_SECRET_KEY"] = "to be sealed"
+    steps = (
+        {"id": "next", "wait_for": {"event": "go"}},
+        {"id": "sealed", "transform": "${{ secrets.KEY }}"},
+    )
+    async with server_process(shell, executors=[puppet]) as server:
+        await publish(server.client, "flow", *steps)
+    async with server_process(shell, executors=[puppet]) as server:
+        await server.client.queued()
+        limits = resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE)
+        resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+        await server.client.send_event("go", data="kept, and so sealed")
+        assert (await server.client.run("flow")).output == "***"
+        assert "Too many open files" not in server.log.read_text()

@@ -1,3 +1,4 @@
+import errno
 import json
 import logging
 
@@ -7,7 +8,9 @@ from google.protobuf.descriptor import FieldDescriptor
 
 from surefoot import transport
 from surefoot_server.api.endpoints import SERVICE
+from surefoot_server.secrets import Secrets
 from surefoot_server.store.history import History
+from surefoot_server.store.rows import Rows
 from tests.service.rig import APPROVAL, ECHO, answers, listed, loop, refused, step
 from tests.services.orchestrator import publish
 
@@ -166,3 +169,36 @@ async def test_a_flow_nested_to_the_limit_is_published_run_and_read(server, clie
     assert (flow.steps[0].id, flow.definition["steps"]) == ("s62", [nested(64)])
     source = json.dumps({"name": "deeper", "steps": [nested(65)]})
     assert "64" in (await refused(server.call("PublishFlow", source=source))).details()
+
+
+async def test_a_fault_of_the_machine_is_refused_as_passing(server, client, http, monkeypatch):
+    hook = {"webhook": "hook", "secret": "HOOK"}
+    await publish(client, "echo", {"id": "a", "transform": "${{ secrets.A }}"}, triggers=[hook])
+
+    def fail(*_):
+        raise OSError(errno.EMFILE, "Too many open files", "/etc/secrets")
+
+    monkeypatch.setattr(Secrets, "__getitem__", fail)
+    error = await refused(server.call("StartRun", flow="echo"))
+    assert (error.code(), error.problems[0].code) == (
+        grpc.StatusCode.UNAVAILABLE,
+        "server_unavailable",
+    )
+    assert "/etc" not in error.details()
+    async with http.post("/hooks/hook") as answer:
+        assert answer.status == 503
+    assert await listed(client.runs()) == []
+
+
+async def test_a_fault_of_the_machine_while_a_run_is_saved_only_delays_it(client, monkeypatch):
+    await publish(client, "echo", ECHO)
+    faults, write = [OSError(errno.EMFILE, "Too many open files")], Rows.step
+
+    def fail_once(*arguments):
+        if faults:
+            raise faults.pop()
+        return write(*arguments)
+
+    monkeypatch.setattr(Rows, "step", fail_once)
+    assert (await client.run("echo")).status == "success"
+    assert not faults

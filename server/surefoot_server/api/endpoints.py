@@ -12,7 +12,7 @@ from surefoot_server.api.authentication import ANONYMOUS, CALLER, Authenticator
 from surefoot_server.api.requests import SECRETS
 from surefoot_server.api.rules import NO_TOKEN, RULES, Rule
 from surefoot_server.engine.ports import Damaged, NewerData, StoreUnavailable
-from surefoot_server.problems import Refused, refusal
+from surefoot_server.problems import Refused, machine_fault, refusal
 from surefoot_server.secrets import Secrets
 from surefoot_server.store import SqlStore
 
@@ -70,6 +70,9 @@ class Endpoints:
             error = refusal(error.code, f"the run cannot be opened: {error.message}", error.hint)
         elif isinstance(error, StoreUnavailable):
             error = error.refusal("nothing was changed")
+        elif isinstance(error, OSError | MemoryError):
+            logger.warning("a fault of the machine stops a call", extra={"problem": str(error)})
+            error = machine_fault(error)
         if not isinstance(error, Refused):
             logger.error("a call failed", exc_info=error)
             error = refusal("internal_error", "the call failed; the server's log says why")

@@ -12,7 +12,6 @@ from surefoot_server import data
 from surefoot_server.api import authorization, fields, views
 from surefoot_server.api.authentication import CALLER
 from surefoot_server.engine import Engine
-from surefoot_server.engine.ports import StoreUnavailable
 from surefoot_server.engine.state import Permit, RunRecord, RunStatus, StepRecord
 from surefoot_server.problems import refusal
 from surefoot_server.store import RunFilter, SqlStore, StoredRun
@@ -136,11 +135,11 @@ class Reading:
         """For a request that has been carried out. An error now would read as a refusal of it."""
         try:
             return await self._show(run_id, wait)
-        except StoreUnavailable:
+        except OSError:
             import tenacity
 
             retrying = tenacity.AsyncRetrying(
-                retry=tenacity.retry_if_exception_type(StoreUnavailable),
+                retry=tenacity.retry_if_exception_type(OSError),
                 wait=tenacity.wait_exponential(multiplier=0.05, max=1),
             )
             shown: run_pb2.Run = await retrying(self._show, run_id, wait)

@@ -17,7 +17,7 @@ _CODES = {
     **dict.fromkeys(("unknown_token", "unknown_batch"), _Code.NOT_FOUND),
     **dict.fromkeys(("request_id_reused", "token_exists"), _Code.ALREADY_EXISTS),
     "internal_error": _Code.INTERNAL,
-    "database_unavailable": _Code.UNAVAILABLE,
+    **dict.fromkeys(("database_unavailable", "server_unavailable"), _Code.UNAVAILABLE),
     **dict.fromkeys(("too_large", "overloaded", "disk_full"), _Code.RESOURCE_EXHAUSTED),
     **dict.fromkeys(
         ("unknown_flow", "unknown_run", "unknown_step", "unknown_result", "unknown_link"),

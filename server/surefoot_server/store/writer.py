@@ -177,7 +177,7 @@ class Writer:
         for source in list(self._dirty):
             try:
                 self._saves.append(source.collect())
-            except MemoryError:
+            except (OSError, MemoryError):  # Not the run's fault, and this task is started again.
                 raise
             except Exception as error:
                 self._reject(source, error)

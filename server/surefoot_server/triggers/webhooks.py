@@ -9,7 +9,6 @@ from typing import NamedTuple
 from surefoot_server import data
 from surefoot_server.data import Json
 from surefoot_server.engine import Engine, RunRequest
-from surefoot_server.engine.ports import StoreUnavailable
 from surefoot_server.engine.state import RequestKey
 from surefoot_server.engine.walk import new_id
 from surefoot_server.expressions import UNSET, ExpressionError, Value
@@ -68,7 +67,7 @@ class Webhooks:
         run_id = await self._engine.start(request, keys)
         if hook.respond_within:
             # The run has been accepted, so nothing from here on may read as a refusal.
-            with suppress(TimeoutError, StoreUnavailable):
+            with suppress(TimeoutError, OSError, MemoryError):
                 async with asyncio.timeout(hook.respond_within):
                     if result := await self._result(run_id):
                         return Answer(200, result)
