@@ -44,7 +44,7 @@ def resolve(base: URL, text: str, query: str = "") -> URL:
             encoded=True,
         )
         if not (parts.scheme and parts.netloc):
-            url = base.join(url)
+            url = join(base, url)
     except ValueError:
         raise ValueError("has an invalid host or port") from None
     if url.scheme not in ("http", "https") or not url.raw_host:
@@ -53,6 +53,13 @@ def resolve(base: URL, text: str, query: str = "") -> URL:
     if query:
         return URL(f"{url}{'&' if url.raw_query_string else '?'}{query}", encoded=True)
     return url
+
+
+def join(base: URL, link: URL) -> URL:
+    """`URL.join` alone would decode escapes in the base's folders, and `urljoin` merges `//`."""
+    if link.raw_path[:1] not in ("", "/"):
+        base = base.with_path(base.raw_path.rpartition("/")[0] + "/", encoded=True)
+    return base.join(link)
 
 
 def origin(url: URL) -> Origin:

@@ -87,7 +87,7 @@ def _markdown(page: Page) -> str:
     from html_to_markdown import ConversionOptions, PreprocessingOptions, WarningKind, convert
 
     options = ConversionOptions(
-        base_url=page.base_url,
+        base_url=str(page.base_url),
         hidden_content="all",  # The page's scripts, which would show it, are not run.
         inline_data_media="alt_text_only",
         preprocessing=PreprocessingOptions(enabled=False),  # It would drop menus and forms.

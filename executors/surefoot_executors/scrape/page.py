@@ -2,14 +2,15 @@
 
 import re
 from contextlib import suppress
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Literal
-from urllib.parse import urljoin
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
+from yarl import URL
 
 from surefoot_executors.http import charsets
 from surefoot_executors.http.messages import Response
+from surefoot_executors.http.urls import join
 from surefoot_executors.kit import Failure
 from surefoot_executors.scrape.xml_tree import parse_xml
 
@@ -26,7 +27,7 @@ class Page:
         kind = response.media_type
         if kind.essence and not (kind.is_text or read_as):
             raise failure(f"the URL gave {kind.essence}, which is not a page; see `read_as`")
-        self._url = str(response.url)
+        self._url = response.url
         self._damage: charsets.Undecodable | None = None
         try:
             self.text = charsets.decode(response.content, kind, charset)
@@ -49,17 +50,22 @@ class Page:
             raise failure(message, retryable=True) from None
 
     @cached_property
-    def base_url(self) -> str:
+    def base_url(self) -> URL:
         base = self.root.css_first("base[href]")
-        return _join(self._url, base.attributes["href"] or "") if base else self._url
+        return _rebased(self._url, base.attributes["href"]) if base else self._url
 
     def absolute(self, link: str, element: LexborNode) -> str:
-        links = [link]
+        base, inner_bases = self.base_url, []
         ancestor = element if self.is_xml else None
         while ancestor and ancestor.is_element_node:
-            links.append(ancestor.attributes.get("xml:base") or "")
+            inner_bases.append(ancestor.attributes.get("xml:base"))
             ancestor = ancestor.parent
-        return reduce(_join, reversed(links), self.base_url)
+        while inner_bases:
+            base = _rebased(base, inner_bases.pop())
+        try:
+            return str(join(base, URL(link.strip(), encoded=True)))
+        except ValueError:  # A browser, too, leaves a broken link as it is.
+            return link
 
     def check(self, text: str) -> None:
         """Bytes that could not be read matter only in what is taken from the page."""
@@ -71,7 +77,7 @@ def failure(message: str, *, retryable: bool = False) -> Failure:
     return Failure("scrape_failed", message, retryable=retryable, effect="possible")
 
 
-def _join(base: str, link: str) -> str:
-    with suppress(ValueError):  # A browser, too, leaves a broken link as it is.
-        return urljoin(base, link.strip())
-    return link
+def _rebased(base: URL, link: str | None) -> URL:
+    with suppress(ValueError):
+        return join(base, URL((link or "").strip(), encoded=True)).with_fragment(None)
+    return base

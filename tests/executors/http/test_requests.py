@@ -136,6 +136,13 @@ async def test_a_link_is_resolved_against_base_url(http, site, link, target):
     assert site.requests[0].headers["authorization"] == "Basic bWU6cHc="
 
 
+async def test_a_relative_link_or_redirect_keeps_the_escapes_of_its_base(http, site):
+    folder = site.url + "/group%2Fproject/a%20b%3F/"
+    assert (await http.output({"base_url": folder + "old", "url": "new"}))["url"] == folder + "new"
+    site.route("/group/project/a b?/old", redirect("new"))
+    assert (await http.output({"url": folder + "old"}))["url"] == folder + "new"
+
+
 async def test_a_link_cannot_leave_base_url(http, site):
     async with serving_site() as other:
         for link in (other.url, other.url.removeprefix("http:")):

@@ -168,3 +168,22 @@ async def test_a_broken_connection(scrape, tls, marker, effect, seen):
         failure = await scrape.failure({"url": url, "fields": {"x": "a"}})
     assert failure.verdict == ("scrape_failed", effect, "retryable")
     assert (len(site.requests), proxy.connections) == (seen, 1)
+
+
+@pytest.mark.parametrize(
+    ("base", "link", "whole"),
+    [
+        ("http://h/a%2Fb/c%20d/page", "next", "http://h/a%2Fb/c%20d/next"),
+        ("http://h/web/https://shop/page", "a//b", "http://h/web/https://shop/a//b"),
+        ("http://h/a/b/page?n=1#top", "../é x?q=%2F", "http://h/a/é x?q=%2F"),
+        ("http://h/a/page?n=1#top", "?n=2", "http://h/a/page?n=2"),
+        ("http://h/a/page?n=1", "#end", "http://h/a/page?n=1#end"),
+        ("https://h", " //other/x ", "https://other/x"),
+        ("https://h/a/b", "tel:+1 2", "tel:+1 2"),
+        ("https://h/a/b", "http://[broken", "http://[broken"),
+        ("https://h/a/b", "http://x:port/", "http://x:port/"),
+    ],
+)
+async def test_a_link_is_made_absolute_with_nothing_else_changed(scrape, site, base, link, whole):
+    url = page(site, f'<base href="{base}"><a href="{link}">', "text/html; charset=utf-8")
+    assert await scrape.output({"url": url, "fields": {"link": "a@href"}}) == {"link": whole}
