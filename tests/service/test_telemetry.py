@@ -1,6 +1,8 @@
 import asyncio
 import json
 import re
+import subprocess
+import sys
 from contextlib import AsyncExitStack
 from datetime import datetime
 from pathlib import Path
@@ -197,3 +199,22 @@ async def test_sampling_keeps_or_drops_a_run_whole(tmp_path, worker, monkeypatch
 async def test_the_name_of_the_service(tmp_path, worker, monkeypatch, variables, name):
     resource = (await traced(tmp_path, worker, monkeypatch, **variables))[0].resource
     assert {it.key: it.value.string_value for it in resource.attributes}["service.name"] == name
+
+
+def test_grpcs_own_complaint_about_its_error_text_is_not_logged():
+    program = """
+import grpc, resource
+from surefoot_server.telemetry import logs
+logs.configure("info", "json")
+import asyncio, socket
+async def main():
+    with socket.create_server(("127.0.0.1", 0)) as held:
+        async with grpc.aio.insecure_channel(f"127.0.0.1:{held.getsockname()[1]}") as channel:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3))
+            call = channel.unary_unary("/any/Call")(b"", timeout=5)
+            print(ascii(await call.details()))
+asyncio.run(main())
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert "Too many open files" in done.stdout
+    assert "Traceback" not in done.stderr

@@ -44,6 +44,13 @@ def configure(level: str, format: str) -> None:
     handler.setFormatter(_Formatter(as_json=format == "json"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("surefoot_server").setLevel(level.upper())
+    logging.getLogger("grpc._cython.cygrpc").addFilter(_is_news)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """gRPC puts raw bytes in its error for a socket that it cannot open, and then logs a traceback
+    for reading them. The error still reaches the caller, who logs it."""
+    return not str(record.msg).startswith("Invalid encoding on")
 
 
 def mask_with(secrets: Secrets) -> None:
