@@ -48,9 +48,13 @@ def version(value: str) -> int | str:
     return value if value == "latest" else positive(value)
 
 
-def version_or_none(value: str) -> int | None:
-    """For a command that takes the latest by default."""
+def _version_or_none(value: str) -> int | None:
     return None if value == "latest" else positive(value)
+
+
+version_to_start = click.option(
+    "--version", type=_version_or_none, metavar="latest|N", help="[default: latest]"
+)
 
 
 def rate(value: str) -> float:

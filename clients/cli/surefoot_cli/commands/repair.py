@@ -109,9 +109,7 @@ async def resume(
 
 
 @command(RUNNER)
-@click.option(
-    "--version", type=parameters.version_or_none, metavar="latest|N", help="[default: latest]"
-)
+@parameters.version_to_start
 @click.option("--again", is_flag=True, help="Even though it was replayed already.")
 @_one_or_many
 async def replay(

@@ -88,9 +88,7 @@ async def run(
 @command(RUNNER)
 @click.argument("flow", type=nonempty, metavar="NAME")
 @_start_options
-@click.option(
-    "--version", type=parameters.version_or_none, metavar="latest|N", help="[default: latest]"
-)
+@parameters.version_to_start
 @click.option("--request-id", type=nonempty, metavar="ID", help="The same id gives the same run.")
 @parameters.wait
 @click.option(
